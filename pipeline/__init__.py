@@ -1,0 +1,1 @@
+"""What makes a stage safe: errors, versioned directories, atomic writes, locks and progress."""

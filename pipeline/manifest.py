@@ -1,0 +1,92 @@
+"""Versioned directories: a manifest says what a folder holds and what it was made from."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pipeline.atomic import atomic_path, write_json
+from pipeline.errors import CorruptError, CutlineError
+
+log = logging.getLogger("cutline")
+MANIFEST = "manifest.json"
+
+
+def fingerprint(value: Any) -> str:
+    """A short digest of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def file_digest(path: Path, algorithm: str = "sha256") -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, algorithm).hexdigest()
+
+
+@dataclass(frozen=True)
+class Format:
+    """One kind of stored directory, at the version that this release writes."""
+
+    kind: str
+    version: int
+
+    @contextmanager
+    def write(self, folder: Path, manifest: dict[str, Any]) -> Iterator[Path]:
+        """Yields an empty draft of `folder`; seals it with `manifest` and its files' checksums."""
+        with atomic_path(folder) as draft:
+            draft.mkdir()
+            yield draft
+            files = {
+                path.relative_to(draft).as_posix(): file_digest(path)
+                for path in sorted(draft.rglob("*"))
+                if path.is_file()
+            }
+            self.write_file(draft / MANIFEST, {**manifest, "files": files})
+
+    def read(self, folder: Path) -> dict[str, Any]:
+        """The manifest of `folder`, once every file has matched its checksum."""
+        manifest = self.read_file(folder / MANIFEST)
+        for name, digest in manifest["files"].items():
+            if not (folder / name).is_file():
+                raise CorruptError(f"{folder / name}: this part of the {self.kind} is missing")
+            if file_digest(folder / name) != digest:
+                raise CorruptError(f"{folder / name}: damaged (its checksum has changed)")
+        return manifest
+
+    def current(self, folder: Path, inputs: str) -> dict[str, Any] | None:
+        """The manifest if `folder` is whole and was made from `inputs`; None if it needs making."""
+        if not folder.exists():
+            return None
+        try:
+            manifest = self.read(folder)
+        except CorruptError as error:
+            log.warning("warning: %s; rebuilding it", error)
+            return None
+        return manifest if manifest.get("inputs") == inputs else None
+
+    def write_file(self, path: Path, content: dict[str, Any]) -> None:
+        """Writes one JSON file that names its format and carries its own checksum."""
+        content = {"format": self.kind, "format_version": self.version, **content}
+        write_json(path, {**content, "checksum": fingerprint(content)})
+
+    def read_file(self, path: Path) -> dict[str, Any]:
+        try:
+            content: dict[str, Any] = json.loads(path.read_bytes())
+            kind, version = content["format"], int(content["format_version"])
+        except FileNotFoundError:
+            raise CorruptError(f"{path}: missing, so this is no whole {self.kind}") from None
+        except (ValueError, KeyError, TypeError):
+            raise CorruptError(f"{path}: damaged (not the JSON of a {self.kind})") from None
+        if version > self.version:
+            raise CutlineError(
+                f"{path}: {kind} format {version} is newer than this release's {self.version}; "
+                "upgrade Cutline"
+            )
+        if content.pop("checksum", None) != fingerprint(content):
+            raise CorruptError(f"{path}: damaged or edited (its checksum has changed)")
+        if kind != self.kind:
+            raise CutlineError(f"{path}: describes a {kind}, not a {self.kind}")
+        return content

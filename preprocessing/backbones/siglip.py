@@ -1,0 +1,156 @@
+"""SigLIP base/16 (Zhai et al. 2023): two towers that put frames and sentences in one space."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from preprocessing.backbones.weights import SIGLIP, Tensors
+
+WIDTH, HEADS, DEPTH, PATCH, TEXT_POSITIONS = 768, 12, 12, 16, 64
+
+
+class Frozen(keras.Layer):
+    """A layer whose weights are given, so that none is drawn at random only to be replaced."""
+
+    def __init__(self, **arrays: np.ndarray) -> None:
+        super().__init__(trainable=False)
+        self.given = {
+            name: keras.Variable(np.ascontiguousarray(array), trainable=False, name=name)
+            for name, array in arrays.items()
+        }
+        self.built = True
+
+
+class Linear(Frozen):
+    def __init__(self, weight: np.ndarray, bias: np.ndarray) -> None:
+        super().__init__(weight=weight.reshape(len(weight), -1), bias=bias)
+
+    def call(self, x: Any) -> Any:
+        return ops.matmul(x, ops.transpose(self.given["weight"])) + self.given["bias"]
+
+
+class Norm(Frozen):
+    def __init__(self, weight: np.ndarray, bias: np.ndarray) -> None:
+        super().__init__(weight=weight, bias=bias)
+
+    def call(self, x: Any) -> Any:
+        x = x - ops.mean(x, -1, keepdims=True)
+        scale = ops.rsqrt(ops.mean(x * x, -1, keepdims=True) + 1e-6)
+        return x * scale * self.given["weight"] + self.given["bias"]
+
+
+def _load(layer: type[Linear | Norm], tensors: Tensors, name: str) -> Any:
+    return layer(tensors[f"{name}.weight"], tensors[f"{name}.bias"])
+
+
+def _attend(query: Any, key: Any, value: Any, queries: int, keys: int) -> Any:
+    """Multi-head attention. Tokens stay flat, [batch * tokens, width], for plain matmuls."""
+
+    def heads(x: Any, tokens: int) -> Any:
+        return ops.transpose(ops.reshape(x, (-1, tokens, HEADS, WIDTH // HEADS)), (0, 2, 1, 3))
+
+    query = heads(query, queries) * (WIDTH // HEADS) ** -0.5
+    weights = ops.softmax(ops.einsum("bhqd,bhkd->bhqk", query, heads(key, keys)))
+    mixed = ops.matmul(weights, heads(value, keys))
+    return ops.reshape(ops.transpose(mixed, (0, 2, 1, 3)), (-1, WIDTH))
+
+
+class FeedForward(keras.Layer):
+    """x + MLP(norm(x))."""
+
+    def __init__(self, tensors: Tensors, norm: str) -> None:
+        super().__init__()
+        self.norm = _load(Norm, tensors, norm)
+        self.up, self.down = (_load(Linear, tensors, f"mlp.fc{n}") for n in (1, 2))
+        self.built = True
+
+    def call(self, x: Any) -> Any:
+        h = self.up(self.norm(x))
+        # GELU's tanh form, written as one sigmoid and no power.
+        return x + self.down(h * ops.sigmoid(h * (1.5957691216 + 0.0713548163 * h * h)))
+
+
+class Block(keras.Layer):
+    """One pre-norm transformer block over sequences of `tokens`."""
+
+    def __init__(self, tensors: Tensors, tokens: int) -> None:
+        super().__init__()
+        self.tokens = tokens
+        self.norm = _load(Norm, tensors, "layer_norm1")
+        self.query, self.key, self.value, self.out = (
+            _load(Linear, tensors, f"self_attn.{name}_proj") for name in ("q", "k", "v", "out")
+        )
+        self.feed_forward = FeedForward(tensors, "layer_norm2")
+        self.built = True
+
+    def call(self, x: Any) -> Any:
+        h = self.norm(x)
+        mixed = _attend(self.query(h), self.key(h), self.value(h), self.tokens, self.tokens)
+        return self.feed_forward(x + self.out(mixed))
+
+
+class Transformer(keras.Layer):
+    """Embedded tokens [batch, tokens, 768] to their encodings [batch * tokens, 768]."""
+
+    def __init__(self, tensors: Tensors, final_norm: str) -> None:
+        super().__init__()
+        positions = tensors["embeddings.position_embedding.weight"]
+        self.positions = keras.Variable(positions, trainable=False)
+        self.blocks = [
+            Block(tensors.within(f"encoder.layers.{n}"), len(positions)) for n in range(DEPTH)
+        ]
+        self.norm = _load(Norm, tensors, final_norm)
+        self.built = True
+
+    def call(self, x: Any) -> Any:
+        x = ops.reshape(x + self.positions, (-1, WIDTH))
+        for block in self.blocks:
+            x = block(x)
+        return self.norm(x)
+
+
+class SiglipImage(keras.Layer):
+    """The image tower: RGB in 0..255, [frames, 224, 224, 3], to vectors [frames, 768]."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        tensors = SIGLIP.tensors("vision_model")
+        head = tensors.within("head")
+        self.patches = _load(Linear, tensors, "embeddings.patch_embedding")
+        self.transformer = Transformer(tensors, "post_layernorm")
+        weights = np.split(head["attention.in_proj_weight"], 3)
+        biases = np.split(head["attention.in_proj_bias"], 3)
+        self.probe = keras.Variable(head["probe"][0] @ weights[0].T + biases[0], trainable=False)
+        self.key, self.value = Linear(weights[1], biases[1]), Linear(weights[2], biases[2])
+        self.out = _load(Linear, head, "attention.out_proj")
+        self.feed_forward = FeedForward(head, "layernorm")
+        self.built = True
+
+    def call(self, frames: Any) -> Any:
+        side = 224 // PATCH
+        x = ops.reshape(frames / 127.5 - 1, (-1, side, PATCH, side, PATCH, 3))
+        x = ops.reshape(ops.transpose(x, (0, 1, 3, 5, 2, 4)), (-1, 3 * PATCH**2))
+        x = self.transformer(ops.reshape(self.patches(x), (-1, side**2, WIDTH)))
+        probe = ops.tile(self.probe, (ops.shape(frames)[0], 1))
+        return self.feed_forward(self.out(_attend(probe, self.key(x), self.value(x), 1, side**2)))
+
+
+class SiglipText(keras.Layer):
+    """The text tower: token ids [sentences, 64] to vectors [sentences, 768].
+
+    The tower uses some padding positions as working memory, so all 64 must be computed.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        tensors = SIGLIP.tensors("text_model")
+        self.words = keras.Variable(tensors["embeddings.token_embedding.weight"], trainable=False)
+        self.transformer = Transformer(tensors, "final_layer_norm")
+        self.head = _load(Linear, tensors, "head")
+        self.built = True
+
+    def call(self, ids: Any) -> Any:
+        x = self.transformer(ops.take(self.words, ids, axis=0))
+        return self.head(ops.reshape(x, (-1, TEXT_POSITIONS, WIDTH))[:, -1])

@@ -1,0 +1,78 @@
+"""MSVD (Chen and Dolan 2011), in the official layout or any form in which its captions go round."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from pipeline.cache import cache_home
+from pipeline.errors import CutlineError
+from pipeline.locks import locked
+from preprocessing.annotations import Row, read_rows, read_text
+from preprocessing.datasets.dataset import Dataset, assemble
+from preprocessing.datasets.download import download, unpack
+from preprocessing.filenames import find_videos
+
+HOME = "https://www.cs.utexas.edu/users/ml/clamp/videoDescription"
+ARCHIVE, ARCHIVE_MD5 = "YouTubeClips.tar", "9bdb20fcf14d59524a6febca9f6a8d89"
+DESCRIPTIONS = "AllVideoDescriptions.txt"
+MAPPING = "youtube_mapping.txt"
+CLIPS = 1970
+# The standard split cuts the ids, sorted by bytes, after the 1,200th and the 1,300th. Knowing the
+# ids at the cuts places any clip, however few of the others are here.
+_FIRST_VAL, _FIRST_TEST = "bQJQGoJF7_k_162_169", "eyhzdC936uk_15_27"
+_CAPTION_FILES = ("sents_*.txt", DESCRIPTIONS, "*.csv", "*.json", "*.tsv", "*.jsonl")
+
+
+def load(data_dir: Path | None) -> Dataset:
+    folder = data_dir or fetch(cache_home() / "datasets" / "msvd")
+    paths = next(filter(None, (sorted(folder.glob(name)) for name in _CAPTION_FILES)), None)
+    if not paths:
+        raise CutlineError(f"{folder}: no MSVD captions here; add {HOME}/{DESCRIPTIONS}")
+    videos = find_videos(folder)
+    problems = []
+    if not videos and (folder / ARCHIVE).exists():
+        problems.append(f"{folder / ARCHIVE} is still packed: run tar -xf on it there")
+    names = clip_names(folder)
+    if not names and len(videos) == CLIPS and "vid1" not in videos:
+        names = {f"vid{n}": clip for n, clip in enumerate(sorted(videos), 1)}
+    videos = {names.get(clip, clip): path for clip, path in videos.items()}
+
+    sources: dict[Path, list[Row]] = {}
+    for path in paths:
+        rows = read_rows(path)
+        english = [row for row in rows if row.language.lower() in ("", "english", "en")]
+        if others := len(rows) - len(english):
+            problems.append(f"{path}: {others} captions in other languages left out")
+        sources[path] = [replace(r, clip=names[r.clip]) if r.clip in names else r for r in english]
+    return assemble("msvd", sources, videos, standard_split, problems)
+
+
+def standard_split(clip: str) -> str:
+    if numbered := re.fullmatch(r"vid(\d{1,4})", clip):
+        number = int(numbered[1])
+        return "train" if number <= 1200 else "val" if number <= 1300 else "test"
+    return "train" if clip < _FIRST_VAL else "val" if clip < _FIRST_TEST else "test"
+
+
+def clip_names(folder: Path) -> dict[str, str]:
+    """YouTube ids by the short names, vid1 to vid1970, if the folder has the mapping."""
+    if not (folder / MAPPING).is_file():
+        return {}
+    names = {}
+    for number, line in enumerate(read_text(folder / MAPPING).split("\n"), 1):
+        if len(cells := line.split()) == 2:
+            names[cells[1]] = cells[0]
+        elif cells:
+            raise CutlineError(f"{folder / MAPPING}: line {number}: expected `clip_id vidN`")
+    return names
+
+
+def fetch(folder: Path, home: str = HOME, md5: str = ARCHIVE_MD5) -> Path:
+    """Downloads and unpacks whatever `folder` lacks of the official files."""
+    with locked(folder, wait=True):
+        download(f"{home}/{DESCRIPTIONS}", folder / DESCRIPTIONS)
+        if not (folder / "videos").is_dir():
+            download(f"{home}/{ARCHIVE}", folder / ARCHIVE, md5)
+            unpack(folder / ARCHIVE, folder / "videos")
+        (folder / ARCHIVE).unlink(missing_ok=True)
+    return folder

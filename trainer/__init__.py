@@ -1,0 +1,1 @@
+"""From TFRecords to a trained, scored and exported model."""

@@ -1,0 +1,127 @@
+"""Stand-ins for videos: noisy sequences made from the vectors of a clip's captions."""
+
+import functools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from preprocessing.sentences import typicality
+from preprocessing.vocabulary import END, UNKNOWN
+from trainer.captions_only.corpus import Corpus
+from trainer.captions_only.footage import blend, noise, shots, splice, unit
+from trainer.config import Recipe
+from trainer.models.captioner import Captioner
+from trainer.training.data import Batch, trimmed
+
+_SPLICED_VIDEOS, _SPLICED_FRAMES, _SHOTS = 8, 16, 4
+_MIN_STEPS, _VALIDATION_DRAWS = 20, 4
+
+
+class StandInData:
+    """Training data with no video in it. Validation data are made the same way from other clips.
+
+    Args:
+        centre: The mean of the training captions' vectors.
+        first_memory: Where these clips begin in the model's recall, if they are in it.
+    """
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        centre: np.ndarray,
+        model: Captioner,
+        recipe: Recipe,
+        first_memory: int | None = None,
+    ) -> None:
+        assert recipe.stand_ins is not None
+        self.references = corpus.captions
+        self._corpus, self._model, self._options = corpus, model, recipe.stand_ins
+        self._first_memory = first_memory
+        axes = model.encoder.alignment.axes.numpy()
+        self._vectors = [unit((vectors - centre) @ axes) for vectors in corpus.vectors]
+        self.means = unit(np.array([vectors.mean(0) for vectors in self._vectors]))
+        self._captions = min(recipe.training.captions_per_video, max(map(len, corpus.captions)))
+        self._videos = max(1, recipe.training.batch // self._captions)
+        if first_memory is None:
+            self.steps = -(-corpus.main // self._videos)
+        else:
+            self.steps = max(_MIN_STEPS, corpus.main * self._options.per_epoch // self._videos)
+
+    def epoch(self, seed: Sequence[int]) -> Iterator[Batch]:
+        rng = np.random.default_rng(seed)
+        main, others = self._corpus.main, len(self.references) - self._corpus.main
+        for _ in range(self.steps):
+            clips = rng.integers(main, size=self._videos)
+            if others:
+                foreign = rng.random(self._videos) < self._options.others_share
+                clips = np.where(foreign, main + rng.integers(others, size=self._videos), clips)
+            batch, used = self._stand_ins(rng, clips)
+            tokens = np.stack([self._targets(rng, *pair) for pair in zip(clips, used, strict=True)])
+            yield {**batch, **self._spliced(rng), "tokens": trimmed(tokens)}
+
+    def videos(self) -> Iterator[Batch]:
+        rng = np.random.default_rng(0)
+        clips = np.tile(np.arange(self._corpus.main), _VALIDATION_DRAWS)
+        for start in range(0, len(clips), 128):
+            yield self._stand_ins(rng, clips[start : start + 128])[0]
+
+    def _stand_ins(
+        self, rng: np.random.Generator, clips: np.ndarray
+    ) -> tuple[Batch, list[np.ndarray]]:
+        """The batch, and for each clip the places of the embedded captions that went into it."""
+        frames = self._model.features.max_frames
+        sizes = [len(self._vectors[clip]) for clip in clips]
+        used = [rng.permutation(size)[: rng.integers(1, size + 1)] for size in sizes]
+        meant = [self._vectors[clip][own].mean(0) for clip, own in zip(clips, used, strict=True)]
+        video = shots(rng, self._looks(rng, unit(np.array(meant))), frames)
+        # A quarter of videos open or close on a shot of something that no caption mentions.
+        aside = shots(rng, self._looks(rng, rng.choice(self.means, len(clips))), frames)
+        extent = rng.integers(1, frames // 3 + 2, len(clips)) * (rng.random(len(clips)) < 0.25)
+        video = np.where((np.arange(frames) < extent[:, None])[..., None], aside, video)
+        video = np.where(rng.random((len(clips), 1, 1)) < 0.5, video, video[:, ::-1])
+        count = np.where(rng.random(len(clips)) < 0.1, rng.integers(1, frames + 1), frames)
+        batch = {
+            "aligned": video,
+            "appearance_count": np.where(extent > 0, frames, count).astype(np.int32),
+            "clip": clips.astype(np.int32),
+            "foreign": (clips >= self._corpus.main).astype(np.float32),
+        }
+        if self._first_memory is not None:
+            batch["memory"] = batch["clip"] + np.int32(self._first_memory)
+        return batch, used
+
+    def _looks(self, rng: np.random.Generator, meant: np.ndarray) -> np.ndarray:
+        """What frames of each meaning might look like: it, other things in view, and noise."""
+        count, width = meant.shape
+        others = rng.choice(self.means, count)
+        rest = blend(others, noise(rng, count, width), rng.uniform(0, 0.3, (count, 1)))
+        return blend(meant, rest, rng.uniform(*self._options.likeness, (count, 1)))
+
+    def _spliced(self, rng: np.random.Generator) -> Batch:
+        looks = self._looks(rng, rng.choice(self.means, _SPLICED_VIDEOS * _SHOTS))
+        videos = [splice(rng, own, _SPLICED_FRAMES) for own in np.split(looks, _SPLICED_VIDEOS)]
+        spliced, cuts = map(np.stack, zip(*videos, strict=True))
+        return {"spliced": spliced, "cuts": cuts}
+
+    def _targets(self, rng: np.random.Generator, clip: int, used: np.ndarray) -> np.ndarray:
+        """Captions to predict: mostly the clip's other ones, the typical more often."""
+        tokens, weights, embedded = self._choices[clip]
+        own = np.zeros(len(tokens), bool)
+        own[embedded[used]] = True
+        chances = np.zeros(len(tokens))
+        for chosen, share in (own, self._options.own_caption), (~own, 1 - self._options.own_caption):
+            chances[chosen] = share * weights[chosen] / max(weights[chosen].sum(), 0.01) + 1e-9
+        return tokens[rng.choice(len(tokens), self._captions, p=chances / chances.sum())]
+
+    @functools.cached_property
+    def _choices(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """For each clip: its captions' ids, their weights, and which are the embedded ones."""
+        max_words, choices = self._model.decoding.max_words, []
+        clips = zip(self.references, self._corpus.embedded, typicality(self.references), strict=True)
+        for captions, embedded, typical in clips:
+            tokens = self._model.vocabulary.encode(captions, max_words)
+            # A caption that is cut short, or has an unknown word, teaches a bad habit.
+            flawed = (tokens == UNKNOWN).any(1) | (tokens[:, -1] == END)
+            weights = np.where(flawed, 1e-5, typical**2 / np.sum(typical**2))
+            choices.append((tokens, weights, np.array([captions.index(c) for c in embedded])))
+        return choices

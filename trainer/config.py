@@ -1,0 +1,95 @@
+"""A run's settings, as plain frozen values. Importing them needs no Keras."""
+
+from dataclasses import dataclass, field
+
+from preprocessing.features import FeatureSpec
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """`parts` and `memories` are the hybrid model's: see trainer/models/hybrid.py."""
+
+    model: str
+    embedding: int
+    units: int
+    layers: int = 1
+    dropout: float = 0.0
+    parts: tuple[str, ...] = ()
+    memories: int = 0
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """How a model's scores become sentences.
+
+    Attributes:
+        length_penalty: A sentence's log probability is divided by its length to this power.
+        longest_echo: The longest phrase, in words, that may not follow itself.
+        consensus: How many samples, drawn at `temperature`, vote among the beam's sentences.
+        timeline_rate: Frames per second that a timeline looks at.
+    """
+
+    beam: int = 5
+    max_words: int = 20
+    length_penalty: float = 0.7
+    longest_echo: int = 8
+    consensus: int = 0
+    temperature: float = 1.0
+    timeline_rate: float = 2.0
+
+
+@dataclass(frozen=True)
+class Training:
+    """How a model is fitted.
+
+    Attributes:
+        batch: Captions in a step. Each video in it is encoded once for `captions_per_video`.
+        decay: Warm up, then lower the learning rate along a cosine.
+        min_count: Rarer words are left out of the vocabulary.
+        monitor: The validation figure, "CIDEr" or "loss", that picks the epoch to keep.
+        patience: Stop after this many epochs without a better one.
+        self_critical_epochs: Epochs on the CIDEr-D reward, after those on the likelihood.
+    """
+
+    epochs: int
+    batch: int = 64
+    captions_per_video: int = 4
+    optimizer: str = "adamw"
+    learning_rate: float = 2e-3
+    decay: bool = True
+    min_count: int = 1
+    monitor: str = "CIDEr"
+    patience: int = 8
+    self_critical_epochs: int = 0
+    self_critical_rate: float = 1e-4
+
+
+@dataclass(frozen=True)
+class StandIns:
+    """How captions stand in for videos.
+
+    Attributes:
+        vectors: Captions of each clip to embed: of the main dataset, and of the others.
+        likeness: The range of cosines between a stand-in and the captions it was made from.
+        own_caption: How often the caption to predict is one of those.
+        others_share: The share of stand-ins that come from the other datasets.
+        per_epoch: Stand-ins in an epoch, for each clip of the main dataset.
+    """
+
+    vectors: tuple[int, int] = (6, 2)
+    likeness: tuple[float, float] = (0.3, 0.7)
+    own_caption: float = 0.25
+    others_share: float = 0.4
+    per_epoch: int = 8
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All of a run but its data and seed. With `stand_ins`, it learns from captions alone."""
+
+    name: str
+    features: FeatureSpec
+    architecture: Architecture
+    training: Training
+    decoding: Decoding = field(default_factory=Decoding)
+    stand_ins: StandIns | None = None

@@ -1,0 +1,5 @@
+"""From a model's word scores to sentences, inside the graph.
+
+A search sees the model as `step(tokens [rows], states) -> (logits [rows, words], states)`.
+Sentences are rows of ids, right-aligned: each step shifts them left by one.
+"""

@@ -1,0 +1,32 @@
+"""Sentences drawn from the model, with the random numbers given so that draws repeat."""
+
+from typing import Any
+
+from keras import ops
+
+from preprocessing.vocabulary import END, START
+from trainer.config import Decoding
+from trainer.decoding.beam import Step
+from trainer.decoding.filters import allowed
+
+
+def sample(step: Step, states: list[Any], uniform: Any, options: Decoding) -> Any:
+    """A sentence [rows, max_words] for each row of `uniform` [rows, max_words], in (0, 1)."""
+    rows = ops.shape(states[0])[0]
+
+    def unfinished(position: Any, done: Any, *_: Any) -> Any:
+        return ops.logical_and(position < options.max_words, ops.logical_not(ops.all(done)))
+
+    def advance(position: Any, done: Any, said: Any, states: Any) -> tuple[Any, ...]:
+        logits, states = step(ops.where(position == 0, START, said[:, -1]), list(states))
+        logits = allowed(logits / options.temperature, said, position, options.longest_echo)
+        cumulative = ops.cumsum(ops.softmax(logits), -1)
+        point = ops.take(uniform, position, axis=1)[:, None] * cumulative[:, -1:]
+        word = ops.sum(ops.cast(cumulative < point, "int32"), -1)
+        done = done | (word == END)
+        said = ops.where(done[:, None], said, ops.concatenate([said[:, 1:], word[:, None]], 1))
+        return position + 1, done, said, tuple(states)
+
+    empty = ops.zeros((rows, options.max_words), "int32")
+    start = (ops.convert_to_tensor(0, "int32"), ops.zeros((rows,), "bool"), empty, tuple(states))
+    return ops.while_loop(unfinished, advance, start)[2]

@@ -1,0 +1,1 @@
+"""The papers' layers, in `keras.ops`, with equation numbers beside their lines."""

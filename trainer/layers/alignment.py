@@ -1,0 +1,42 @@
+"""Brings frames into a compact space, the one in which captions can stand in for them."""
+
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from trainer.layers.configured import Configured
+
+
+def unit(x: Any) -> Any:
+    return x * ops.rsqrt(ops.sum(x * x, -1, keepdims=True) + 1e-12)
+
+
+class Alignment(Configured):
+    """[..., width] to unit vectors [..., units]: less their `centre`, along principal axes.
+
+    SigLIP's frames and sentences lie in two separate clouds. Taking each cloud's centre away lays
+    one over the other.
+    """
+
+    def __init__(self, width: int, units: int, **kwargs: Any) -> None:
+        super().__init__({"width": width, "units": units}, **kwargs)
+        self.centre = self.add_weight((width,), "zeros", trainable=False, name="centre")
+        self.axes = self.add_weight((width, units), "identity", trainable=False, name="axes")
+        self.built = True
+
+    def adapt(self, vectors: np.ndarray) -> None:
+        """Takes the centre and the axes from unit `vectors` [rows, width]."""
+        centre = vectors.mean(0)
+        direction = centre / np.linalg.norm(centre)
+        spread = vectors - np.outer(vectors @ direction, direction)
+        variances, axes = np.linalg.eigh(spread.T @ spread / len(spread))
+        top = slice(-1, -1 - self.axes.shape[1], -1)
+        # What a frame holds beyond its captions varies along an axis about as the cube root of
+        # the captions' own variance there. This scale makes that noise equal on all axes.
+        scale = np.maximum(variances[top], 1e-3 * variances[-1] + 1e-12) ** (-1 / 6)
+        self.centre.assign(centre)
+        self.axes.assign(axes[:, top] * scale)
+
+    def call(self, x: Any) -> Any:
+        return unit(ops.matmul(unit(x) - self.centre, self.axes))

@@ -1,0 +1,42 @@
+"""The boundary-aware cell (Baraldi et al. 2017, section 3)."""
+
+from typing import Any
+
+from keras import ops
+
+from trainer.layers.configured import Configured
+from trainer.layers.step import step
+
+
+def lstm_update(gates: Any, c: Any) -> tuple[Any, Any]:
+    """The new (h, c), from the four gates before their activations."""
+    i, f, g, o = ops.split(gates, 4, axis=-1)
+    c = ops.sigmoid(f) * c + ops.sigmoid(i) * ops.tanh(g)  # Eqs. 5-8
+    return ops.sigmoid(o) * ops.tanh(c), c  # Eqs. 9-10. The paper misprints o's sigmoid as tanh.
+
+
+class BoundaryCell(Configured):
+    """One step of an LSTM that forgets everything where it detects a boundary.
+
+    The terms in x(t) do not depend on the state, so the caller computes them outside the loop.
+
+    Input: [batch, 4 * units + 2]: W_x x + b for the gates, v . (W_sx x + b_s), and z.
+    Output: [batch, units + 2]: h(t), s(t) and the detector's logit.
+    """
+
+    def __init__(self, units: int, **kwargs: Any) -> None:
+        super().__init__({"units": units}, **kwargs)
+        self.state_size, self.output_size = [units, units], units + 2
+        self.recurrent = self.add_weight((units, 4 * units), "orthogonal", name="recurrent")
+        self.detector = self.add_weight((units, units), "orthogonal", name="detector")  # W_sh
+        self.vote = self.add_weight((units, 1), "glorot_normal", name="vote")  # v_s
+        self.built = True
+
+    def call(self, inputs: Any, states: Any, training: bool = False) -> tuple[Any, list[Any]]:
+        h, c = states
+        gates, logit, z = inputs[:, :-2], inputs[:, -2:-1], inputs[:, -1:]
+        logit = logit + ops.matmul(h, ops.matmul(self.detector, self.vote))  # Eq. 1
+        s = step(logit, z) if training else ops.cast(ops.sigmoid(logit) > z, h.dtype)  # Eq. 2
+        h, c = h * (1 - s), c * (1 - s)  # Eqs. 3-4
+        h, c = lstm_update(gates + ops.matmul(h, self.recurrent), c)
+        return ops.concatenate([h, s, logit], -1), [h, c]

@@ -1,0 +1,60 @@
+"""The boundary-aware cell, run over a video."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from trainer.layers.boundary_cell import BoundaryCell
+from trainer.layers.configured import Configured
+from trainer.layers.sequences import is_real, steps
+
+
+class BoundaryLstm(Configured):
+    """Cuts a sequence into segments and summarises each.
+
+    Call with `x` [batch, time, width] and `count` [batch]. `cues` [batch, time, any], if given,
+    is what the detector reads in place of `x`. `z` [batch, time] replaces the thresholds, which are
+    otherwise uniform for each example and step in training, and 0.5 at test.
+
+    Returns:
+        `hidden` [batch, time, units], and [batch, time] each: `boundaries`, 1 at a segment's first
+        step but for the video's; `boundary_logit`; `boundary_probability`; and `ends`, 1 at each
+        segment's last step, where `hidden` is its summary.
+
+    >>> import numpy as np
+    >>> BoundaryLstm(8)(np.ones((2, 5, 3)), np.array([5, 2]))["hidden"].shape == (2, 5, 8)
+    True
+    """
+
+    def __init__(self, units: int, **kwargs: Any) -> None:
+        super().__init__({"units": units}, **kwargs)
+        self.gates = keras.layers.Dense(4 * units, kernel_initializer="glorot_normal")
+        self.detector = keras.layers.Dense(units, kernel_initializer="glorot_normal")  # W_sx, b_s
+        self.loop = keras.layers.RNN(BoundaryCell(units), return_sequences=True)
+        self.seed = keras.random.SeedGenerator()
+
+    def call(
+        self, x: Any, count: Any, cues: Any = None, z: Any = None, training: bool = False
+    ) -> dict[str, Any]:
+        real = is_real(x, count)
+        if z is None:
+            z = keras.random.uniform(ops.shape(real), seed=self.seed) if training else 0.5 * real
+        # Nothing precedes the first frame, so a boundary there would emit an empty segment.
+        possible = real * ops.cast(steps(x) > 0, x.dtype)
+        z = ops.where(possible > 0, z, 2.0)
+        logit = ops.matmul(self.detector(x if cues is None else cues), self.loop.cell.vote)
+        inputs = ops.concatenate([self.gates(x), logit, z[..., None]], -1)
+        outputs = self.loop(inputs, training=training)
+        hidden, boundaries, logit = outputs[..., :-2], outputs[..., -2], outputs[..., -1]
+
+        # A boundary at t emits h(t-1), and the last step always emits.
+        final = ops.cast(steps(x) == count[:, None] - 1, x.dtype)
+        ends = ops.pad((boundaries * possible)[:, 1:], [[0, 0], [0, 1]]) + final
+        return {
+            "hidden": hidden,
+            "ends": ends,
+            "boundaries": boundaries,
+            "boundary_logit": logit,
+            "boundary_probability": ops.sigmoid(logit) * possible,
+        }

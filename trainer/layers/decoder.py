@@ -1,0 +1,96 @@
+"""The GRU language model, in the boundary paper's form, GRU-EVE's, or both with attention."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from trainer.layers.configured import Configured
+from trainer.layers.gru import Gru
+
+Context = dict[str, Any]
+
+
+class Decoder(Configured):
+    """Reads words and a video, and scores the next word.
+
+    Args:
+        video_as_input: The video enters the first layer at each step (boundary paper, Eqs. 15-17).
+        video_as_state: The video is each layer's first state (GRU-EVE, section 3.2).
+        attention: The first layer's output attends over the segments, for the later layers.
+        tied: The output matrix is the word embedding.
+    """
+
+    def __init__(
+        self,
+        words: int,
+        embedding: int,
+        units: int,
+        layers: int = 1,
+        dropout: float = 0.0,
+        video_as_input: bool = False,
+        video_as_state: bool = False,
+        attention: bool = False,
+        tied: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        sizes = {"words": words, "embedding": embedding, "units": units, "layers": layers}
+        wiring = {"video_as_input": video_as_input, "video_as_state": video_as_state, "tied": tied}
+        super().__init__({**sizes, **wiring, "dropout": dropout, "attention": attention}, **kwargs)
+        self.units, self.video_as_state = units, video_as_state
+        start = keras.initializers.RandomNormal(stddev=embedding**-0.5) if tied else "glorot_normal"
+        self.embedding = self.add_weight((words, embedding), start, name="embedding")  # W_w
+        self.video = keras.layers.Dense(3 * units, use_bias=False) if video_as_input else None
+        self.grus = [Gru(units) for _ in range(layers)]
+        self.attention = keras.layers.Dense(units, use_bias=False) if attention else None
+        self.dropout = keras.layers.Dropout(dropout)
+        self.narrow = keras.layers.Dense(embedding) if tied else None
+        self.output_words = (  # W_p
+            None if tied else self.add_weight((words, units), "glorot_normal", name="output_words")
+        )
+        self.word_bias = self.add_weight((words,), "zeros", name="word_bias")
+
+    def start(self, encoding: Context, copies: int) -> tuple[Context, list[Any]]:
+        """What stays fixed through a sentence, and the first states, for `copies` of each video."""
+        video = encoding["video"]
+        context = {"video": self.video(video)} if self.video else {}
+        if self.attention:
+            context["segments"] = self.attention(encoding["hidden"])
+            context["ends"] = encoding["ends"]
+        state = video if self.video_as_state else ops.zeros((ops.shape(video)[0], self.units))
+        context, state = keras.tree.map_structure(
+            lambda x: ops.repeat(x, copies, axis=0), (context, state)
+        )
+        return context, [state] * len(self.grus)
+
+    def read(
+        self, context: Context, tokens: Any, states: list[Any], training: bool = False
+    ) -> tuple[Any, list[Any]]:
+        """The output [batch, length, units] after each of `tokens`, and the last states."""
+        x = ops.take(self.embedding, tokens, axis=0)
+        if self.narrow:
+            x = x * self.embedding.shape[1] ** 0.5
+        new_states = []
+        for n, (gru, state) in enumerate(zip(self.grus, states, strict=True)):
+            x = gru(self.dropout(x, training=training), state, None if n else context.get("video"))
+            new_states.append(x[:, -1])
+            if self.attention and not n:
+                x = x + self._attend(x, context["segments"], context["ends"])
+        return self.dropout(x, training=training), new_states
+
+    def logits(self, outputs: Any) -> Any:
+        """[rows, units] to [rows, words] (Eq. 14)."""
+        if self.narrow:
+            return ops.einsum("re,we->rw", self.narrow(outputs), self.embedding) + self.word_bias
+        return ops.einsum("ru,wu->rw", outputs, self.output_words) + self.word_bias
+
+    def call(self, encoding: Context, tokens: Any, training: bool = False) -> Any:
+        """The logits [batch, length, words] of the word after each of `tokens` [batch, length]."""
+        context, states = self.start(encoding, 1)
+        outputs, _ = self.read(context, tokens, states, training)
+        logits = self.logits(ops.reshape(outputs, (-1, self.units)))
+        return ops.reshape(logits, (*ops.shape(tokens), self.word_bias.shape[0]))
+
+    def _attend(self, queries: Any, segments: Any, ends: Any) -> Any:
+        scores = ops.einsum("blu,btu->blt", queries, segments) * self.units**-0.5
+        return ops.matmul(ops.softmax(ops.where(ends[:, None] > 0.5, scores, -1e9)), segments)

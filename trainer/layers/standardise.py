@@ -1,0 +1,32 @@
+"""Standardisation with the training split's statistics."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from trainer.layers.configured import Configured
+
+
+class Standardise(Configured):
+    """Gives each of the last axis's `width` values zero mean and about unit variance."""
+
+    def __init__(self, width: int, **kwargs: Any) -> None:
+        super().__init__({"width": width}, **kwargs)
+        self.mean = self.add_weight((width,), "zeros", trainable=False, name="mean")
+        self.scale = self.add_weight((width,), "ones", trainable=False, name="scale")
+        self.built = True
+
+    def adapt(self, batches: Iterable[np.ndarray]) -> None:
+        """Measures the statistics of `batches`, each [rows, width]."""
+        rows, sums = 0, np.zeros((2, *self.mean.shape))
+        for batch in batches:
+            rows += len(batch)
+            sums += [batch.sum(0, np.float64), np.square(batch, dtype=np.float64).sum(0)]
+        mean, variance = sums[0] / rows, np.maximum(sums[1] / rows - (sums[0] / rows) ** 2, 0)
+        self.mean.assign(mean)
+        # The floor keeps a value that training barely saw vary from swamping the rest later.
+        self.scale.assign(1 / np.sqrt(variance + (0.1 * variance.mean() or 1)))
+
+    def call(self, x: Any) -> Any:
+        return (x - self.mean) * self.scale

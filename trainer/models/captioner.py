@@ -1,0 +1,94 @@
+"""An encoder and a decoder, with all that is needed to read the one's input and the other's output."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from preprocessing.features import FeatureSpec
+from preprocessing.text import normalise
+from preprocessing.vocabulary import Vocabulary
+from trainer.config import Architecture, Decoding
+from trainer.decoding.beam import Step, beam_search
+from trainer.decoding.consensus import agreement
+from trainer.decoding.filters import IMPOSSIBLE
+from trainer.decoding.sample import sample
+from trainer.models import build_parts
+
+Inputs = dict[str, Any]
+
+
+class Captioner(keras.Layer):
+    """Inputs are `appearance` [batch, time, width] and `appearance_count` [batch]."""
+
+    def __init__(
+        self,
+        architecture: Architecture,
+        features: FeatureSpec,
+        vocabulary: Vocabulary,
+        decoding: Decoding,
+    ) -> None:
+        super().__init__()
+        self.architecture, self.features = architecture, features
+        self.vocabulary, self.decoding = vocabulary, decoding
+        self.encoder, self.decoder = build_parts(architecture, features, len(vocabulary))
+        self.rarity = self.add_weight((len(vocabulary),), "ones", trainable=False, name="rarity")
+        blank = {
+            "appearance": ops.zeros((1, 1, features.width)),
+            "appearance_count": ops.ones((1,), "int32"),
+        }
+        self.finds_boundaries = "boundaries" in self.encoder(blank)
+        self(blank, ops.zeros((1, 2), "int32"))
+
+    def call(self, inputs: Inputs, tokens: Any, training: bool = False) -> Any:
+        """The logits [batch, length, words] of the word after each of `tokens`."""
+        return self.decoder(self.encoder(inputs, training=training), tokens, training=training)
+
+    def search(self, inputs: Inputs, options: Decoding) -> tuple[Any, Any]:
+        """Sentences [batch, beam, max_words] and their scores [batch, beam], best first."""
+        encoding = self.encoder(inputs)
+        sentences, scores = beam_search(*self._stepper(encoding, options.beam), options)
+        if not options.consensus or options.beam == 1:
+            return sentences, scores
+        # The same draws for every video, so that a video has one caption whatever its batch.
+        draws = stratified(np.random.default_rng(0), options.consensus, options.max_words)
+        uniform = ops.tile(draws[None], (ops.shape(scores)[0], 1, 1))
+        agreed = agreement(sentences, self._sample(encoding, uniform, options), self.rarity)
+        scores, order = ops.top_k(ops.where(scores > IMPOSSIBLE / 2, agreed, scores), options.beam)
+        return ops.take_along_axis(sentences, order[..., None], 1), scores
+
+    def sample(self, inputs: Inputs, uniform: Any, options: Decoding) -> Any:
+        """A sentence for each row of `uniform` [batch, samples, max_words], in its shape."""
+        return self._sample(self.encoder(inputs), uniform, options)
+
+    def measure_rarity(self, clips: Collection[Sequence[str]]) -> None:
+        """Stores each word's inverse document frequency among the clips' captions."""
+        counts = Counter(word for clip in clips for word in set(normalise(" ".join(clip)).split()))
+        self.rarity.assign(
+            np.array([math.log((len(clips) + 1) / (counts[w] or 1)) for w in self.vocabulary.words])
+        )
+
+    def _sample(self, encoding: Inputs, uniform: Any, options: Decoding) -> Any:
+        samples = uniform.shape[1]
+        flat = ops.reshape(uniform, (-1, options.max_words))
+        drawn = sample(*self._stepper(encoding, samples), flat, options)
+        return ops.reshape(drawn, (-1, samples, options.max_words))
+
+    def _stepper(self, encoding: Inputs, copies: int) -> tuple[Step, list[Any]]:
+        context, first_states = self.decoder.start(encoding, copies)
+
+        def step(tokens: Any, states: list[Any]) -> tuple[Any, list[Any]]:
+            outputs, states = self.decoder.read(context, tokens[:, None], states)
+            return self.decoder.logits(outputs[:, 0]), states
+
+        return step, first_states
+
+
+def stratified(rng: np.random.Generator, samples: int, length: int) -> np.ndarray:
+    """Uniform numbers [samples, length] that cover (0, 1) evenly at each position."""
+    ranks = np.argsort(rng.random((samples, length)), axis=0)
+    return ((ranks + 0.5) / samples).astype(np.float32)

@@ -1,0 +1,111 @@
+"""A model on disk: its weights beside its architecture, features, decoding and vocabulary."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from pipeline.errors import CorruptError, CutlineError
+from pipeline.manifest import MANIFEST, Format
+from preprocessing.backbones import BACKBONES
+from preprocessing.features import FeatureSpec
+from preprocessing.vocabulary import Vocabulary
+from trainer.config import Architecture, Decoding
+
+if TYPE_CHECKING:
+    from trainer.models.captioner import Captioner
+
+log = logging.getLogger("cutline")
+FORMAT = Format("model", 1)
+WEIGHTS = "weights.safetensors"
+CHECKPOINTS = "checkpoints"
+PACKAGED = Path(__file__).parent / "packaged"
+Weights = dict[str, np.ndarray]
+
+
+def description(model: "Captioner") -> dict[str, Any]:
+    return {
+        "architecture": asdict(model.architecture),
+        "features": asdict(model.features),
+        "backbone_sha256": BACKBONES[model.features.backbone].digest(),
+        "decoding": asdict(model.decoding),
+        "vocabulary": model.vocabulary.words,
+    }
+
+
+def settings(manifest: dict[str, Any]) -> tuple[Architecture, FeatureSpec, Vocabulary, Decoding]:
+    sizes = manifest["architecture"]
+    return (
+        Architecture(**{**sizes, "parts": tuple(sizes["parts"])}),
+        FeatureSpec(**manifest["features"]),
+        Vocabulary(manifest["vocabulary"]),
+        Decoding(**manifest["decoding"]),
+    )
+
+
+def checkpoints(job_dir: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """A job's whole checkpoints with their manifests, newest first."""
+    for folder in sorted((job_dir / CHECKPOINTS).glob("[0-9]*"), reverse=True):
+        try:
+            yield folder, FORMAT.read(folder)
+        except CorruptError as error:
+            log.warning("warning: %s; passing over that checkpoint", error)
+
+
+def locate(source: Path | None) -> tuple[Path, dict[str, Any]]:
+    """The model of a job directory or model folder, or the packaged one, with its manifest."""
+    source = source or PACKAGED
+    if (source / WEIGHTS).exists() or (source / MANIFEST).exists():
+        return source, FORMAT.read(source)
+    if found := next(checkpoints(source), None):
+        return found
+    state = "holds no whole checkpoint" if source.is_dir() else "no such job directory"
+    raise CutlineError(f"{source}: {state}; train with --job-dir first")
+
+
+def load_model(folder: Path, manifest: dict[str, Any]) -> "Captioner":
+    from trainer.models.captioner import Captioner
+
+    check_backbone(folder, manifest)
+    model = Captioner(*settings(manifest))
+    set_weights(model, load_file(folder / WEIGHTS))
+    return model
+
+
+def check_backbone(folder: Path, manifest: dict[str, Any]) -> None:
+    backbone = BACKBONES[manifest["features"]["backbone"]]
+    if backbone.weights and backbone.digest() != manifest["backbone_sha256"]:
+        raise CutlineError(
+            f"{backbone.weights.file('model.safetensors')}: not the weights that {folder} was "
+            f"trained with (SHA-256 {manifest['backbone_sha256']})"
+        )
+
+
+def get_weights(model: "Captioner") -> Weights:
+    return {name: np.array(variable.numpy(), order="C") for name, variable in _named(model)}
+
+
+def set_weights(model: "Captioner", weights: Weights) -> None:
+    """Assigns every weight. One that has grown, by new words for instance, keeps its new rows."""
+    for name, variable in _named(model):
+        value = np.array(variable.numpy())
+        value[: len(weights[name])] = weights[name]
+        variable.assign(value)
+
+
+def _named(layer: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Weights by the attributes that lead to them. Keras's own names vary from run to run."""
+    import keras
+
+    nested: set[int] = set()
+    for attribute, value in vars(layer).items():
+        listed = isinstance(value, list)
+        for n, child in enumerate(value if listed else [value]):
+            if isinstance(child, keras.Layer) and not attribute.startswith("_"):
+                nested.update(map(id, child.weights))
+                yield from _named(child, f"{prefix}{attribute}{f'.{n}' if listed else ''}.")
+    yield from ((prefix + w.name, w) for w in layer.weights if id(w) not in nested)

@@ -1,0 +1,45 @@
+"""Checkpoints. Each is a model folder with the best weights so far, plus the state to resume."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from pipeline.atomic import discard, sweep
+from trainer import storage
+from trainer.training.objective import Objective
+
+_STATE = "state.safetensors"
+_KEPT = 2  # The newest, and one to fall back on if that is damaged.
+
+
+def save(
+    job_dir: Path, objective: Objective, best: storage.Weights, history: list[dict[str, Any]]
+) -> None:
+    home = job_dir / storage.CHECKPOINTS
+    folder = home / f"{len(history):05d}"
+    manifest = {**storage.description(objective.model), "history": history}
+    with storage.FORMAT.write(folder, manifest) as draft:
+        save_file(best, draft / storage.WEIGHTS)
+        state = {str(n): np.array(v.numpy(), order="C") for n, v in enumerate(_state(objective))}
+        save_file(state, draft / _STATE)
+    for other in home.glob("[0-9]*"):
+        if other.name.isdecimal() and not 0 <= len(history) - int(other.name) < _KEPT:
+            discard(other)
+
+
+def restore(job_dir: Path, objective: Objective) -> tuple[storage.Weights, list[dict[str, Any]]]:
+    """Resumes from the newest whole checkpoint. Returns its best weights and its history."""
+    sweep(job_dir / storage.CHECKPOINTS)
+    for folder, manifest in storage.checkpoints(job_dir):
+        state = load_file(folder / _STATE)
+        for n, variable in enumerate(_state(objective)):
+            variable.assign(state[str(n)])
+        return load_file(folder / storage.WEIGHTS), manifest["history"]
+    return {}, []
+
+
+def _state(objective: Objective) -> list[Any]:
+    """Weights, random generators and the optimiser's moments."""
+    return [*objective.model.variables, *objective.optimizer.variables]

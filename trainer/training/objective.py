@@ -1,0 +1,74 @@
+"""The loss, as a Keras model, so that one training step serves every backend."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from preprocessing.vocabulary import PAD, START
+from trainer.config import Training
+from trainer.models.captioner import Captioner
+
+_OPTIMIZERS = {
+    "adadelta": lambda rate: keras.optimizers.Adadelta(rate, rho=0.95, epsilon=1e-6),
+    "rmsprop": lambda rate: keras.optimizers.RMSprop(rate),
+    "adamw": lambda rate: keras.optimizers.AdamW(rate, 0.05, beta_2=0.98, global_clipnorm=1.0),
+}
+
+
+class Objective(keras.Model):
+    """The negative log likelihood of a batch's captions, for each word.
+
+    A batch is a captioner's inputs with `tokens` [videos, captions, length]: each video is encoded
+    once for all its captions, and a row of padding counts for nothing. It may also hold:
+
+    - `advantages` [videos, captions], which weigh the captions in self-critical training
+    - `spliced` frames with their true `cuts`, for a supervised loss on the boundary detector
+    """
+
+    def __init__(self, model: Captioner, training: Training) -> None:
+        super().__init__()
+        self.model = model
+        self.sampled = keras.metrics.Mean("boundary_rate_sampled")
+        self.thresholded = keras.metrics.Mean("boundary_rate_thresholded")
+        self.built = True
+        optimizer = _OPTIMIZERS[training.optimizer](training.learning_rate)
+        self.compile(optimizer, jit_compile=keras.backend.backend() == "jax")
+        optimizer.build(self.trainable_variables)
+
+    def call(self, batch: dict[str, Any], training: bool = False) -> dict[str, Any]:
+        encoder, decoder = self.model.encoder, self.model.decoder
+        encoding = encoder(batch, training=training)
+        captions, length = ops.shape(batch["tokens"])[1:]
+        targets = ops.reshape(batch["tokens"], (-1, length))
+        previous = ops.pad(targets[:, :-1], [[0, 0], [1, 0]], constant_values=START)
+        context, states = decoder.start(encoding, captions)
+        outputs, _ = decoder.read(context, previous, states, training)
+
+        outputs, targets = ops.reshape(outputs, (-1, decoder.units)), ops.reshape(targets, (-1,))
+        weights = real = ops.cast(targets != PAD, "float32")
+        if "advantages" in batch:
+            weights = real * ops.repeat(ops.reshape(batch["advantages"], (-1,)), length)
+        if keras.backend.backend() == "tensorflow":  # JAX needs shapes that do not depend on data.
+            kept = ops.nonzero(real)[0]
+            outputs, targets, weights = (ops.take(x, kept, 0) for x in (outputs, targets, weights))
+        losses = ops.sparse_categorical_crossentropy(targets, decoder.logits(outputs), True)
+        loss = ops.sum(losses * weights) / ops.sum(real)
+
+        if "cuts" in batch:
+            count = ops.sum(ops.ones_like(batch["cuts"], "int32"), 1)
+            logit = encoder.cut(batch["spliced"], count, training)["boundary_logit"]
+            loss += ops.mean(ops.binary_crossentropy(batch["cuts"], logit, True)[:, 1:])
+        return {**encoding, "loss": loss}
+
+    def compute_loss(self, x: Any, y: Any, y_pred: Any, *args: Any, **kwargs: Any) -> Any:
+        return y_pred["loss"]
+
+    def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+        """Both rates, since a probability under 0.5 fires in training and never at test."""
+        if "boundaries" in y_pred:
+            chances = ops.cast(ops.maximum(ops.sum(x["appearance_count"] - 1), 1), "float32")
+            fired = ops.cast(y_pred["boundary_probability"] > 0.5, "float32")
+            self.sampled.update_state(ops.sum(y_pred["boundaries"]) / chances)
+            self.thresholded.update_state(ops.sum(fired) / chances)
+        return self.get_metrics_result()
