@@ -10,7 +10,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from pipeline.errors import CorruptError, CutlineError
-from pipeline.manifest import MANIFEST, Format
+from pipeline.manifest import MANIFEST, Format, fingerprint
 from preprocessing.backbones import BACKBONES
 from preprocessing.features import FeatureSpec
 from preprocessing.vocabulary import Vocabulary
@@ -47,6 +47,12 @@ def settings(manifest: dict[str, Any]) -> tuple[Architecture, FeatureSpec, Vocab
     )
 
 
+def identity(manifest: dict[str, Any]) -> str:
+    """Equal for two stored models only if they give the same captions."""
+    parts = ("architecture", "features", "backbone_sha256", "decoding", "vocabulary")
+    return fingerprint([manifest["files"][WEIGHTS], *(manifest[part] for part in parts)])
+
+
 def checkpoints(job_dir: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
     """A job's whole checkpoints with their manifests, newest first."""
     for folder in sorted((job_dir / CHECKPOINTS).glob("[0-9]*"), reverse=True):
@@ -74,6 +80,10 @@ def load_model(folder: Path, manifest: dict[str, Any]) -> "Captioner":
     model = Captioner(*settings(manifest))
     set_weights(model, load_file(folder / WEIGHTS))
     return model
+
+
+def packaged_weight(name: str) -> np.ndarray:
+    return load_file(locate(None)[0] / WEIGHTS)[name].astype(np.float32)
 
 
 def check_backbone(folder: Path, manifest: dict[str, Any]) -> None:

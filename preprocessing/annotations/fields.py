@@ -51,6 +51,11 @@ class Row:
             raise CutlineError(f"{place}: a caption without a clip id")
         return cls(clip_id(clip), caption, place, split.strip(), language.strip())
 
+    @property
+    def is_english(self) -> bool:
+        """True also where the file names no language."""
+        return self.language.lower() in ("", "english", "en")
+
     def standard_split(self) -> str | None:
         """One of train, val and test; None where the row names no split."""
         if self.split and self.split.lower() not in _SPLITS:

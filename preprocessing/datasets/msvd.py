@@ -40,7 +40,7 @@ def load(data_dir: Path | None) -> Dataset:
     sources: dict[Path, list[Row]] = {}
     for path in paths:
         rows = read_rows(path)
-        english = [row for row in rows if row.language.lower() in ("", "english", "en")]
+        english = [row for row in rows if row.is_english]
         if others := len(rows) - len(english):
             problems.append(f"{path}: {others} captions in other languages left out")
         sources[path] = [replace(r, clip=names[r.clip]) if r.clip in names else r for r in english]

@@ -32,6 +32,8 @@ def embed_corpus(main: Clips, others: Sequence[Clips], counts: tuple[int, int]) 
         own = [[normalise(caption) for caption in clip] for clip in clips]
         captions += own
         chosen += representative(own, counts[bool(n)])
+    if not captions:
+        return Corpus([], [], [], 0)
     vectors = embed_sentences([sentence for clip in chosen for sentence in clip])
     edges = list(itertools.accumulate(map(len, chosen)))[:-1]
     return Corpus(captions, chosen, np.split(vectors, edges), len(main))

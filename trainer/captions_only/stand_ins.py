@@ -21,14 +21,12 @@ class StandInData:
     """Training data with no video in it. Validation data are made the same way from other clips.
 
     Args:
-        centre: The mean of the training captions' vectors.
         first_memory: Where these clips begin in the model's recall, if they are in it.
     """
 
     def __init__(
         self,
         corpus: Corpus,
-        centre: np.ndarray,
         model: Captioner,
         recipe: Recipe,
         first_memory: int | None = None,
@@ -37,10 +35,12 @@ class StandInData:
         self.references = corpus.captions
         self._corpus, self._model, self._options = corpus, model, recipe.stand_ins
         self._first_memory = first_memory
-        axes = model.encoder.alignment.axes.numpy()
+        alignment = model.encoder.alignment
+        centre, axes = alignment.sentence_centre.numpy(), alignment.axes.numpy()
         self._vectors = [unit((vectors - centre) @ axes) for vectors in corpus.vectors]
-        self.means = unit(np.array([vectors.mean(0) for vectors in self._vectors]))
-        self._captions = min(recipe.training.captions_per_video, max(map(len, corpus.captions)))
+        self.means = np.array([unit(vectors.mean(0)) for vectors in self._vectors])
+        most = max(map(len, corpus.captions), default=1)
+        self._captions = min(recipe.training.captions_per_video, most)
         self._videos = max(1, recipe.training.batch // self._captions)
         if first_memory is None:
             self.steps = -(-corpus.main // self._videos)

@@ -22,6 +22,10 @@ class Alignment(Configured):
     def __init__(self, width: int, units: int, **kwargs: Any) -> None:
         super().__init__({"width": width, "units": units}, **kwargs)
         self.centre = self.add_weight((width,), "zeros", trainable=False, name="centre")
+        # Set only in a model that learned from captions, whose axes are the captions' own.
+        self.sentence_centre = self.add_weight(
+            (width,), "zeros", trainable=False, name="sentence_centre"
+        )
         self.axes = self.add_weight((width, units), "identity", trainable=False, name="axes")
         self.built = True
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import keras
 import numpy as np
 from keras import ops
 
@@ -33,12 +34,12 @@ class FixedProjection(Configured):
         sources = np.concatenate(copies)[: self.units * fan_in].reshape(self.units, fan_in)
         # Standardised inputs come out with a deviation of a half, where tanh is nearly straight.
         signs = rng.choice([-0.5, 0.5], sources.shape) / np.sqrt(fan_in)
-        self.sources = self.add_weight(
-            sources.shape, "zeros", "int32", trainable=False, name="sources"
-        )
-        self.signs = self.add_weight(signs.shape, "zeros", trainable=False, name="signs")
-        self.sources.assign(sources)
-        self.signs.assign(signs)
+        self.sources = self._fixed("sources", sources.astype(np.int32))
+        self.signs = self._fixed("signs", signs.astype(np.float32))
 
     def call(self, x: Any) -> Any:
         return ops.tanh(ops.sum(ops.take(x, self.sources, axis=1) * self.signs, -1))
+
+    def _fixed(self, name: str, value: np.ndarray) -> Any:
+        start = keras.initializers.Constant(value)
+        return self.add_weight(value.shape, start, value.dtype.name, trainable=False, name=name)

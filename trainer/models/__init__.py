@@ -11,6 +11,7 @@ from preprocessing.features import FeatureSpec
 from trainer.config import Architecture
 
 MODELS = {"boundary": "boundary", "gru-eve": "gru_eve", "gru-mp": "gru_eve", "hybrid": "hybrid"}
+WITH_BOUNDARIES = ("boundary", "hybrid")
 
 
 def build_parts(architecture: Architecture, features: FeatureSpec, words: int) -> tuple[Any, Any]:

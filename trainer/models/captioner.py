@@ -1,4 +1,4 @@
-"""An encoder and a decoder, with all that is needed to read the one's input and the other's output."""
+"""An encoder and a decoder, with their feature specification and vocabulary."""
 
 import math
 from collections import Counter
@@ -17,7 +17,7 @@ from trainer.decoding.beam import Step, beam_search
 from trainer.decoding.consensus import agreement
 from trainer.decoding.filters import IMPOSSIBLE
 from trainer.decoding.sample import sample
-from trainer.models import build_parts
+from trainer.models import WITH_BOUNDARIES, build_parts
 
 Inputs = dict[str, Any]
 
@@ -41,7 +41,7 @@ class Captioner(keras.Layer):
             "appearance": ops.zeros((1, 1, features.width)),
             "appearance_count": ops.ones((1,), "int32"),
         }
-        self.finds_boundaries = "boundaries" in self.encoder(blank)
+        self.finds_boundaries = architecture.model in WITH_BOUNDARIES
         self(blank, ops.zeros((1, 2), "int32"))
 
     def call(self, inputs: Inputs, tokens: Any, training: bool = False) -> Any:
@@ -64,6 +64,12 @@ class Captioner(keras.Layer):
     def sample(self, inputs: Inputs, uniform: Any, options: Decoding) -> Any:
         """A sentence for each row of `uniform` [batch, samples, max_words], in its shape."""
         return self._sample(self.encoder(inputs), uniform, options)
+
+    def boundary_probability(self, inputs: Inputs) -> Any:
+        """[batch, time]: how likely each frame is to begin a segment; 0 without a detector."""
+        if not self.finds_boundaries:
+            return ops.zeros_like(inputs["appearance"][..., 0])
+        return self.encoder(inputs)["boundary_probability"]
 
     def measure_rarity(self, clips: Collection[Sequence[str]]) -> None:
         """Stores each word's inverse document frequency among the clips' captions."""

@@ -1,0 +1,38 @@
+"""Video in, sentence out.
+
+import cutline
+print(cutline.load().caption("clip.mp4"))
+"""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pipeline.errors import CutlineError, VideoError
+from pipeline.quiet import quieten_tensorflow
+from trainer.inference.results import Caption, Segment, Timeline
+
+if TYPE_CHECKING:
+    from serving.client import Client
+    from trainer.inference.local import LocalModel
+
+__all__ = ["Caption", "CutlineError", "Segment", "Timeline", "VideoError", "connect", "load"]
+__version__ = "0.1.0"
+
+
+def load(
+    job_dir: str | os.PathLike[str] | None = None, *, beam: int | None = None, n_best: int = 1
+) -> "LocalModel":
+    """The packaged model, or a job's. It has `caption`, `caption_many` and `timeline`."""
+    quieten_tensorflow()
+    from trainer.inference.local import LocalModel
+
+    return LocalModel(None if job_dir is None else Path(job_dir), beam, n_best)
+
+
+def connect(target: str = "localhost:8500", model_name: str = "cutline") -> "Client":
+    """The same methods, on a server's model. `serving.client.Client` takes more options."""
+    quieten_tensorflow()
+    from serving.client import Client
+
+    return Client(target, model_name)

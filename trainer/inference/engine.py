@@ -1,0 +1,64 @@
+"""The methods that users call, over the three that a model must provide."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.errors import VideoError
+from trainer.inference.contract import Contract
+from trainer.inference.results import Caption, Timeline
+from trainer.inference.timeline import timeline
+
+VideoPath = str | os.PathLike[str]
+_VIDEOS_AT_ONCE = 4
+
+
+class Engine(ABC):
+    @property
+    @abstractmethod
+    def contract(self) -> Contract: ...
+
+    @abstractmethod
+    def from_frames(self, videos: Sequence[Sequence[bytes]]) -> list[Caption]:
+        """Captions for videos given as sampled JPEG frames."""
+
+    @abstractmethod
+    def from_features(self, videos: Sequence[np.ndarray]) -> list[Caption]:
+        """Captions for videos given as activations [frames, width]."""
+
+    @abstractmethod
+    def segment(self, frames: Sequence[bytes]) -> tuple[np.ndarray, np.ndarray]:
+        """The frames' activations [frames, width] and boundary probabilities [frames]."""
+
+    def caption(self, video: VideoPath) -> Caption:
+        """One sentence for a video file, a still image or a folder of frames."""
+        return self.from_frames([self.contract.sampling.jpegs(Path(video))])[0]
+
+    def caption_many(self, videos: Iterable[VideoPath]) -> Iterator[Caption | VideoError]:
+        """For each video in turn its caption, or the reason why it cannot be read."""
+        paths = list(map(Path, videos))
+        for start in range(0, len(paths), _VIDEOS_AT_ONCE):
+            sampled = [self._sample(path) for path in paths[start : start + _VIDEOS_AT_ONCE]]
+            readable = [frames for frames in sampled if isinstance(frames, list)]
+            captions = iter(self.from_frames(readable) if readable else [])
+            yield from (one if isinstance(one, VideoError) else next(captions) for one in sampled)
+
+    def timeline(self, video: VideoPath) -> Timeline:
+        """The video cut where the boundary detector fires, with a sentence for each part."""
+        return timeline(self, Path(video))
+
+    def _sample(self, path: Path) -> list[bytes] | VideoError:
+        try:
+            return self.contract.sampling.jpegs(path)
+        except VideoError as error:
+            return error
+
+
+def padded(videos: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+    """Activations of several videos as a model's inputs."""
+    counts = np.array([len(video) for video in videos], np.int32)
+    rows = [np.pad(video, [[0, counts.max() - len(video)], [0, 0]]) for video in videos]
+    return {"appearance": np.stack(rows, dtype=np.float32), "appearance_count": counts}

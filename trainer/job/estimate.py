@@ -1,0 +1,44 @@
+"""A rough running time, from the work to do and this processor's speed."""
+
+import time
+
+import numpy as np
+
+from preprocessing.backbones import BACKBONES
+from preprocessing.datasets import Dataset
+from trainer.config import Recipe
+
+_GFLOP_PER_SENTENCE = 11
+_TYPICAL_FRAMES = 300
+_SECONDS_PER_STEP, _SECONDS_PER_CLIP, _SECONDS_TO_SCORE_AND_EXPORT = 0.03, 0.02, 60
+
+
+def minutes(dataset: Dataset, other_clips: int, recipe: Recipe) -> float:
+    """With nothing cached, no GPU and no early stop."""
+    features, sizes, training = recipe.features, recipe.architecture, recipe.training
+    frames = _TYPICAL_FRAMES / features.stride if features.stride else features.max_frames
+    videos = sum(clip.video is not None for clip in dataset.clips)
+    gflop = videos * frames * BACKBONES[features.backbone].gflop_per_frame
+
+    clips = [clip for clip in dataset.split("train") if clip.video or recipe.stand_ins]
+    captions = sum(len(clip.captions) for clip in clips)
+    if options := recipe.stand_ins:
+        embedded = sum(min(len(clip.captions), options.vectors[0]) for clip in clips)
+        gflop += (embedded + other_clips * options.vectors[1]) * _GFLOP_PER_SENTENCE
+        captions = len(clips) * options.per_epoch * training.captions_per_video
+    captions *= training.epochs + 3 * training.self_critical_epochs
+    per_word = 6 * sizes.layers * sizes.units**2 + 2000 * sizes.units
+    per_video = frames * 16 * sizes.units**2 * (sizes.model == "boundary")
+    gflop += 6e-9 * captions * (16 * per_word + per_video / training.captions_per_video)
+
+    overhead = captions / training.batch * _SECONDS_PER_STEP + videos * _SECONDS_PER_CLIP
+    return (gflop / (0.6 * _gflops()) + overhead + _SECONDS_TO_SCORE_AND_EXPORT) / 60
+
+
+def _gflops() -> float:
+    square, fastest = np.ones((1000, 1000), np.float32), 1.0
+    for _ in range(3):
+        start = time.perf_counter()
+        np.matmul(square, square)
+        fastest = min(fastest, time.perf_counter() - start)
+    return 2 / fastest

@@ -1,0 +1,107 @@
+"""A model that is ready to train, with its training and validation data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.errors import CutlineError
+from preprocessing.datasets import Dataset
+from preprocessing.records import Records, parse
+from preprocessing.vocabulary import SPECIALS, Vocabulary
+from trainer import storage
+from trainer.captions_only.corpus import embed_corpus
+from trainer.captions_only.footage import unit
+from trainer.captions_only.stand_ins import StandInData
+from trainer.config import Recipe
+from trainer.models.captioner import Captioner
+from trainer.training.data import Data
+from trainer.training.video_data import VideoData
+
+_VIDEOS_FOR_A_CENTRE = 20
+_OTHERS_RARITY = 3  # A word of another dataset must be this many times commoner to be kept.
+
+
+@dataclass(frozen=True)
+class Prepared:
+    model: Captioner
+    train: Data
+    val: Data
+
+
+def from_videos(dataset: Dataset, records: Records, recipe: Recipe, start: Path | None) -> Prepared:
+    captions = dataset.references("train")
+    clips = [captions[clip] for clip in records.clips["train"]]
+    if not clips:
+        raise CutlineError(f"{dataset.name}: none of the training videos can be read")
+    parent = storage.load_model(*storage.locate(start)) if start else None
+    model = _model(recipe, clips, [], parent)
+    train, val = (
+        VideoData(records, split, dataset.references(split), model.vocabulary, recipe)
+        for split in ("train", "val")
+    )
+    if not parent:
+        model.encoder.adapt(train.videos())
+    return Prepared(model, train, val)
+
+
+def from_captions(
+    dataset: Dataset,
+    others: Sequence[Dataset],
+    records: Records,
+    recipe: Recipe,
+    start: Path | None,
+) -> Prepared:
+    """Of the training videos in `records`, only the mean frame is used."""
+    assert recipe.stand_ins is not None
+    main, *rest = ([clip.captions for clip in d.split("train")] for d in (dataset, *others))
+    corpus = embed_corpus(main, rest, recipe.stand_ins.vectors)
+    parent = storage.load_model(*storage.locate(start)) if start else None
+    if parent and not parent.encoder.alignment.sentence_centre.numpy().any():
+        raise CutlineError(f"{start}: learned from videos, so it cannot go on from captions alone")
+    known = recipe.architecture.memories
+    if "recall" in recipe.architecture.parts:
+        sizes = replace(recipe.architecture, memories=known + len(corpus.captions))
+        recipe = replace(recipe, architecture=sizes)
+    model = _model(recipe, main, [clip for clips in rest for clip in clips], parent)
+
+    alignment = model.encoder.alignment
+    if not parent:
+        alignment.adapt(np.concatenate(corpus.vectors))
+        alignment.sentence_centre.assign(alignment.centre)
+        alignment.centre.assign(_frame_centre(records))
+    train = StandInData(corpus, model, recipe, first_memory=known)
+    if recall := model.encoder.recall:
+        recall.memory.assign(np.concatenate([recall.memory.numpy()[:known], train.means]))
+    held_out = [clip.captions for clip in dataset.split("val")]
+    val = StandInData(embed_corpus(held_out, [], recipe.stand_ins.vectors), model, recipe)
+    return Prepared(model, train, val)
+
+
+def _model(
+    recipe: Recipe,
+    clips: Sequence[Sequence[str]],
+    others: Sequence[Sequence[str]],
+    parent: Captioner | None,
+) -> Captioner:
+    vocabulary, least = parent.vocabulary if parent else Vocabulary(), recipe.training.min_count
+    for source, count in (clips, least), (others, _OTHERS_RARITY * least):
+        vocabulary = vocabulary.grown((caption for clip in source for caption in clip), count)
+    if len(vocabulary) == len(SPECIALS):
+        raise CutlineError(f"no word appears {least} times in the training captions")
+    model = Captioner(recipe.architecture, recipe.features, vocabulary, recipe.decoding)
+    model.measure_rarity(clips)
+    if parent:
+        storage.set_weights(model, storage.get_weights(parent))
+    return model
+
+
+def _frame_centre(records: Records) -> np.ndarray:
+    """The mean frame of the training videos; with too few of them, the packaged model's."""
+    if len(records.clips["train"]) < _VIDEOS_FOR_A_CENTRE:
+        return storage.packaged_weight("encoder.alignment.centre")
+    videos = records.serialized("train").batch(1).map(lambda one: parse(one, records.spec))
+    means = [unit(video["appearance"][0]).mean(0) for video in videos.as_numpy_iterator()]
+    centre: np.ndarray = np.mean(means, axis=0)
+    return centre

@@ -1,0 +1,73 @@
+"""What a user asks of a run, and the recipe that follows from it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pipeline.errors import CutlineError
+from trainer import storage
+from trainer.config import Recipe
+from trainer.recipes import choose_recipe, fine_tuning
+
+
+@dataclass(frozen=True)
+class Request:
+    """The flags of `python -m trainer.task`, whose --help explains each."""
+
+    dataset: str | None = None
+    data_dir: Path | None = None
+    job_dir: Path | None = None
+    model: str | None = None
+    recipe: str | None = None
+    seed: int = 0
+    captions_only: bool = False
+    sentences: Path | None = None
+    also: tuple[tuple[str, Path | None], ...] = ()
+    exclude: Path | None = None
+    init_from: Path | None = None
+    epochs: int | None = None
+    self_critical_epochs: int | None = None
+    learning_rate: float | None = None
+    backbone: str | None = None
+    max_frames: int | None = None
+    coefficients: int | None = None
+
+    def resolved(self) -> Recipe:
+        if (self.dataset is None) == (self.sentences is None):
+            raise CutlineError("name one thing to learn from: --dataset or --captions-only=FILE")
+        from_captions = self.captions_only or self.sentences is not None
+        features = self._given("backbone", "max_frames", "coefficients")
+        if self.init_from:
+            recipe = self._inherited(from_captions, features)
+        else:
+            recipe = choose_recipe(self.recipe, self.model, self.dataset or "", from_captions)
+        recipe = replace(
+            recipe,
+            features=replace(recipe.features, **features),
+            training=replace(
+                recipe.training, **self._given("epochs", "self_critical_epochs", "learning_rate")
+            ),
+        )
+        if recipe.stand_ins and recipe.features.backbone != "siglip":
+            raise CutlineError("learning from captions alone needs the siglip backbone")
+        if self.also and not recipe.stand_ins:
+            raise CutlineError("--also adds captions, so it goes with --captions-only")
+        return recipe
+
+    def directory(self, recipe: Recipe) -> Path:
+        name = recipe.name.removeprefix("cpu/").removeprefix("shapes/").replace("/", "-")
+        return self.job_dir or Path("jobs") / f"{self.dataset or 'sentences'}-{name}"
+
+    def _inherited(self, from_captions: bool, features: dict[str, Any]) -> Recipe:
+        architecture, spec, _, decoding = storage.settings(storage.locate(self.init_from)[1])
+        if self.recipe or features or self.model not in (None, architecture.model):
+            raise CutlineError(
+                f"--init-from takes the model ({architecture.model}) and its features from "
+                f"{self.init_from}; drop the flags that choose them"
+            )
+        base = fine_tuning(choose_recipe(None, architecture.model, "", from_captions))
+        decoding = replace(decoding, max_words=max(decoding.max_words, base.decoding.max_words))
+        return replace(base, architecture=architecture, features=spec, decoding=decoding)
+
+    def _given(self, *names: str) -> dict[str, Any]:
+        return {name: value for name in names if (value := getattr(self, name)) is not None}

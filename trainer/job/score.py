@@ -1,0 +1,53 @@
+"""Scores a job's model on the validation and test videos."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+from pipeline.atomic import write_json, write_text
+from pipeline.manifest import fingerprint
+from preprocessing.datasets import Dataset
+from preprocessing.records import Records
+from trainer import storage
+from trainer.config import Recipe
+from trainer.metrics.coco import Scorer
+from trainer.models.captioner import Captioner
+from trainer.training.validation import Predictor
+from trainer.training.video_data import VideoData
+
+log = logging.getLogger("cutline")
+
+
+def score(
+    model: Captioner, dataset: Dataset, records: Records, recipe: Recipe, job_dir: Path
+) -> dict[str, Any]:
+    """Writes metrics.json and the test split's predictions.json, unless they are current."""
+    scorer, stamp = Scorer(), job_dir / ".scored"
+    results = [job_dir / "metrics.json", job_dir / "predictions.json"]
+    inputs = [storage.identity(storage.locate(job_dir)[1]), records.inputs, scorer.tokenizer]
+
+    def state() -> str:
+        return fingerprint([inputs, [path.exists() and path.read_bytes().hex() for path in results]])
+
+    if stamp.exists() and stamp.read_bytes() == state().encode():
+        return dict(json.loads(results[0].read_bytes()))
+
+    log.info("Scoring")
+    predict, metrics, said = Predictor(model, model.decoding), {}, {}
+    for split in ("val", "test"):
+        references = dataset.references(split)
+        data = VideoData(records, split, references, model.vocabulary, recipe)
+        said[split] = {data.ids[clip]: caption for clip, caption in predict(data)}
+        metrics[split] = scorer.scores(said[split], references)
+    captions = [caption for split in said.values() for caption in split.values()]
+    if len(captions) > 1 and len(set(captions)) == 1:
+        log.warning(
+            'warning: every clip gets the same caption, "%s": the model is ignoring the video; '
+            "it needs more clips or more epochs",
+            captions[0],
+        )
+    write_json(results[0], metrics)
+    write_json(results[1], [{"image_id": c, "caption": text} for c, text in said["test"].items()])
+    write_text(stamp, state())
+    return metrics

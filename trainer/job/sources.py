@@ -1,0 +1,47 @@
+"""Reads what a request names to learn from."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from pipeline.errors import CutlineError, one_line
+from preprocessing.annotations import read_sentences, read_text
+from preprocessing.datasets import Clip, Dataset, load_dataset
+from preprocessing.filenames import clip_id
+from preprocessing.text import normalise
+from trainer.job.request import Request
+
+log = logging.getLogger("cutline")
+
+
+def main_dataset(request: Request) -> Dataset:
+    if request.sentences:
+        return _sentences(request.sentences)
+    dataset = load_dataset(request.dataset or "", request.data_dir)
+    for problem in dataset.problems:
+        log.warning("warning: %s", one_line(problem))
+    return dataset
+
+
+def other_datasets(request: Request) -> list[Dataset]:
+    return [load_dataset(name, folder) for name, folder in request.also]
+
+
+def without_excluded(dataset: Dataset, request: Request) -> Dataset:
+    """The dataset less the clips that --exclude lists."""
+    if not request.exclude:
+        return dataset
+    excluded = {clip_id(line.strip()) for line in read_text(request.exclude).split("\n")} - {""}
+    if unknown := excluded - {clip.id for clip in dataset.clips}:
+        raise CutlineError(f"{request.exclude}: {min(unknown)!r} is no clip of {dataset.name}")
+    return replace(dataset, clips=tuple(c for c in dataset.clips if c.id not in excluded))
+
+
+def _sentences(path: Path) -> Dataset:
+    """Each distinct sentence is a clip. In a long file, one in twenty is kept for validation."""
+    sentences = list(dict.fromkeys(filter(None, map(normalise, read_sentences(path)))))
+    if not sentences:
+        raise CutlineError(f"{path}: holds no sentences")
+    held = range(0, len(sentences), 20)[:200] if len(sentences) >= 400 else ()
+    clips = (Clip(str(n), "val" if n in held else "train", (s,)) for n, s in enumerate(sentences))
+    return Dataset("sentences", tuple(clips))

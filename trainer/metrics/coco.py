@@ -1,0 +1,88 @@
+"""BLEU-4, METEOR, ROUGE-L and CIDEr-D by pycocoevalcap: every score that Cutline reports."""
+
+import functools
+import itertools
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pycocoevalcap.bleu.bleu import Bleu
+from pycocoevalcap.cider.cider_scorer import CiderScorer
+from pycocoevalcap.rouge.rouge import Rouge
+from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS
+
+from pipeline.errors import CutlineError
+from trainer.metrics import java
+
+log = logging.getLogger("cutline")
+METRICS = ("BLEU-4", "METEOR", "ROUGE-L", "CIDEr")
+Captions = Mapping[str, Sequence[str]]
+
+
+class Scorer:
+    """Scores, times 100, of the predicted clips. CIDEr's frequencies come from all references."""
+
+    def __init__(self) -> None:
+        self.tokenizer = "ptb" if java.has_java() else "nltk"
+        self._tokens: dict[str, str] = {}
+
+    def scores(self, predictions: Mapping[str, str], references: Captions) -> dict[str, Any]:
+        if not predictions:
+            return {**dict.fromkeys(METRICS), "clips": 0, "tokenizer": self.tokenizer}
+        meteor = self._meteor  # It loads its tables while the others are computed.
+        cider = self.cider_by_clip(predictions, references)
+        said = self._tokenised({clip: [caption] for clip, caption in predictions.items()})
+        truth = self._tokenised({clip: references[clip] for clip in predictions})
+        bleu, rouge = Bleu(4).compute_score(truth, said, 0)[0], Rouge().compute_score(truth, said)
+        try:
+            meteor_score = 100 * meteor.compute_score(truth, said)[0] if meteor else None
+        except (OSError, ValueError) as error:
+            raise CutlineError("METEOR's Java process died; it needs 2 GB of memory") from error
+        return {
+            "BLEU-4": 100 * bleu[3],
+            "METEOR": meteor_score,
+            "ROUGE-L": 100 * float(rouge[0]),
+            "CIDEr": sum(cider.values()) / len(cider),
+            "clips": len(predictions),
+            "tokenizer": self.tokenizer,
+        }
+
+    def cider_by_clip(self, predictions: Mapping[str, str], references: Captions) -> dict[str, float]:
+        said = self._tokenised({clip: [caption] for clip, caption in predictions.items()})
+        truth = self._tokenised(references)
+        scorer = CiderScorer()
+        for clip in {**said, **truth}:
+            scorer += (said.get(clip, [""])[0], truth[clip])
+        scorer.compute_doc_freq()
+        del scorer.ctest[len(said) :]  # The other clips lend their frequencies and no more.
+        return {clip: 100 * float(x) for clip, x in zip(said, scorer.compute_cider(), strict=True)}
+
+    @functools.cached_property
+    def _meteor(self) -> java.Meteor | None:
+        if self.tokenizer == "ptb":
+            return java.Meteor()
+        log.warning("warning: METEOR needs Java, so it is null: %s", java.INSTALL)
+        return None
+
+    def _tokenised(self, captions: Captions) -> dict[str, list[str]]:
+        every = itertools.chain.from_iterable(captions.values())
+        if new := [caption for caption in dict.fromkeys(every) if caption not in self._tokens]:
+            # Line breaks and "|||" are the Java programs' separators.
+            lines = [" ".join(caption.replace("|||", " ").split()) for caption in new]
+            split = java.ptb_tokens if self.tokenizer == "ptb" else _nltk_tokens
+            for caption, tokens in zip(new, split(lines), strict=True):
+                self._tokens[caption] = " ".join(t for t in tokens if t not in PUNCTUATIONS)
+        return {clip: [self._tokens[caption] for caption in own] for clip, own in captions.items()}
+
+
+def _nltk_tokens(lines: Sequence[str]) -> list[list[str]]:
+    from nltk.tokenize import TreebankWordTokenizer
+
+    tokenizer = TreebankWordTokenizer()
+    return [tokenizer.tokenize(line.lower()) for line in lines]
+
+
+def describe(scores: Mapping[str, Any]) -> str:
+    """Scores as one line."""
+    figures = (f"{m} {'n/a' if scores[m] is None else format(scores[m], '.2f')}" for m in METRICS)
+    return f"{'  '.join(figures)}  ({scores['clips']} clips, {scores['tokenizer']} tokenizer)"

@@ -1,0 +1,98 @@
+"""Trains a captioner: whatever is missing of download, preprocess, train, evaluate and export."""
+
+import argparse
+import sys
+from dataclasses import fields
+from pathlib import Path
+
+from pipeline.errors import run_command
+from pipeline.flags import Parser, positive_number, whole_number
+from pipeline.quiet import quieten_tensorflow
+from preprocessing.backbones import BACKBONES
+from preprocessing.datasets import DATASETS
+from trainer.inference.contract import MAX_FRAMES
+from trainer.job.request import Request
+from trainer.models import MODELS
+from trainer.recipes import RECIPES
+from trainer.storage import PACKAGED
+
+
+def add_recipe_flags(parser: argparse.ArgumentParser) -> None:
+    """The flags that decide the features, which `cutline preprocess` shares."""
+    flag, which = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
+    which("--model", choices=MODELS, help="picks a recipe that runs anywhere (default: boundary)")
+    which("--recipe", choices=RECIPES, metavar="NAME", help=f"one of {', '.join(RECIPES)}")
+    flag("--backbone", choices=BACKBONES, help="in place of the recipe's")
+    flag("--max-frames", type=whole_number(1, MAX_FRAMES), metavar="N", help="for each video")
+    flag("--coefficients", type=whole_number(1, 32), metavar="P", help="of the Fourier code")
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    flag = parser.add_argument
+    flag("--dataset", choices=DATASETS)
+    flag("--data-dir", type=Path, help="without it, msvd is downloaded and shapes generated")
+    flag("--job-dir", type=Path, help="where the run lives (default: jobs/DATASET-MODEL)")
+    add_recipe_flags(parser)
+    flag("--epochs", type=whole_number(1), metavar="N", help="a rerun may ask for more")
+    flag("--self-critical-epochs", type=whole_number(0), metavar="N", help="on CIDEr-D, afterwards")
+    flag("--learning-rate", type=positive_number, metavar="RATE")
+    flag("--seed", type=whole_number(0), default=0, metavar="N")
+    flag(
+        "--init-from",
+        type=lambda text: PACKAGED if text == "packaged" else Path(text),
+        nargs="?",
+        const=PACKAGED,
+        metavar="JOB",
+        help="fine-tune that job's model, or the one named 'packaged'",
+    )
+    flag(
+        "--captions-only",
+        type=Path,
+        nargs="?",
+        const=True,
+        metavar="FILE",
+        help="learn without videos: from the dataset's captions, or a file of one sentence a line",
+    )
+    flag(
+        "--also",
+        type=_named_folder,
+        action="append",
+        default=[],
+        metavar="DATASET=DIR",
+        help="with --captions-only, learn from this dataset's training captions too",
+    )
+    flag("--exclude", type=Path, metavar="FILE", help="ids of clips not to learn from, one a line")
+
+
+def request_from(flags: argparse.Namespace) -> Request:
+    given = {f.name: getattr(flags, f.name) for f in fields(Request) if hasattr(flags, f.name)}
+    source = given.get("captions_only")
+    given.update(captions_only=bool(source), sentences=source if isinstance(source, Path) else None)
+    return Request(**{**given, "also": tuple(given.get("also", ()))})
+
+
+def run(flags: argparse.Namespace) -> int:
+    from trainer.job.run import run as run_job
+    from trainer.metrics.coco import describe
+
+    outcome = run_job(request_from(flags))
+    for split, scores in outcome.metrics.items():
+        print(f"{split:<4}  {describe(scores)}")
+    print(f"The model, its scores and its export are in {outcome.job_dir}")
+    return 1 if outcome.failures else 0
+
+
+def main(arguments: list[str] | None = None) -> int:
+    quieten_tensorflow()
+    parser = Parser(prog="python -m trainer.task", description=__doc__)
+    add_flags(parser)
+    return run_command(lambda: run(parser.parse_args(arguments)))
+
+
+def _named_folder(text: str) -> tuple[str, Path | None]:
+    name, _, folder = text.partition("=")
+    return name, Path(folder).expanduser() if folder else None
+
+
+if __name__ == "__main__":
+    sys.exit(main())
