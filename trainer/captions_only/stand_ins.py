@@ -10,6 +10,7 @@ from preprocessing.vocabulary import END, UNKNOWN
 from trainer.captions_only.corpus import Corpus
 from trainer.captions_only.footage import blend, noise, shots, splice, unit
 from trainer.config import Recipe
+from trainer.layers.recall import KEYWORDS
 from trainer.models.captioner import Captioner
 from trainer.training.data import Batch, trimmed
 
@@ -38,7 +39,7 @@ class StandInData:
         alignment = model.encoder.alignment
         centre, axes = alignment.sentence_centre.numpy(), alignment.axes.numpy()
         self._vectors = [unit((vectors - centre) @ axes) for vectors in corpus.vectors]
-        self.means = np.array([unit(vectors.mean(0)) for vectors in self._vectors])
+        self._means = np.array([unit(vectors.mean(0)) for vectors in self._vectors])
         most = max(map(len, corpus.captions), default=1)
         self._captions = min(recipe.training.captions_per_video, most)
         self._videos = max(1, recipe.training.batch // self._captions)
@@ -65,6 +66,20 @@ class StandInData:
         for start in range(0, len(clips), 128):
             yield self._stand_ins(rng, clips[start : start + 128])[0]
 
+    def memories(self) -> dict[str, np.ndarray]:
+        """These clips as the rows of a Recall layer."""
+        vocabulary, rarity = self._model.vocabulary, self._model.rarity.numpy()
+        keywords, shares = np.zeros((2, len(self.references), KEYWORDS))
+        for clip, captions in enumerate(self.references):
+            said = np.concatenate([np.unique(ids) for ids in vocabulary.encode(captions, 50)])
+            words, counts = np.unique(said[said > UNKNOWN], return_counts=True)
+            top = np.argsort(-counts * np.sqrt(rarity[words]), kind="stable")[:KEYWORDS]
+            top.sort()  # In the vocabulary's order, so that no sentence can be read from them.
+            keywords[clip, : len(top)] = words[top]
+            shares[clip, : len(top)] = counts[top] / len(captions)
+        foreign = np.arange(len(self.references)) >= self._corpus.main
+        return {"vectors": self._means, "foreign": foreign, "keywords": keywords, "shares": shares}
+
     def _stand_ins(
         self, rng: np.random.Generator, clips: np.ndarray
     ) -> tuple[Batch, list[np.ndarray]]:
@@ -75,7 +90,7 @@ class StandInData:
         meant = [self._vectors[clip][own].mean(0) for clip, own in zip(clips, used, strict=True)]
         video = shots(rng, self._looks(rng, unit(np.array(meant))), frames)
         # A quarter of videos open or close on a shot of something that no caption mentions.
-        aside = shots(rng, self._looks(rng, rng.choice(self.means, len(clips))), frames)
+        aside = shots(rng, self._looks(rng, rng.choice(self._means, len(clips))), frames)
         extent = rng.integers(1, frames // 3 + 2, len(clips)) * (rng.random(len(clips)) < 0.25)
         video = np.where((np.arange(frames) < extent[:, None])[..., None], aside, video)
         video = np.where(rng.random((len(clips), 1, 1)) < 0.5, video, video[:, ::-1])
@@ -93,12 +108,12 @@ class StandInData:
     def _looks(self, rng: np.random.Generator, meant: np.ndarray) -> np.ndarray:
         """What frames of each meaning might look like: it, other things in view, and noise."""
         count, width = meant.shape
-        others = rng.choice(self.means, count)
+        others = rng.choice(self._means, count)
         rest = blend(others, noise(rng, count, width), rng.uniform(0, 0.3, (count, 1)))
         return blend(meant, rest, rng.uniform(*self._options.likeness, (count, 1)))
 
     def _spliced(self, rng: np.random.Generator) -> Batch:
-        looks = self._looks(rng, rng.choice(self.means, _SPLICED_VIDEOS * _SHOTS))
+        looks = self._looks(rng, rng.choice(self._means, _SPLICED_VIDEOS * _SHOTS))
         videos = [splice(rng, own, _SPLICED_FRAMES) for own in np.split(looks, _SPLICED_VIDEOS)]
         spliced, cuts = map(np.stack, zip(*videos, strict=True))
         return {"spliced": spliced, "cuts": cuts}

@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 from pipeline.atomic import sweep
+from pipeline.cache import cache_home
 from pipeline.locks import locked
 from pipeline.manifest import Format
 from trainer import storage
@@ -18,6 +19,13 @@ def export_job(job_dir: Path) -> Path:
     storage.locate(job_dir)  # A mistyped name is refused before the lock makes its folder.
     with locked(job_dir):
         return export(job_dir, job_dir / IN_JOB)
+
+
+def export_packaged() -> Path:
+    """The packaged model's export, made in the cache on first use."""
+    base = cache_home() / "exports" / storage.identity(storage.locate(None)[1])
+    with locked(base, wait=True):
+        return export(None, base / "1")
 
 
 def export(source: Path | None, target: Path) -> Path:

@@ -1,9 +1,11 @@
 """The methods that users call, over the three that a model must provide."""
 
+import functools
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from trainer.inference.results import Caption, Timeline
 from trainer.inference.timeline import timeline
 
 VideoPath = str | os.PathLike[str]
+T = TypeVar("T")
 _VIDEOS_AT_ONCE = 4
 
 
@@ -35,20 +38,31 @@ class Engine(ABC):
 
     def caption(self, video: VideoPath) -> Caption:
         """One sentence for a video file, a still image or a folder of frames."""
-        return self.from_frames([self.contract.sampling.jpegs(Path(video))])[0]
+        (result,) = self.caption_many([video])
+        if isinstance(result, VideoError):
+            raise result
+        return result
 
     def caption_many(self, videos: Iterable[VideoPath]) -> Iterator[Caption | VideoError]:
         """For each video in turn its caption, or the reason why it cannot be read."""
         paths = list(map(Path, videos))
         for start in range(0, len(paths), _VIDEOS_AT_ONCE):
-            sampled = [self._sample(path) for path in paths[start : start + _VIDEOS_AT_ONCE]]
-            readable = [frames for frames in sampled if isinstance(frames, list)]
-            captions = iter(self.from_frames(readable) if readable else [])
-            yield from (one if isinstance(one, VideoError) else next(captions) for one in sampled)
+            some = paths[start : start + _VIDEOS_AT_ONCE]
+            yield from self._with_one_model(functools.partial(self._caption_batch, some))
 
     def timeline(self, video: VideoPath) -> Timeline:
         """The video cut where the boundary detector fires, with a sentence for each part."""
-        return timeline(self, Path(video))
+        return self._with_one_model(lambda: timeline(self, Path(video)))
+
+    def _with_one_model(self, work: Callable[[], T]) -> T:
+        """Runs work that samples frames for the model and then calls it. A server's may change."""
+        return work()
+
+    def _caption_batch(self, paths: list[Path]) -> list[Caption | VideoError]:
+        sampled = [self._sample(path) for path in paths]
+        readable = [frames for frames in sampled if isinstance(frames, list)]
+        captions = iter(self.from_frames(readable) if readable else [])
+        return [one if isinstance(one, VideoError) else next(captions) for one in sampled]
 
     def _sample(self, path: Path) -> list[bytes] | VideoError:
         try:

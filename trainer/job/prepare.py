@@ -69,11 +69,11 @@ def from_captions(
     alignment = model.encoder.alignment
     if not parent:
         alignment.adapt(np.concatenate(corpus.vectors))
-        alignment.sentence_centre.assign(alignment.centre)
+        alignment.sentence_centre.assign(np.concatenate(corpus.vectors[: corpus.main]).mean(0))
         alignment.centre.assign(_frame_centre(records))
     train = StandInData(corpus, model, recipe, first_memory=known)
     if recall := model.encoder.recall:
-        recall.memory.assign(np.concatenate([recall.memory.numpy()[:known], train.means]))
+        recall.remember(known, **train.memories())
     held_out = [clip.captions for clip in dataset.split("val")]
     val = StandInData(embed_corpus(held_out, [], recipe.stand_ins.vectors), model, recipe)
     return Prepared(model, train, val)

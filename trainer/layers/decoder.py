@@ -19,6 +19,8 @@ class Decoder(Configured):
         video_as_state: The video is each layer's first state (GRU-EVE, section 3.2).
         attention: The first layer's output attends over the segments, for the later layers.
         tied: The output matrix is the word embedding.
+        hinted: The encoding has `words` [batch, words], how likely each is to be said. They join
+            the video vector, and raise their own logits.
     """
 
     def __init__(
@@ -32,11 +34,13 @@ class Decoder(Configured):
         video_as_state: bool = False,
         attention: bool = False,
         tied: bool = False,
+        hinted: bool = False,
         **kwargs: Any,
     ) -> None:
         sizes = {"words": words, "embedding": embedding, "units": units, "layers": layers}
-        wiring = {"video_as_input": video_as_input, "video_as_state": video_as_state, "tied": tied}
-        super().__init__({**sizes, **wiring, "dropout": dropout, "attention": attention}, **kwargs)
+        wiring = {"video_as_input": video_as_input, "video_as_state": video_as_state}
+        extras = {"dropout": dropout, "attention": attention, "tied": tied, "hinted": hinted}
+        super().__init__({**sizes, **wiring, **extras}, **kwargs)
         self.units, self.video_as_state = units, video_as_state
         start = keras.initializers.RandomNormal(stddev=embedding**-0.5) if tied else "glorot_normal"
         self.embedding = self.add_weight((words, embedding), start, name="embedding")  # W_w
@@ -49,11 +53,18 @@ class Decoder(Configured):
             None if tied else self.add_weight((words, units), "glorot_normal", name="output_words")
         )
         self.word_bias = self.add_weight((words,), "zeros", name="word_bias")
+        self.hints = keras.layers.Dense(units, use_bias=False) if hinted else None
+        self.trust = self.add_weight((), "ones", name="trust") if hinted else None
 
     def start(self, encoding: Context, copies: int) -> tuple[Context, list[Any]]:
         """What stays fixed through a sentence, and the first states, for `copies` of each video."""
         video = encoding["video"]
-        context = {"video": self.video(video)} if self.video else {}
+        context = {}
+        if self.hints:
+            video = video + self.hints(2 * ops.matmul(encoding["words"], self.embedding))
+            context["hints"] = self.trust * ops.log1p(100 * encoding["words"])
+        if self.video:
+            context["video"] = self.video(video)
         if self.attention:
             context["segments"] = self.attention(encoding["hidden"])
             context["ends"] = encoding["ends"]
@@ -78,17 +89,22 @@ class Decoder(Configured):
                 x = x + self._attend(x, context["segments"], context["ends"])
         return self.dropout(x, training=training), new_states
 
-    def logits(self, outputs: Any) -> Any:
-        """[rows, units] to [rows, words] (Eq. 14)."""
+    def logits(self, context: Context, outputs: Any, sentences: Any = None) -> Any:
+        """[rows, units] to [rows, words] (Eq. 14). `sentences` gives each row's, if not in order."""
+        bias = self.word_bias
+        if self.hints:
+            bias = bias + context["hints"]
+            bias = bias if sentences is None else ops.take(bias, sentences, 0)
         if self.narrow:
-            return ops.einsum("re,we->rw", self.narrow(outputs), self.embedding) + self.word_bias
-        return ops.einsum("ru,wu->rw", outputs, self.output_words) + self.word_bias
+            return ops.einsum("re,we->rw", self.narrow(outputs), self.embedding) + bias
+        return ops.einsum("ru,wu->rw", outputs, self.output_words) + bias
 
     def call(self, encoding: Context, tokens: Any, training: bool = False) -> Any:
         """The logits [batch, length, words] of the word after each of `tokens` [batch, length]."""
         context, states = self.start(encoding, 1)
         outputs, _ = self.read(context, tokens, states, training)
-        logits = self.logits(ops.reshape(outputs, (-1, self.units)))
+        sentences = ops.arange(ops.size(tokens), dtype="int32") // ops.shape(tokens)[1]
+        logits = self.logits(context, ops.reshape(outputs, (-1, self.units)), sentences)
         return ops.reshape(logits, (*ops.shape(tokens), self.word_bias.shape[0]))
 
     def _attend(self, queries: Any, segments: Any, ends: Any) -> Any:

@@ -1,30 +1,67 @@
-"""A semantic code by recall: a video, redrawn from the training clips that it resembles."""
+"""A semantic code by recall: what was said of the training clips that a video resembles."""
 
 from typing import Any
 
+import keras
+import numpy as np
 from keras import ops
 
 from trainer.layers.alignment import unit
 from trainer.layers.configured import Configured
 
-_TEMPERATURES = (0.025, 0.06)
+KEYWORDS = 16
+_NEIGHBOURS = 64
+_SHARPNESS = (40.0, 16.0)
+_KINSHIP = 0.04  # Added to the cosine of clips from the video's own dataset.
 
 
 class Recall(Configured):
-    """Unit vectors [batch, width] to two averages of stored ones, sharp and broad: [batch, 2 * width].
+    """Holds each training clip's mean caption vector, its keywords, and the share that use each.
 
-    `clip` [batch] names a memory to pass over, so that a training clip does not recall itself.
+    Call with unit vectors [batch, width]. In training, `own` [batch] names a memory to pass over,
+    so that a clip does not recall itself, and `foreign` [batch] is 1 outside the main dataset.
+
+    Returns:
+        A sharp and a broad average of the nearest memories, [batch, 2 * width], and their mean
+        keyword shares, [batch, words].
     """
 
-    def __init__(self, memories: int, width: int, **kwargs: Any) -> None:
-        super().__init__({"memories": memories, "width": width}, **kwargs)
-        self.memory = self.add_weight((memories, width), "zeros", trainable=False, name="memory")
+    def __init__(self, memories: int, width: int, words: int, **kwargs: Any) -> None:
+        super().__init__({"memories": memories, "width": width, "words": words}, **kwargs)
+        self.words, self.neighbours = words, min(_NEIGHBOURS, memories)
+        self.vectors, self.foreign, self.keywords, self.shares = (
+            self.add_weight((memories, *shape), "zeros", dtype, trainable=False, name=name)
+            for name, shape, dtype in (
+                ("vectors", (width,), "float32"),
+                ("foreign", (), "float32"),
+                ("keywords", (KEYWORDS,), "int32"),
+                ("shares", (KEYWORDS,), "float32"),
+            )
+        )
+        start = keras.initializers.Constant(np.log(_SHARPNESS).tolist())
+        self.sharpness = self.add_weight((len(_SHARPNESS),), start, name="sharpness")
         self.built = True
 
-    def call(self, x: Any, clip: Any = None) -> Any:
-        likeness = ops.einsum("bw,mw->bm", x, self.memory)
-        if clip is not None:
-            own = ops.arange(self.memory.shape[0], dtype="int32") == clip[:, None]
-            likeness = ops.where(own, -1.0, likeness)
-        recalled = [ops.matmul(ops.softmax(likeness / t), self.memory) for t in _TEMPERATURES]
-        return ops.concatenate([unit(average) for average in recalled], -1)
+    def remember(self, first: int, **rows: np.ndarray) -> None:
+        """Fills the memories from `first` on, given each weight's rows by its name."""
+        for name, value in rows.items():
+            weight = getattr(self, name)
+            weight.assign(np.concatenate([weight.numpy()[:first], value]).astype(weight.dtype))
+
+    def call(self, x: Any, own: Any = None, foreign: Any = None) -> tuple[Any, Any]:
+        strangers = self.foreign if foreign is None else ops.abs(self.foreign - foreign[:, None])
+        likeness = ops.einsum("bw,mw->bm", x, self.vectors) - _KINSHIP * strangers
+        if own is not None:
+            itself = ops.arange(self.vectors.shape[0], dtype="int32") == own[:, None]
+            likeness = ops.where(itself, -2.0, likeness)
+        likeness, nearest = ops.top_k(likeness, self.neighbours)
+        weights = ops.softmax(likeness[:, None] * ops.exp(self.sharpness)[:, None])
+        averages = unit(ops.matmul(weights, ops.take(self.vectors, nearest, 0)))
+
+        batch = ops.shape(x)[0]
+        shares = ops.mean(weights, 1)[..., None] * ops.take(self.shares, nearest, 0)
+        row = ops.arange(batch, dtype="int32")[:, None, None] * self.words
+        places = ops.reshape(row + ops.take(self.keywords, nearest, 0), (-1, 1))
+        said = ops.scatter(places, ops.reshape(shares, (-1,)), (batch * self.words,))
+        width = len(_SHARPNESS) * x.shape[-1]
+        return ops.reshape(averages, (-1, width)), ops.reshape(said, (-1, self.words))

@@ -89,7 +89,7 @@ class Captioner(keras.Layer):
 
         def step(tokens: Any, states: list[Any]) -> tuple[Any, list[Any]]:
             outputs, states = self.decoder.read(context, tokens[:, None], states)
-            return self.decoder.logits(outputs[:, 0]), states
+            return self.decoder.logits(context, outputs[:, 0]), states
 
         return step, first_states
 

@@ -6,7 +6,7 @@ The mean frame always reaches the decoder, and the boundary cell always finds th
 - "segments": the boundary paper's LSTM over the segments
 - "attention": the decoder attends over the segments
 - "fourier": GRU-EVE's Fourier code, through its fixed projection
-- "recall": a semantic code made of the most similar training clips' caption vectors
+- "recall": a semantic code, from the most similar training clips' caption vectors and keywords
 """
 
 from collections.abc import Iterable
@@ -34,7 +34,7 @@ _ALIGNED_WIDTH, _CELL_UNITS, _FRAMES_TO_ADAPT = 256, 96, 50_000
 class HybridEncoder(keras.Layer):
     """Stand-ins come as `aligned` in place of `appearance`, with their `memory` and `foreign`."""
 
-    def __init__(self, sizes: Architecture, features: FeatureSpec) -> None:
+    def __init__(self, sizes: Architecture, features: FeatureSpec, words: int) -> None:
         super().__init__()
         self.width, self.coefficients = min(features.width, _ALIGNED_WIDTH), features.coefficients
         self.alignment = Alignment(features.width, self.width)
@@ -42,7 +42,7 @@ class HybridEncoder(keras.Layer):
         self.frames = BoundaryLstm(_CELL_UNITS)
         self.segments = SegmentLstm(_CELL_UNITS) if "segments" in sizes.parts else None
         self.fourier = FixedProjection(sizes.units) if "fourier" in sizes.parts else None
-        self.recall = Recall(sizes.memories, self.width) if sizes.memories else None
+        self.recall = Recall(sizes.memories, self.width, words) if sizes.memories else None
         self.dropout = keras.layers.Dropout(sizes.dropout)
         self.video = keras.layers.Dense(sizes.units)
         # Datasets word things differently. This marks all but the main one, whose style is used.
@@ -70,7 +70,8 @@ class HybridEncoder(keras.Layer):
         pooled, scale = unit(mean(x, count)), self.width**0.5
         codes = [pooled * scale]
         if self.recall:
-            codes.append(self.recall(pooled, inputs.get("memory")) * scale)
+            recalled, cut["words"] = self.recall(pooled, inputs.get("memory"), inputs.get("foreign"))
+            codes.append(recalled * scale)
         if self.segments:
             codes.append(self.segments(cut["hidden"], cut["ends"]))
         if self.fourier:
@@ -92,5 +93,6 @@ def build(sizes: Architecture, features: FeatureSpec, words: int) -> tuple[Any, 
         video_as_state=True,
         attention="attention" in sizes.parts,
         tied=True,
+        hinted=sizes.memories > 0,
     )
-    return HybridEncoder(sizes, features), decoder
+    return HybridEncoder(sizes, features, words), decoder

@@ -49,10 +49,12 @@ class Objective(keras.Model):
         weights = real = ops.cast(targets != PAD, "float32")
         if "advantages" in batch:
             weights = real * ops.repeat(ops.reshape(batch["advantages"], (-1,)), length)
+        kept = ops.arange(ops.shape(targets)[0], dtype="int32")
         if keras.backend.backend() == "tensorflow":  # JAX needs shapes that do not depend on data.
-            kept = ops.nonzero(real)[0]
+            kept = ops.cast(ops.nonzero(real)[0], "int32")
             outputs, targets, weights = (ops.take(x, kept, 0) for x in (outputs, targets, weights))
-        losses = ops.sparse_categorical_crossentropy(targets, decoder.logits(outputs), True)
+        logits = decoder.logits(context, outputs, kept // length)
+        losses = ops.sparse_categorical_crossentropy(targets, logits, from_logits=True)
         loss = ops.sum(losses * weights) / ops.sum(real)
 
         if "cuts" in batch:

@@ -1,0 +1,30 @@
+import argparse
+from pathlib import Path
+
+from cutline.captioning import add_output_flags, caption_all
+from pipeline.flags import positive_number, whole_number
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add_output_flags(parser)
+    flag, which = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
+    flag("--target", default="localhost:8500", metavar="HOST:PORT", help="default: %(default)s")
+    flag("--model-name", default="cutline")
+    which("--model-version", type=whole_number(0), metavar="N", help="in place of the newest")
+    which("--label", help="the version with this label")
+    flag("--timeout", type=positive_number, default=120.0, help="seconds for each request")
+    flag("--ca-cert", type=Path, metavar="PEM", help="use TLS, and trust this certificate")
+
+
+def run(flags: argparse.Namespace) -> int:
+    from serving.client import Client
+
+    with Client(
+        flags.target,
+        flags.model_name,
+        version=flags.model_version,
+        label=flags.label,
+        timeout=flags.timeout,
+        ca_cert=flags.ca_cert,
+    ) as client:
+        return caption_all(client, flags)

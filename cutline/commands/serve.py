@@ -1,0 +1,50 @@
+import argparse
+import asyncio
+from dataclasses import fields
+from pathlib import Path
+
+from pipeline.errors import CutlineError
+from pipeline.flags import whole_number
+from serving.base_path import versions
+from serving.options import ServerOptions
+from trainer.export.saved_model import export_packaged
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    flag, port, count = parser.add_argument, whole_number(0, 65535), whole_number(1)
+    flag("--model-base-path", type=Path, help="what push writes (default: the packaged model)")
+    flag("--model-name", help="default: %(default)s")
+    flag("--runtime", choices=("embedded", "tensorflow-serving"), default="embedded")
+    flag("--host", help="default: %(default)s; 0.0.0.0 lets other machines in")
+    flag("--port", type=port, help="for gRPC (default: %(default)s; 0 picks a free one)")
+    flag("--rest-api-port", type=port, help="for REST and the page (default: %(default)s)")
+    flag("--keep-versions", type=count, metavar="N", help="serve the newest N (default: 1)")
+    flag("--label", type=_label, action="append", default=[], metavar="NAME=VERSION")
+    flag("--max-batch-size", type=count, metavar="N", help="videos (default: %(default)s)")
+    flag("--batch-timeout-ms", type=whole_number(0), help="wait this long for one more request")
+    flag("--max-queue", type=count, metavar="N", help="refuse beyond N waiting videos")
+    flag("--tls-cert", type=Path, metavar="PEM")
+    flag("--tls-key", type=Path, metavar="PEM")
+    parser.set_defaults(**{**vars(ServerOptions(Path())), "model_base_path": None})
+
+
+def run(flags: argparse.Namespace) -> None:
+    base = flags.model_base_path or export_packaged().parent
+    if not versions(base):
+        raise CutlineError(f"{base}: no numbered version in it; cutline push writes one")
+    given = {field.name: getattr(flags, field.name) for field in fields(ServerOptions)}
+    options = ServerOptions(**{**given, "model_base_path": base, "labels": dict(flags.label)})
+    if flags.runtime == "tensorflow-serving":
+        from serving import model_server
+
+        model_server.run(options)
+    from serving.server.lifecycle import serve
+
+    asyncio.run(serve(options, lambda grpc, page: print(f"gRPC at {grpc}, REST at {page}")))
+
+
+def _label(text: str) -> tuple[str, int]:
+    name, _, version = text.rpartition("=")
+    if not name:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VERSION")
+    return name, whole_number(0)(version)

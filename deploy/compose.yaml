@@ -1,0 +1,48 @@
+# MODEL_BASE_PATH=$PWD/models docker compose -f deploy/compose.yaml --profile gpu up   (or cpu)
+x-server: &server
+  entrypoint: tensorflow_model_server
+  command:
+    - --port=8500
+    - --rest_api_port=8501
+    - --model_config_file=/config/models.config
+    - --enable_batching=true
+    - --batching_parameters_file=/config/batching.config
+    - --monitoring_config_file=/config/monitoring.config
+    - --rest_api_timeout_in_ms=120000
+    - --allow_version_labels_for_unavailable_models=true
+  init: true
+  restart: unless-stopped
+  ports:
+    - 127.0.0.1:8500:8500
+    - 127.0.0.1:8501:8501
+  volumes:
+    - ${MODEL_BASE_PATH:?set it to the folder that cutline push wrote}:/models/cutline:ro
+    - ../serving/config:/config:ro
+  healthcheck:
+    # The image has bash, and no curl.
+    test:
+      - CMD
+      - bash
+      - -c
+      - >-
+        exec 3<>/dev/tcp/127.0.0.1/8501 &&
+        printf 'GET /v1/models/cutline HTTP/1.0\r\n\r\n' >&3 &&
+        grep -q AVAILABLE <&3
+    interval: 10s
+    timeout: 5s
+    start_period: 120s
+
+services:
+  cutline-gpu:
+    <<: *server
+    image: tensorflow/serving:2.21.0-gpu
+    profiles: [gpu]
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - {driver: nvidia, count: 1, capabilities: [gpu]}
+  cutline-cpu:
+    <<: *server
+    image: tensorflow/serving:2.21.0
+    profiles: [cpu]

@@ -1,0 +1,1 @@
+"""From an export to an endpoint: validation and push, servers and the client."""

@@ -1,0 +1,1 @@
+"""The embedded server: TensorFlow Serving's protocol, with nothing more to install."""

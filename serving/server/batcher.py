@@ -1,0 +1,140 @@
+"""Joins concurrent requests into batches, behind a bounded queue."""
+
+import asyncio
+import time
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+from grpc import StatusCode
+
+from serving.options import ServerOptions
+from serving.servable import Servable, time_steps
+from serving.server.metrics import Metrics
+from serving.status import ServingError
+from serving.tensors import MAX_BYTES, Arrays
+
+_MAX_QUEUED_BYTES = 8 * MAX_BYTES
+_JPEGS_IN_A_BATCH = 64  # Frames cost the same alone or together, so more would only add waiting.
+_OVER_TIME = ("appearance", "boundary_probability")
+
+
+@dataclass(eq=False)
+class _Task:
+    servable: Servable
+    inputs: Arrays
+    deadline: float
+    reply: asyncio.Future[Arrays] = field(default_factory=asyncio.Future)
+
+    def __post_init__(self) -> None:
+        values = list(self.inputs.values())
+        self.videos, self.steps = len(values[0]), time_steps(self.inputs)
+        self.jpegs = int(self.inputs["frame_count"].sum()) if "frames" in self.inputs else 0
+        self.bytes = sum(sum(map(len, v.flat)) if v.dtype == object else v.nbytes for v in values)
+
+
+class Batcher:
+    """Each signature has its own queue and runs one batch at a time."""
+
+    def __init__(self, options: ServerOptions, metrics: Metrics) -> None:
+        self._options, self._metrics = options, metrics
+        self._queues: defaultdict[str, list[_Task]] = defaultdict(list)
+        self._workers: dict[str, asyncio.Task[None]] = {}
+        self._full: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
+        self._videos = self._bytes = 0
+        metrics.queued.set_function(lambda: self._videos)
+
+    async def run(self, servable: Servable, signature: str, inputs: Arrays, deadline: float) -> Arrays:
+        """`deadline` is on time.monotonic's clock."""
+        task, queue = _Task(servable, inputs, deadline), self._queues[signature]
+        too_many = self._videos and self._videos + task.videos > self._options.max_queue
+        if too_many or self._bytes + task.bytes > _MAX_QUEUED_BYTES:
+            raise ServingError(StatusCode.UNAVAILABLE, "The batch scheduling queue is full")
+        queue.append(task)
+        self._videos, self._bytes = self._videos + task.videos, self._bytes + task.bytes
+        if sum(waiting.videos for waiting in queue) >= self._options.max_batch_size:
+            self._full[signature].set()
+        if signature not in self._workers or self._workers[signature].done():
+            self._workers[signature] = asyncio.create_task(self._work(signature))
+        try:
+            return await task.reply
+        finally:
+            if task in queue:  # Its caller gave up.
+                self._dequeue(queue, task)
+
+    async def _work(self, signature: str) -> None:
+        queue = self._queues[signature]
+        while queue:
+            await self._gather(signature)
+            if batch := self._take(queue):
+                await self._compute(signature, batch)
+
+    async def _gather(self, signature: str) -> None:
+        """Waits for a full batch for as long as requests keep arriving."""
+        queue, full, seen = self._queues[signature], self._full[signature], 0
+        while seen < len(queue) and sum(t.videos for t in queue) < self._options.max_batch_size:
+            seen = len(queue)
+            full.clear()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(full.wait(), self._options.batch_timeout_ms / 1000)
+
+    def _take(self, queue: list[_Task]) -> list[_Task]:
+        batch: list[_Task] = []
+        videos = jpegs = 0
+        for task in list(queue):
+            if batch and task.servable is not batch[0].servable:
+                continue
+            videos, jpegs = videos + task.videos, jpegs + task.jpegs
+            if batch and (videos > self._options.max_batch_size or jpegs > _JPEGS_IN_A_BATCH):
+                break
+            self._dequeue(queue, task)
+            batch.append(task)
+        return batch
+
+    def _dequeue(self, queue: list[_Task], task: _Task) -> None:
+        queue.remove(task)
+        self._videos, self._bytes = self._videos - task.videos, self._bytes - task.bytes
+
+    async def _compute(self, signature: str, batch: list[_Task]) -> None:
+        for task in batch:
+            if time.monotonic() > task.deadline and not task.reply.done():
+                task.reply.set_exception(ServingError(StatusCode.DEADLINE_EXCEEDED, "Expired"))
+        if not (batch := [task for task in batch if not task.reply.done()]):
+            return
+        self._metrics.batch_size.observe(sum(task.videos for task in batch))
+        try:
+            replies = await asyncio.to_thread(_run_together, signature, batch)
+        except Exception as error:
+            if len(batch) > 1:  # Halve the batch until the request at fault stands alone.
+                await self._compute(signature, batch[: len(batch) // 2])
+                await self._compute(signature, batch[len(batch) // 2 :])
+            elif not batch[0].reply.done():
+                batch[0].reply.set_exception(error)
+            return
+        for task, reply in zip(batch, replies, strict=True):
+            if not task.reply.done():
+                task.reply.set_result(reply)
+
+
+def _run_together(signature: str, batch: list[_Task]) -> list[Arrays]:
+    steps = max(task.steps for task in batch)
+    inputs = {
+        name: np.concatenate([_padded(task.inputs[name], steps) for task in batch])
+        for name in batch[0].inputs
+    }
+    outputs, replies, start = batch[0].servable.run(signature, inputs), [], 0
+    for task in batch:
+        own = {name: value[start : start + task.videos] for name, value in outputs.items()}
+        replies.append({n: v[:, : task.steps] if n in _OVER_TIME else v for n, v in own.items()})
+        start += task.videos
+    return replies
+
+
+def _padded(value: np.ndarray, steps: int) -> np.ndarray:
+    if value.ndim < 2 or value.shape[1] == steps:
+        return value
+    shape = (len(value), steps, *value.shape[2:])
+    padded = np.full(shape, b"" if value.dtype == object else 0, value.dtype)
+    padded[:, : value.shape[1]] = value
+    return padded

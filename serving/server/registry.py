@@ -1,0 +1,102 @@
+"""Follows a base path: loads a new version before dropping the old, and survives a broken one."""
+
+import asyncio
+import ctypes
+import gc
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from grpc import StatusCode
+from tensorflow_serving.apis.get_model_status_pb2 import ModelVersionStatus
+
+from pipeline.errors import CutlineError, one_line
+from serving.base_path import versions
+from serving.options import ServerOptions
+from serving.servable import Servable
+from serving.status import ServingError, invalid
+
+log = logging.getLogger("cutline")
+
+
+class Registry:
+    """Used from the event loop alone, so it needs no lock."""
+
+    def __init__(self, options: ServerOptions) -> None:
+        self._options = options
+        self.loaded: dict[int, Servable] = {}
+        self.statuses: dict[int, Any] = {}
+        self._users: Counter[int] = Counter()
+        self._failed: dict[int, object] = {}
+
+    @contextmanager
+    def use(self, spec: Any) -> Iterator[tuple[int, Servable]]:
+        """The version that a ModelSpec asks for, kept loaded until the block ends."""
+        if not spec.name:
+            raise invalid("Missing ModelSpec name")
+        choice = spec.WhichOneof("version_choice")
+        if choice == "version_label" and spec.version_label not in self._options.labels:
+            raise invalid(f"Unrecognized servable version label: {spec.version_label}")
+        if choice:
+            version = self._options.labels.get(spec.version_label, spec.version.value)
+            wanted = f"Specific({spec.name}, {version})"
+        else:
+            version, wanted = max(self.loaded, default=-1), f"Latest({spec.name})"
+        if spec.name != self._options.model_name or version not in self.loaded:
+            raise ServingError(StatusCode.NOT_FOUND, f"Servable not found for request: {wanted}")
+        self._users[version] += 1
+        try:
+            yield version, self.loaded[version]
+        finally:
+            self._users[version] -= 1
+
+    async def refresh(self) -> None:
+        """Serves the newest whole versions and the labelled ones. With none on disk, holds on."""
+        found, wanted = versions(self._options.model_base_path), []
+        for version, folder in found.items():
+            needed = len(wanted) < self._options.keep_versions
+            if (needed or version in self._options.labels.values()) and (
+                version in self.loaded or await self._load(version, folder)
+            ):
+                wanted.append(version)
+        for version in self.loaded.keys() - wanted if wanted else ():
+            await self._unload(version)
+
+    async def _load(self, version: int, folder: Path) -> bool:
+        # A version that was still being copied gets another try once its files change.
+        files = [(path, path.stat().st_mtime_ns) for path in sorted(folder.rglob("*"))]
+        if self._failed.get(version) == files:
+            return False
+        self._set(version, "LOADING")
+        try:
+            self.loaded[version] = await asyncio.to_thread(Servable, folder)
+        except CutlineError as error:
+            log.error("error: version %d is not served: %s", version, one_line(error))
+            self._failed[version] = files
+            self._set(version, "END", str(error))
+            return False
+        log.info("Serving version %d", version)
+        self._set(version, "AVAILABLE")
+        return True
+
+    async def _unload(self, version: int) -> None:
+        retired = [self.loaded.pop(version)]
+        self._set(version, "UNLOADING")
+        while self._users[version]:
+            await asyncio.sleep(0.05)
+        await asyncio.to_thread(_free, retired)
+        self._set(version, "END")
+
+    def _set(self, version: int, state: str, error: str = "") -> None:
+        status = {"error_code": "DATA_LOSS" if error else "OK", "error_message": error}
+        self.statuses[version] = ModelVersionStatus(version=version, state=state, status=status)
+
+
+def _free(retired: list[Servable]) -> None:
+    retired.pop().close()
+    gc.collect()  # A graph is full of reference cycles.
+    with suppress(AttributeError, OSError, TypeError):  # Only glibc has this, or needs it.
+        ctypes.CDLL(None).malloc_trim(0)

@@ -1,0 +1,88 @@
+"""TF Serving's REST API, and Prometheus's."""
+
+import json
+import re
+from typing import Any
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from google.protobuf.json_format import MessageToDict
+from grpc import StatusCode
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from tensorflow_serving.apis import model_pb2
+
+from serving.server import metrics
+from serving.server.core import Core
+from serving.server.json_tensors import read_inputs, write_outputs
+from serving.status import ServingError, invalid
+from serving.tensors import MAX_BYTES
+
+TIMEOUT = 120.0
+_PATH = re.compile(
+    r"/v1/models/(?P<name>[^/:]+)(/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+))?"
+    r"(?P<verb>:predict|/metadata|)",
+    re.IGNORECASE,
+)
+_HTTP = {
+    StatusCode.INVALID_ARGUMENT: 400,
+    StatusCode.FAILED_PRECONDITION: 400,
+    StatusCode.OUT_OF_RANGE: 400,
+    StatusCode.NOT_FOUND: 404,
+    StatusCode.RESOURCE_EXHAUSTED: 429,
+    StatusCode.UNAVAILABLE: 503,
+    StatusCode.DEADLINE_EXCEEDED: 504,
+}
+
+
+def rest_app(core: Core) -> web.Application:
+    async def models(request: web.Request) -> web.Response:
+        return web.json_response(await _answer(core, request))
+
+    async def prometheus(_: web.Request) -> web.Response:
+        page = generate_latest(core.metrics.registry)
+        return web.Response(body=page, headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    app = web.Application(client_max_size=MAX_BYTES, middlewares=[_errors_as_json])
+    app.add_routes([web.route("*", "/v1/{rest:.*}", models), web.get(metrics.PATH, prometheus)])
+    return app
+
+
+@web.middleware
+async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except ServingError as error:
+        return web.json_response({"error": str(error)}, status=_HTTP.get(error.code, 500))
+    except web.HTTPError as error:
+        return web.json_response({"error": error.text}, status=error.status)
+
+
+async def _answer(core: Core, request: web.Request) -> dict[str, Any]:
+    path = _PATH.fullmatch(request.path)
+    if not path or request.method != ("POST" if path["verb"].startswith(":") else "GET"):
+        raise invalid(f"Malformed request: {request.method} {request.path}")
+    spec = model_pb2.ModelSpec(name=path["name"], version_label=path["label"])
+    if path["version"]:
+        spec.version.value = int(path["version"])
+    if not path["verb"]:
+        return _plain(core.status(spec))
+    if request.method == "GET":
+        signatures, spec = core.signatures(spec)
+        return {"model_spec": _plain(spec), "metadata": {"signature_def": _plain(signatures)}}
+
+    try:
+        body = json.loads(await request.read())
+        spec.signature_name = body.get("signature_name", "")
+    except (ValueError, RecursionError) as error:
+        raise invalid(f"JSON Parse error: {error}") from None
+    except (AttributeError, TypeError):
+        raise invalid("The body must be a JSON object, and its 'signature_name' a string") from None
+    outputs, _ = await core.predict(spec, lambda signature: read_inputs(body, signature), TIMEOUT)
+    return write_outputs(outputs, by_row="instances" in body)
+
+
+def _plain(message: Any) -> dict[str, Any]:
+    plain: dict[str, Any] = MessageToDict(
+        message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
+    )
+    return plain
