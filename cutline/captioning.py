@@ -49,7 +49,9 @@ def caption_all(engine: Engine, flags: argparse.Namespace) -> int:
     return 0 if not failures else 2 if len(failures) == len(flags.videos) else 1
 
 
-def _results(engine: Engine, flags: argparse.Namespace) -> Iterator[Caption | Timeline | VideoError]:
+def _results(
+    engine: Engine, flags: argparse.Namespace
+) -> Iterator[Caption | Timeline | VideoError]:
     if not flags.timeline:
         yield from engine.caption_many(flags.videos)
         return

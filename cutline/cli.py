@@ -40,7 +40,9 @@ def _dispatch(arguments: list[str]) -> int | None:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     parsers = {n: commands.add_parser(n, help=h, description=h) for n, h in COMMANDS.items()}
     name = parser.parse_args(arguments[:1], argparse.Namespace()).command
-    module = importlib.import_module("trainer.task" if name == "train" else f"cutline.commands.{name}")
+    module = importlib.import_module(
+        "trainer.task" if name == "train" else f"cutline.commands.{name}"
+    )
     module.add_flags(parsers[name])
     status: int | None = module.run(parsers[name].parse_intermixed_args(arguments[1:]))
     return status

@@ -28,7 +28,7 @@ CLIPS_PER_SHARD = 256
 
 @dataclass(frozen=True)
 class Records:
-    """`clips` lists each split's ids in their order; `failures` says which videos are unreadable."""
+    """`clips` lists each split's ids in their order; `failures` names unreadable videos."""
 
     folder: Path
     spec: FeatureSpec
@@ -73,7 +73,9 @@ def parse(serialized: tf.Tensor, spec: FeatureSpec) -> dict[str, Any]:
         {
             "appearance": tf.io.FixedLenSequenceFeature([spec.width], tf.float32, True),
             "appearance_count": tf.io.FixedLenFeature([], tf.int64),
-            "fourier": tf.io.FixedLenFeature([spec.width * SEGMENTS * spec.coefficients], tf.float32),
+            "fourier": tf.io.FixedLenFeature(
+                [spec.width * SEGMENTS * spec.coefficients], tf.float32
+            ),
         },
     )
     return {**record, "appearance_count": tf.cast(record["appearance_count"], tf.int32)}

@@ -39,7 +39,10 @@ def command(options: ServerOptions, config: Path) -> list[str]:
         log.warning("warning: %s listens on every interface, whatever --host says", _BINARY)
         _write_config(options, config, str(base))
         return [_BINARY, *flags(str(config), options.port, options.rest_api_port)]
-    if not shutil.which("docker") or subprocess.run(["docker", "info"], capture_output=True).returncode:
+    if (
+        not shutil.which("docker")
+        or subprocess.run(["docker", "info"], capture_output=True).returncode
+    ):
         raise CutlineError(
             f"found neither {_BINARY} nor a running Docker; install one, "
             "or drop --runtime for the embedded server"
@@ -71,13 +74,17 @@ def flags(config: str, port: int, rest_api_port: int) -> list[str]:
 
 def _write_config(options: ServerOptions, folder: Path, base_path: str) -> None:
     server = model_server_config_pb2.ModelServerConfig()
-    model = text_format.Parse((CONFIG / "models.config").read_text(), server).model_config_list.config[0]
+    model = text_format.Parse(
+        (CONFIG / "models.config").read_text(), server
+    ).model_config_list.config[0]
     model.name, model.base_path = options.model_name, base_path
     model.model_version_policy.latest.num_versions = options.keep_versions
     if options.labels:  # It has no policy for "the newest, and these".
         newest = list(versions(options.model_base_path))[: options.keep_versions]
         log.warning("warning: with labels, TensorFlow Serving does not follow later pushes")
-        model.model_version_policy.specific.versions.extend(sorted({*newest, *options.labels.values()}))
+        model.model_version_policy.specific.versions.extend(
+            sorted({*newest, *options.labels.values()})
+        )
         model.version_labels.update(options.labels)
     write_text(folder / "models.config", text_format.MessageToString(server))
 

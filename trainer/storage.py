@@ -103,7 +103,7 @@ def set_weights(model: "Captioner", weights: Weights) -> None:
     """Assigns every weight. One that has grown, by new words for instance, keeps its new rows."""
     for name, variable in _named(model):
         value = np.array(variable.numpy())
-        value[: len(weights[name])] = weights[name]
+        value[tuple(map(slice, weights[name].shape))] = weights[name]
         variable.assign(value)
 
 

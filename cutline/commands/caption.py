@@ -13,4 +13,6 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: argparse.Namespace) -> int:
-    return caption_all(cutline.load(flags.job_dir, beam=flags.beam, n_best=flags.n_best or 1), flags)
+    return caption_all(
+        cutline.load(flags.job_dir, beam=flags.beam, n_best=flags.n_best or 1), flags
+    )

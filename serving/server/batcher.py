@@ -45,7 +45,9 @@ class Batcher:
         self._videos = self._bytes = 0
         metrics.queued.set_function(lambda: self._videos)
 
-    async def run(self, servable: Servable, signature: str, inputs: Arrays, deadline: float) -> Arrays:
+    async def run(
+        self, servable: Servable, signature: str, inputs: Arrays, deadline: float
+    ) -> Arrays:
         """`deadline` is on time.monotonic's clock."""
         task, queue = _Task(servable, inputs, deadline), self._queues[signature]
         too_many = self._videos and self._videos + task.videos > self._options.max_queue

@@ -66,7 +66,9 @@ class Core:
             statuses = {n: status for n, status in statuses.items() if n == spec.version.value}
             wanted = f"version {spec.version.value}"
         if not statuses:
-            raise ServingError(StatusCode.NOT_FOUND, f"Could not find {wanted} of model {spec.name}")
+            raise ServingError(
+                StatusCode.NOT_FOUND, f"Could not find {wanted} of model {spec.name}"
+            )
         newest_first = [statuses[version] for version in sorted(statuses, reverse=True)]
         return get_model_status_pb2.GetModelStatusResponse(model_version_status=newest_first)
 

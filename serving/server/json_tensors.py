@@ -19,13 +19,19 @@ def read_inputs(body: dict[str, Any], signature: Any) -> Arrays:
             raise invalid(f"This signature has several inputs, so name them: {names}")
         columns = {names[0]: columns}
     if sorted(columns) != names:
-        raise invalid(f"inputs do not match the signature: sent {sorted(columns)}, expected {names}")
-    return {name: _array(name, columns[name], DTYPES[signature.inputs[name].dtype]) for name in names}
+        raise invalid(
+            f"inputs do not match the signature: sent {sorted(columns)}, expected {names}"
+        )
+    return {
+        name: _array(name, columns[name], DTYPES[signature.inputs[name].dtype]) for name in names
+    }
 
 
 def write_outputs(outputs: Arrays, by_row: bool) -> dict[str, Any]:
     columns = {
-        name: (np.frompyfunc(bytes.decode, 1, 1)(value) if value.dtype == object else value).tolist()
+        name: (
+            np.frompyfunc(bytes.decode, 1, 1)(value) if value.dtype == object else value
+        ).tolist()
         for name, value in outputs.items()
     }
     key = "predictions" if by_row else "outputs"

@@ -53,7 +53,9 @@ def add_page(app: web.Application, core: Core) -> None:
         if request.headers.get("Content-Type") != "application/octet-stream":
             raise invalid("Send the video as the body, with Content-Type: application/octet-stream")
         if uploads.locked():
-            raise ServingError(StatusCode.UNAVAILABLE, "Other videos are being captioned; try again")
+            raise ServingError(
+                StatusCode.UNAVAILABLE, "Other videos are being captioned; try again"
+            )
         async with uploads:
             return web.json_response(await _caption_upload(request, _Served(core)))
 
@@ -72,7 +74,9 @@ async def _caption_upload(request: web.Request, engine: _Served) -> dict[str, An
         try:
             result = await asyncio.to_thread(_timeline, engine, path)
         except VideoError as error:
-            raise invalid(str(error).replace(str(path), request.query.get("name", "upload"))) from None
+            raise invalid(
+                str(error).replace(str(path), request.query.get("name", "upload"))
+            ) from None
         finally:
             engine.abandoned = True
     return {**formats.as_json(result), "vtt": formats.vtt(result.segments)}

@@ -124,7 +124,10 @@ class StandInData:
         own = np.zeros(len(tokens), bool)
         own[embedded[used]] = True
         chances = np.zeros(len(tokens))
-        for chosen, share in (own, self._options.own_caption), (~own, 1 - self._options.own_caption):
+        for chosen, share in (
+            (own, self._options.own_caption),
+            (~own, 1 - self._options.own_caption),
+        ):
             chances[chosen] = share * weights[chosen] / max(weights[chosen].sum(), 0.01) + 1e-9
         return tokens[rng.choice(len(tokens), self._captions, p=chances / chances.sum())]
 
@@ -132,7 +135,9 @@ class StandInData:
     def _choices(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """For each clip: its captions' ids, their weights, and which are the embedded ones."""
         max_words, choices = self._model.decoding.max_words, []
-        clips = zip(self.references, self._corpus.embedded, typicality(self.references), strict=True)
+        clips = zip(
+            self.references, self._corpus.embedded, typicality(self.references), strict=True
+        )
         for captions, embedded, typical in clips:
             tokens = self._model.vocabulary.encode(captions, max_words)
             # A caption that is cut short, or has an unknown word, teaches a bad habit.

@@ -23,7 +23,12 @@ if TYPE_CHECKING:
 def contract_of(architecture: Architecture, features: FeatureSpec, decoding: Decoding) -> Contract:
     rate = decoding.timeline_rate if architecture.model in WITH_BOUNDARIES else None
     return Contract(
-        architecture.model, features.backbone, features.width, features.sampling, rate, decoding.beam
+        architecture.model,
+        features.backbone,
+        features.width,
+        features.sampling,
+        rate,
+        decoding.beam,
     )
 
 

@@ -91,4 +91,6 @@ class Digest:
 
     def frames(self) -> np.ndarray:
         count = min(self._wanted, len(self._kept))
-        return np.stack([self._kept[int((n + 0.5) * len(self._kept) / count)] for n in range(count)])
+        return np.stack(
+            [self._kept[int((n + 0.5) * len(self._kept) / count)] for n in range(count)]
+        )

@@ -32,7 +32,6 @@ def run(request: Request) -> Outcome:
     recipe = request.resolved()
     job_dir, chosen = request.directory(recipe), settings.of(request, recipe)
     settings.check(job_dir, chosen)
-    log.info("Recipe %s departs from the paper: %s.", recipe.name, "; ".join(departures(recipe)))
     whole, others = sources.main_dataset(request), sources.other_datasets(request)
     dataset = sources.without_excluded(whole, request)
     if not any(clip.video or recipe.stand_ins for clip in dataset.split("train")):
@@ -44,8 +43,10 @@ def run(request: Request) -> Outcome:
         recipe = _long_enough(recipe, dataset)
 
     with locked(job_dir):
+        differences = "".join(f"\n  - {departure}" for departure in departures(recipe))
+        log.info("Recipe %s departs from the paper:%s", recipe.name, differences)
         minutes = estimate.minutes(dataset, sum(len(d.split("train")) for d in others), recipe)
-        log.info("It takes about %.0f minutes here, less with cached features or a GPU.", minutes)
+        log.info("About %.0f min here, less with cached features or a GPU.", minutes)
 
         import keras
 

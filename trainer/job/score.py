@@ -28,7 +28,9 @@ def score(
     inputs = [storage.identity(storage.locate(job_dir)[1]), records.inputs, scorer.tokenizer]
 
     def state() -> str:
-        return fingerprint([inputs, [path.exists() and path.read_bytes().hex() for path in results]])
+        return fingerprint(
+            [inputs, [path.exists() and path.read_bytes().hex() for path in results]]
+        )
 
     if stamp.exists() and stamp.read_bytes() == state().encode():
         return dict(json.loads(results[0].read_bytes()))

@@ -90,7 +90,7 @@ class Decoder(Configured):
         return self.dropout(x, training=training), new_states
 
     def logits(self, context: Context, outputs: Any, sentences: Any = None) -> Any:
-        """[rows, units] to [rows, words] (Eq. 14). `sentences` gives each row's, if not in order."""
+        """[rows, units] to [rows, words] (Eq. 14). `sentences` says whose each row is."""
         bias = self.word_bias
         if self.hints:
             bias = bias + context["hints"]

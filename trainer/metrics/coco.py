@@ -47,7 +47,9 @@ class Scorer:
             "tokenizer": self.tokenizer,
         }
 
-    def cider_by_clip(self, predictions: Mapping[str, str], references: Captions) -> dict[str, float]:
+    def cider_by_clip(
+        self, predictions: Mapping[str, str], references: Captions
+    ) -> dict[str, float]:
         said = self._tokenised({clip: [caption] for clip, caption in predictions.items()})
         truth = self._tokenised(references)
         scorer = CiderScorer()

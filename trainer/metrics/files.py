@@ -32,7 +32,9 @@ def read_pair(
             raise CutlineError(f"{predictions}: {row.place}: a duplicate prediction for {row.clip}")
         said[clip] = row.caption
     if extra := [clip for clip in said if clip not in truth]:
-        raise CutlineError(f"{predictions}: {len(extra)} clips are not in {references}: {some(extra)}")
+        raise CutlineError(
+            f"{predictions}: {len(extra)} clips are not in {references}: {some(extra)}"
+        )
     if not subset and (missing := [clip for clip in truth if clip not in said]):
         raise CutlineError(
             f"{predictions}: {len(missing)} clips of {references} are missing: {some(missing)}; "

@@ -28,7 +28,7 @@ def ptb_tokens(lines: Sequence[str]) -> list[list[str]]:
     tokenised = done.stdout.split("\n")[:-1]
     if done.returncode or len(tokenised) != len(lines):
         raise CutlineError(
-            f"Java's PTB tokenizer gave {len(tokenised)} lines for {len(lines)}: {done.stderr[:200]}"
+            f"The PTB tokenizer gave {len(tokenised)} lines for {len(lines)}: {done.stderr[:200]}"
         )
     return [line.split() for line in tokenised]
 

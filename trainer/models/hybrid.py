@@ -70,7 +70,9 @@ class HybridEncoder(keras.Layer):
         pooled, scale = unit(mean(x, count)), self.width**0.5
         codes = [pooled * scale]
         if self.recall:
-            recalled, cut["words"] = self.recall(pooled, inputs.get("memory"), inputs.get("foreign"))
+            recalled, cut["words"] = self.recall(
+                pooled, inputs.get("memory"), inputs.get("foreign")
+            )
             codes.append(recalled * scale)
         if self.segments:
             codes.append(self.segments(cut["hidden"], cut["ends"]))

@@ -60,7 +60,7 @@ def departures(recipe: Recipe) -> list[str]:
 
     ours = [f"{recipe.features.backbone} features", *facts(recipe)]
     pairs = zip(ours, [f"{backbone} features", *facts(paper)], strict=True)
-    found = [f"{mine} (paper: {theirs})" for mine, theirs in pairs if mine != theirs]
+    found = [f"{mine}, not {theirs}" for mine, theirs in pairs if mine != theirs]
     if (shared := recipe.training.captions_per_video) > 1:
         found.append(f"up to {shared} captions of a video share a batch")
     return found + _ALWAYS[paper.architecture.model]

@@ -26,7 +26,9 @@ def load(data_dir: Path | None) -> Dataset:
     for entry in _FORMAT.read_file(folder / _INDEX)["clips"]:
         video = folder / "videos" / f"{entry['id']}.mp4"
         own, cuts = tuple(entry["captions"]), tuple(entry["cuts"])
-        clips.append(Clip(entry["id"], entry["split"], own, video if video.exists() else None, cuts))
+        clips.append(
+            Clip(entry["id"], entry["split"], own, video if video.exists() else None, cuts)
+        )
     return Dataset("shapes", tuple(clips))
 
 
@@ -48,5 +50,7 @@ def generate(folder: Path, sizes: Mapping[str, int] = SIZES, seed: int = 0) -> N
                 rng = random.Random(f"{seed}/{name}")
                 story = draw_story(rng, test=split == "test")
                 cuts = film(story, rng, draft / f"{name}.mp4")
-                clips.append({"id": name, "split": split, "captions": captions(story), "cuts": cuts})
+                clips.append(
+                    {"id": name, "split": split, "captions": captions(story), "cuts": cuts}
+                )
         _FORMAT.write_file(folder / _INDEX, {"seed": seed, "clips": clips})
