@@ -76,8 +76,8 @@ class StandIns:
         per_epoch: Stand-ins in an epoch, for each clip of the main dataset.
     """
 
-    vectors: tuple[int, int] = (6, 2)
-    likeness: tuple[float, float] = (0.3, 0.7)
+    vectors: tuple[int, int] = (6, 1)
+    likeness: tuple[float, float] = (0.2, 0.58)
     own_caption: float = 0.25
     others_share: float = 0.4
     per_epoch: int = 8

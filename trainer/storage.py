@@ -24,6 +24,7 @@ FORMAT = Format("model", 1)
 WEIGHTS = "weights.safetensors"
 CHECKPOINTS = "checkpoints"
 PACKAGED = Path(__file__).parent / "packaged"
+PARTS = ("architecture", "features", "backbone_sha256", "decoding", "vocabulary")
 Weights = dict[str, np.ndarray]
 
 
@@ -49,8 +50,7 @@ def settings(manifest: dict[str, Any]) -> tuple[Architecture, FeatureSpec, Vocab
 
 def identity(manifest: dict[str, Any]) -> str:
     """Equal for two stored models only if they give the same captions."""
-    parts = ("architecture", "features", "backbone_sha256", "decoding", "vocabulary")
-    return fingerprint([manifest["files"][WEIGHTS], *(manifest[part] for part in parts)])
+    return fingerprint([manifest["files"][WEIGHTS], *(manifest[part] for part in PARTS)])
 
 
 def checkpoints(job_dir: Path) -> Iterator[tuple[Path, dict[str, Any]]]:

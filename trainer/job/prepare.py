@@ -74,7 +74,9 @@ def from_captions(
     train = StandInData(corpus, model, recipe, first_memory=known)
     if recall := model.encoder.recall:
         recall.remember(known, **train.memories())
-    held_out = [clip.captions for clip in dataset.split("val")]
+    # Validation clips whose video is here are left to judge the finished model.
+    held_out = [clip.captions for clip in dataset.split("val") if not clip.video]
+    held_out = held_out or [clip.captions for clip in dataset.split("val")]
     val = StandInData(embed_corpus(held_out, [], recipe.stand_ins.vectors), model, recipe)
     return Prepared(model, train, val)
 

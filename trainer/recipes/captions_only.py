@@ -1,24 +1,22 @@
 """Recipes that learn from sentences alone. docs/model-card.md has the packaged one's command."""
 
+from dataclasses import replace
+
 from preprocessing.features import FeatureSpec
 from trainer.config import Architecture, Decoding, Recipe, StandIns, Training
-
-_ARCHITECTURE = Architecture("hybrid", 192, 256, layers=2, dropout=0.1, parts=("recall",))
 
 DEFAULT = Recipe(
     "captions-only",
     FeatureSpec("siglip", max_frames=8),
-    _ARCHITECTURE,
-    Training(epochs=10, batch=256, learning_rate=4e-3),
-    Decoding(),
+    Architecture("hybrid", embedding=192, units=256, layers=2, dropout=0.15, parts=("recall",)),
+    Training(epochs=12, batch=256, learning_rate=4e-3, monitor="loss"),
+    Decoding(beam=16, consensus=64),
     StandIns(),
 )
-PACKAGED = Recipe(
-    "packaged",
-    DEFAULT.features,
-    _ARCHITECTURE,
-    Training(epochs=14, batch=256, learning_rate=4e-3, min_count=5, self_critical_epochs=2),
-    Decoding(max_words=13),
-    StandIns(),
+PACKAGED = replace(
+    DEFAULT,
+    name="packaged",
+    training=replace(DEFAULT.training, min_count=5),
+    decoding=replace(DEFAULT.decoding, max_words=13),
 )
 RECIPES = [DEFAULT, PACKAGED]

@@ -1,0 +1,129 @@
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from unittest import mock
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from cutline import cli
+from pipeline.errors import CutlineError
+from pipeline.quiet import quieten_tensorflow
+from preprocessing.backbones.weights import SIGLIP
+from preprocessing.datasets import shapes
+
+quieten_tensorflow()
+settings.register_profile(
+    "quick",
+    max_examples=40,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+ROOT = Path(__file__).parents[1]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--target", help="run the protocol tests against this gRPC HOST:PORT")
+    parser.addoption("--rest-target", help="its REST address (default: the next port)")
+
+
+def unavailable(reason):
+    """Skips the test, except in CI, which provides everything."""
+    (pytest.fail if os.environ.get("CUTLINE_NO_SKIPS") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cache")
+    with mock.patch.dict(os.environ, CUTLINE_CACHE=str(folder)):
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(os.environ.get("CUTLINE_TEST_DATA", ROOT.parent / "shared"))
+    if not (folder / "msvd").is_dir():
+        pytest.skip(f"needs the real datasets in {folder}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def real_clips(shared):
+    """Three clips of the training split."""
+    return sorted((shared / "msvd" / "YouTubeClips").iterdir())[1:8:3]
+
+
+@pytest.fixture(scope="session")
+def siglip():
+    try:
+        SIGLIP.digest()
+    except CutlineError as error:
+        unavailable(str(error))
+
+
+@pytest.fixture(scope="session")
+def java():
+    if not shutil.which("java"):
+        unavailable("needs Java")
+
+
+@pytest.fixture
+def no_java(monkeypatch):
+    monkeypatch.setattr("trainer.metrics.java.has_java", lambda: False)
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    def refused(self, *words):
+        """Exit status 2, and a last line that holds each of `words`."""
+        assert self.status == 2 and "Traceback" not in self.err, self
+        last = self.err.splitlines()[-1]
+        assert last.startswith("error: ") and all(str(word) in last for word in words), last
+
+
+@pytest.fixture
+def cutline(capsys):
+    """Runs the command in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = cli.main([str(argument) for argument in arguments])
+        return Result(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def tiny_shapes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shapes")
+    shapes.generate(folder, {"train": 200, "val": 12, "test": 8})
+    return folder
+
+
+@pytest.fixture(scope="session")
+def clips(tiny_shapes):
+    return sorted((tiny_shapes / "videos").glob("test-*"))
+
+
+@pytest.fixture(scope="session")
+def job(tiny_shapes, tmp_path_factory):
+    """`job(model, epochs)`: a finished job on the tiny dataset. Copy it before changing it."""
+    home = tmp_path_factory.mktemp("jobs")
+
+    def trained(model="boundary", epochs=12):
+        folder = home / f"{model}-{epochs}"
+        if not folder.exists():
+            flags = [f"--data-dir={tiny_shapes}", f"--job-dir={folder}", f"--epochs={epochs}"]
+            with mock.patch("trainer.metrics.java.has_java", return_value=False):
+                assert cli.main(["train", "--dataset=shapes", f"--model={model}", *flags]) == 0
+        return folder
+
+    return trained

@@ -1,0 +1,102 @@
+import contextlib
+import csv
+import io
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pipeline.errors import CutlineError
+from preprocessing.annotations import read_rows
+
+PAIRS = [("007", "a café, at night"), ("-x1", 'she says "hi"; he waves'), ("007", "two dogs")]
+CSV = 'video,caption\n007,"a café, at night"\n-x1,"she says ""hi""; he waves"\n007,two dogs\n'
+OBJECTS = [{"video_id": clip, "caption": text, "id": 9} for clip, text in PAIRS]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def pairs(content, name="captions.csv"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return sorted((row.clip, row.caption) for row in read_rows(tmp_path / name))
+
+    return pairs
+
+
+def table(rows, delimiter=","):
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows(rows)
+    return text.getvalue()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(CSV.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "cp1252")),
+        CSV.replace("\n", "\r\n"),
+        CSV.replace("\n", "\r"),
+        CSV.replace("é", "e\u0301"),
+        *(table([("video", "caption"), *PAIRS], delimiter) for delimiter in ";\t"),
+        *(table(PAIRS, delimiter) for delimiter in ",;\t"),
+        CSV.replace("video,caption", "File Name, DESCRIPTION "),
+        "My videos, 2026\n\n" + CSV,
+        CSV.replace("\n-x1", "\n\n,\n-x1"),
+        CSV.replace("at night", "at\r\nnight"),
+        CSV.replace("007,", "007.MP4,"),
+        table([("Caption", "notes", "Clip"), *((text, "x", clip) for clip, text in PAIRS)]),
+        table([("id", "caption 1", "caption 2"), (*PAIRS[0], PAIRS[2][1]), (*PAIRS[1], "")]),
+        "# A comment\n#\n\n" + "".join(f"{clip} {text}\n" for clip, text in PAIRS),
+        "".join(f"{clip}\t{text}\n" for clip, text in PAIRS),
+        json.dumps(OBJECTS),
+        "\n".join(map(json.dumps, OBJECTS)),
+        json.dumps({"images": [], "annotations": OBJECTS}),
+        json.dumps({"007": [PAIRS[0][1], PAIRS[2][1]], "-x1.avi": PAIRS[1][1]}),
+    ],
+)
+def test_every_form_gives_the_same_captions(read, content):
+    assert read(content) == sorted(PAIRS)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("video,caption\na,one\nb,a dog, running\n", "line 3.*quotes"),
+        ('video,caption\na,"never closed\nb,two\n', "line 2.*quote"),
+        ("video,caption\n,no id\n", "line 2.*without a clip id"),
+        ("a,b,c\n", "line 1.*header"),
+        ("a\tone\nb two\n", "line 2.*tab"),
+        (f"video,caption\na,{'word ' * 500}\n", "line 2.*limit"),
+        ('{"a": "one", "a": "two"}', "'a' appears twice"),
+        ('[{"id": "a", "caption": "one"},\n{', "line 2.*JSON"),
+        ('[{"id": "a"}]', "entry 1"),
+        ("[" * 100_000, "nested"),
+        ("<html>Forbidden</html>", "HTML"),
+        (b"PK\x03\x04", "CSV"),
+        ("", "no captions"),
+    ],
+)
+def test_what_is_ambiguous_names_the_place_and_cause(read, content, message):
+    with pytest.raises(CutlineError, match=f"captions.csv: .*{message}"):
+        read(content)
+
+
+WORDS = st.text(
+    st.characters(categories=["Lo", "Nd"], max_codepoint=0x08FF) | st.sampled_from(',;"'),
+    min_size=1,
+)
+
+
+@given(
+    st.lists(st.tuples(st.from_regex(r"[-0-9a-z_]{1,6}", fullmatch=True), WORDS), min_size=1),
+    st.sampled_from(",;\t"),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+def test_whatever_a_spreadsheet_writes_is_read_back(read, rows, delimiter, encoding):
+    assert read(table([("id", "caption"), *rows], delimiter).encode(encoding)) == sorted(rows)
+
+
+@given(st.lists(st.sampled_from([*',;\t\n"{}[]: #\0', "id", "caption", '"id"', "1", "é", "null"])))
+def test_any_text_is_read_or_refused_cleanly(read, pieces):
+    with contextlib.suppress(CutlineError):
+        assert all(clip for clip, _ in read("".join(pieces)))

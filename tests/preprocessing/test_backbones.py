@@ -1,0 +1,83 @@
+import importlib.util
+
+import numpy as np
+import pytest
+
+from pipeline.errors import CutlineError
+from preprocessing.backbones.weights import RESNET50, SIGLIP, HubModel
+from preprocessing.features import FeatureSpec, activations
+from tests.conftest import unavailable
+from tests.processes import python
+
+
+def cosines(a, b):
+    return (a * b).sum(1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)
+
+
+@pytest.fixture
+def reference(tmp_path):
+    """Runs `transformers` in a process of its own, away from TensorFlow."""
+    if not importlib.util.find_spec("transformers"):
+        unavailable("needs the `reference` extra")
+
+    def run(code):
+        start = "import glob, numpy, torch, transformers as t\ntorch.set_grad_enabled(False)\n"
+        python(f"{start}{code}\nnumpy.save('out.npy', out.flatten(1).numpy())", cwd=tmp_path)
+        return np.load(tmp_path / "out.npy")
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "processor", "hub"),
+    [
+        ("siglip", "SiglipVisionModel", "SiglipImageProcessorPil", SIGLIP),
+        ("resnet50", "ResNetModel", "ConvNextImageProcessorPil", RESNET50),
+    ],
+)
+def test_a_backbone_matches_its_reference(
+    name, model, processor, hub, real_clips, reference, tmp_path
+):
+    spec = FeatureSpec(name, max_frames=1)
+    jpegs = [spec.sampling.jpegs(clip)[0] for clip in real_clips]
+    for n, jpeg in enumerate(jpegs):
+        (tmp_path / f"{n}.jpg").write_bytes(jpeg)
+    expected = reference(
+        "from PIL import Image\nimages = [Image.open(p) for p in sorted(glob.glob('*.jpg'))]\n"
+        f"prepare = t.{processor}.from_pretrained({hub.repository!r})\n"
+        "inputs = prepare(images, do_resize=False, return_tensors='pt')\n"
+        f"out = t.{model}.from_pretrained({hub.repository!r})(**inputs).pooler_output"
+    )
+    found = activations(spec, jpegs)
+    assert cosines(found, expected).min() > 0.99999
+    assert cosines(found, expected[::-1]).min() < 0.95
+
+
+def test_the_text_tower_matches_its_reference(siglip, reference):
+    from preprocessing.sentences import embed_sentences
+
+    sentences = ["two dogs swim in a pool", "A chef's knife, on a café table!"]
+    expected = reference(
+        f"words = t.AutoTokenizer.from_pretrained({SIGLIP.repository!r})\n"
+        f"ids = words({sentences!r}, padding='max_length', return_tensors='pt').input_ids\n"
+        f"out = t.SiglipTextModel.from_pretrained({SIGLIP.repository!r})(ids).pooler_output"
+    )
+    assert cosines(embed_sentences(sentences), expected).min() > 0.99999
+
+
+def test_offline_it_says_how_to_name_a_folder(monkeypatch):
+    def offline(*_):
+        raise ConnectionError
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
+    with pytest.raises(CutlineError, match="set WEIGHTS_DIR to that folder"):
+        HubModel("not/cached", "WEIGHTS_DIR").file("model.safetensors")
+
+
+def test_a_named_folder_is_used_and_checked(monkeypatch, tmp_path):
+    monkeypatch.setenv(SIGLIP.variable, str(tmp_path))
+    with pytest.raises(CutlineError, match=r"has no model\.safetensors"):
+        SIGLIP.tensors("vision_model")
+    (tmp_path / "model.safetensors").write_text("<html>")
+    with pytest.raises(CutlineError, match="not a whole safetensors file"):
+        SIGLIP.tensors("vision_model")
