@@ -76,6 +76,8 @@ class Movie:
         self._times -= shown[0]
         self.timestamps = shown - shown[0]
         self.duration = float(min(end, shown[-1] + 60) - shown[0])
+        if not self._stamped and stream.codec_context.has_b_frames:
+            keys = []  # After a leap, it could not be told which frame comes out first.
         self._keys, self._key_times = keys, self._times[keys]
         if self.duration > MAX_HOURS * 3600:
             raise VideoError(f"{self.path}: longer than the limit of {MAX_HOURS} hours; split it")

@@ -54,7 +54,7 @@ def test_every_form_of_msvd_agrees(shared, tmp_path, form, clips):
         return [normalise(caption).replace(" ", "") for caption in clip.captions]
 
     known = [text in letters(truth[clip.id]) for clip in found[:200] for text in letters(clip)]
-    assert sum(known) / len(known) > 0.99  # The forms' authors cleaned a few captions differently.
+    assert sum(known) / len(known) > 0.98  # The sents_ files cut some captions at a comma.
 
 
 def test_microsofts_corpus_reports_what_it_leaves_out(tmp_path):

@@ -35,7 +35,7 @@ def assert_upright(frame, tolerance=12):
         ("a.mkv", {}),
         ("a.avi", {}),
         ("a.ts", {}),
-        ("mpeg4.avi", {"codec": "mpeg4", "options": {"bf": "2"}}),
+        ("mpeg4.avi", {"codec": "mpeg4", "options": {"bf": "2", "qmax": "2"}}),
         ("raw.h264", {}),
         ("hevc.mp4", {"codec": "libx265", "options": QUIET_X265}),
         ("vp9.webm", {"codec": "libvpx-vp9"}),

@@ -37,6 +37,7 @@ class BoundaryLstm(Configured):
     def call(
         self, x: Any, count: Any, cues: Any = None, z: Any = None, training: bool = False
     ) -> dict[str, Any]:
+        count = ops.cast(count, "int32")
         real = is_real(x, count)
         if z is None:
             z = keras.random.uniform(ops.shape(real), seed=self.seed) if training else 0.5 * real

@@ -38,7 +38,7 @@ class Captioner(keras.Layer):
         self.encoder, self.decoder = build_parts(architecture, features, len(vocabulary))
         self.rarity = self.add_weight((len(vocabulary),), "ones", trainable=False, name="rarity")
         blank = {
-            "appearance": ops.zeros((1, 1, features.width)),
+            "appearance": ops.zeros((1, 2, features.width)),
             "appearance_count": ops.ones((1,), "int32"),
         }
         self.finds_boundaries = architecture.model in WITH_BOUNDARIES

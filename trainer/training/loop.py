@@ -4,6 +4,7 @@ import functools
 import logging
 import math
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -49,7 +50,12 @@ def fit(
             if not done:
                 storage.set_weights(model, best)
         rates = _rates(peak, done * train.steps, planned * train.steps, training.decay)
-        with progress(f"Epoch {number}", train.steps, "steps") as advance:
+        with (
+            progress(f"Epoch {number}", train.steps, "steps") as advance,
+            warnings.catch_warnings(),
+        ):
+            # On videos, the hybrid model's parts that only stand-ins teach are meant to rest.
+            warnings.filterwarnings("ignore", "Gradients do not exist")
             figures = _run_epoch(objective, batches, rates, advance)
         epoch = {"epoch": number, "phase": phase, **figures, **(validate() if validate else {})}
         if not math.isfinite(figures["loss"] + epoch.get("val_loss", 0)):
