@@ -1,4 +1,4 @@
-"""Peak memory of --timeline on an hour of video, against a minute. The video is `shapes`, joined."""
+"""Peak memory of --timeline on an hour of video, against a minute, of `shapes` clips joined."""
 
 import argparse
 import itertools

@@ -8,13 +8,13 @@ from pathlib import Path
 from pipeline.errors import CorruptError, CutlineError, VideoError, one_line
 from pipeline.locks import locked
 from pipeline.progress import progress
-from preprocessing.datasets import Dataset, load_dataset
+from preprocessing.datasets import Dataset
 from serving import base_path
 from serving.servable import Servable
 from serving.signature_engine import SignatureEngine
 from serving.tensors import Arrays
 from trainer.export.saved_model import export_job
-from trainer.job import settings
+from trainer.job.sources import dataset_of
 from trainer.metrics.bootstrap import Interval, interval
 from trainer.metrics.coco import Scorer
 
@@ -44,7 +44,7 @@ class _Loaded(SignatureEngine):
 def push(job_dir: Path, base: Path, dataset: Dataset | None = None, force: bool = False) -> Verdict:
     """Both models caption the validation videos of `dataset`, the job's own by default."""
     candidate = export_job(job_dir)
-    dataset = dataset or _dataset_of(job_dir)
+    dataset = dataset or dataset_of(job_dir)
     with locked(base):
         ours = _scores(candidate, dataset)
         served_version, theirs = _served_scores(base, dataset)
@@ -57,13 +57,6 @@ def push(job_dir: Path, base: Path, dataset: Dataset | None = None, force: bool 
         version = base_path.publish(candidate, base) if force or sum(gains) >= -1e-9 else None
     difference = interval(gains) if gains else None
     return Verdict(version, len(ours), _mean(ours), served_version, _mean(theirs), difference)
-
-
-def _dataset_of(job_dir: Path) -> Dataset:
-    job = settings.read(job_dir)
-    if job["dataset"] is None:
-        return Dataset("sentences", ())
-    return load_dataset(job["dataset"], job["data_dir"] and Path(job["data_dir"]))
 
 
 def _served_scores(base: Path, dataset: Dataset) -> tuple[int | None, dict[str, float]]:

@@ -44,7 +44,7 @@ def test_a_killed_push_publishes_nothing_and_can_be_repeated(cutline, job, tmp_p
     base = tmp_path / "models"
     flags = "push", "--job-dir", job(), "--model-base-path", base
     # The copy takes milliseconds, so it is slowed to be caught halfway.
-    code = "import os, sys, time; os.fsync = lambda _: time.sleep(60); from cutline.cli import main; main()"
+    code = "import os, time; os.fsync = lambda _: time.sleep(60); import cutline.__main__"
     process = subprocess.Popen([sys.executable, "-c", code, *map(str, flags)])
     kill_when(process, lambda: any(base.glob(".partial-*/*")))
     assert not versions(base)

@@ -55,7 +55,7 @@ def encoder():
 
 @pytest.mark.parametrize("training", [False, True])
 def test_the_boundary_encoder_follows_the_paper(encoder, training):
-    """This fails for a late reset, a second LSTM that steps on every frame, or a lost last segment."""
+    """Catches a late reset, a second LSTM that steps on each frame, and a lost last segment."""
     run, weights, _ = encoder
     video, cut = run(z=Z, training=True) if training else run()
     assert 2 < np.sum(cut["boundaries"]) < 12

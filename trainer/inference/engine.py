@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from pipeline.errors import VideoError
+from preprocessing.video import open_video
 from trainer.inference.contract import Contract
 from trainer.inference.results import Caption, Timeline
 from trainer.inference.timeline import timeline
@@ -53,6 +54,12 @@ class Engine(ABC):
     def timeline(self, video: VideoPath) -> Timeline:
         """The video cut where the boundary detector fires, with a sentence for each part."""
         return self._with_one_model(lambda: timeline(self, Path(video)))
+
+    def boundaries(self, video: VideoPath) -> tuple[np.ndarray, np.ndarray]:
+        """The times of the frames that `caption` sees, and each one's boundary probability."""
+        opened, sampling = open_video(Path(video)), self.contract.sampling
+        times = sampling.times(opened)
+        return times, self.segment(list(sampling.jpegs_at(opened, times)))[1]
 
     def _with_one_model(self, work: Callable[[], T]) -> T:
         """Runs work that samples frames for the model and then calls it. A server's may change."""

@@ -9,6 +9,7 @@ from preprocessing.annotations import read_sentences, read_text
 from preprocessing.datasets import Clip, Dataset, load_dataset
 from preprocessing.filenames import clip_id
 from preprocessing.text import normalise
+from trainer.job import settings
 from trainer.job.request import Request
 
 log = logging.getLogger("cutline")
@@ -21,6 +22,14 @@ def main_dataset(request: Request) -> Dataset:
     for problem in dataset.problems:
         log.warning("warning: %s", one_line(problem))
     return dataset
+
+
+def dataset_of(job_dir: Path) -> Dataset:
+    """The dataset that a job was trained on. A file of sentences has no clips to offer."""
+    job = settings.read(job_dir)
+    if job["dataset"] is None:
+        return Dataset("sentences", ())
+    return load_dataset(job["dataset"], job["data_dir"] and Path(job["data_dir"]))
 
 
 def other_datasets(request: Request) -> list[Dataset]:

@@ -1,0 +1,45 @@
+import argparse
+import importlib.util
+import shutil
+import subprocess
+from collections.abc import Iterator
+from importlib.metadata import version
+
+from pipeline.cache import cache_home
+from preprocessing.backbones import BACKBONES
+from trainer.metrics import java
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    """It has none."""
+
+
+def run(flags: argparse.Namespace) -> None:
+    for name, finding in _findings():
+        print(f"{name:<12}{finding}")
+
+
+def _findings() -> Iterator[tuple[str, str]]:
+    yield "packages", ", ".join(f"{name} {version(name)}" for name in ("tensorflow", "keras", "av"))
+    yield "GPU", _gpu()
+    yield "Java", "found" if java.has_java() else f"missing, so no METEOR: {java.INSTALL}"
+    plots = importlib.util.find_spec("matplotlib")
+    yield "plots", "found" if plots else "missing, so no --plot or report: pip install '.[plots]'"
+    for name, backbone in BACKBONES.items():
+        if hub := backbone.weights:
+            advice = f"missing: fetched from {hub.repository} on first use, or set {hub.variable}"
+            yield name, str(hub.local("model.safetensors") or advice)
+    yield "cache", f"{cache_home()} (CUTLINE_CACHE moves it; all of it can be made again)"
+    for folder in sorted(cache_home().glob("*/")):
+        size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+        yield f"  {folder.name}", f"{size / 1e6:,.0f} MB"
+
+
+def _gpu() -> str:
+    if not shutil.which("nvidia-smi"):
+        return "no NVIDIA driver; everything runs on the CPU"
+    listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True)
+    if listed.returncode:
+        return "nvidia-smi finds none; everything runs on the CPU"
+    advice = "" if importlib.util.find_spec("nvidia") else "; to use it, pip install '.[gpu]'"
+    return "; ".join(listed.stdout.splitlines()) + advice

@@ -1,0 +1,1 @@
+"""Figures and the report. They need the extra `plots`."""
