@@ -16,14 +16,13 @@ import cutline
 from benchmarks.msvd import Clips, parser
 from preprocessing.features import extract
 from serving import base_path
+from serving.background import BackgroundServer
 from trainer.export.saved_model import export_job, export_packaged
 from trainer.inference.engine import padded
 
 
 def parity(job_dir: Path | None, export: Path, videos: list[Path]) -> None:
     import tensorflow as tf
-
-    from benchmarks.servers import server
 
     engine, videos = cutline.load(job_dir), videos[:20]
     features = [extract(engine.model.features, video) for video in videos]
@@ -40,9 +39,9 @@ def parity(job_dir: Path | None, export: Path, videos: list[Path]) -> None:
             for s in seen
         ]
     }
-    with server("--model-base-path", export.parent) as (target, url, _):
-        routes["gRPC, in batches"] = list(cutline.connect(target).caption_many(videos))
-        routes["REST, alone"] = [_over_rest(url, frames) for frames in jpegs]
+    with BackgroundServer("--model-base-path", export.parent) as server:
+        routes["gRPC, in batches"] = list(cutline.connect(server.target).caption_many(videos))
+        routes["REST, alone"] = [_over_rest(server.url, frames) for frames in jpegs]
     for route, said in routes.items():
         same = sum(a == b for a, b in zip(said, offline, strict=True))
         print(f"{route}: {same} of {len(videos)} captions are the offline ones")
@@ -59,7 +58,7 @@ def _over_rest(url: str, frames: list[bytes]) -> str:
 def batching(job_dir: Path | None, export: Path, videos: list[Path]) -> None:
     import tensorflow as tf
 
-    from benchmarks.servers import Crowd, server
+    from benchmarks.crowd import Crowd
 
     spec = cutline.load(job_dir).model.features
     features = [extract(spec, video) for video in videos[:32]]
@@ -76,9 +75,11 @@ def batching(job_dir: Path | None, export: Path, videos: list[Path]) -> None:
         ("server, batching", 32, calls),
         ("server, unbatched", 1, calls // 2),
     ):
-        with server("--model-base-path", export.parent, f"--max-batch-size={size}") as (target, *_):
-            asyncio.run(Crowd(target, features).send(32))
-            crowd = Crowd(target, features)
+        with BackgroundServer(
+            "--model-base-path", export.parent, f"--max-batch-size={size}"
+        ) as server:
+            asyncio.run(Crowd(server.target, features).send(32))
+            crowd = Crowd(server.target, features)
             rate = asyncio.run(crowd.send(32 * max(batches, 4)))
         assert [crowd.captions[n] for n in range(32)] == [{caption} for caption in expected]
         p50, p99 = 1000 * np.percentile(crowd.seconds, [50, 99])
@@ -86,7 +87,7 @@ def batching(job_dir: Path | None, export: Path, videos: list[Path]) -> None:
 
 
 def swaps(job_dir: Path | None, export: Path, videos: list[Path]) -> None:
-    from benchmarks.servers import Crowd, server
+    from benchmarks.crowd import Crowd
 
     spec = cutline.load(job_dir).model.features
     features = [extract(spec, video) for video in videos[:32]]
@@ -109,10 +110,10 @@ def swaps(job_dir: Path | None, export: Path, videos: list[Path]) -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         base_path.publish(export, Path(folder))
-        with server("--model-base-path", folder) as (target, url, pid):
-            crowd = Crowd(target, features)
+        with BackgroundServer("--model-base-path", folder) as server:
+            crowd = Crowd(server.target, features)
             for version in range(1, 7):
-                asyncio.run(swap(crowd, Path(folder), url, pid, version))
+                asyncio.run(swap(crowd, Path(folder), server.url, server.process.pid, version))
     print(f"{crowd.outcomes.total()} requests: {dict(crowd.outcomes)}")
 
 

@@ -78,9 +78,7 @@ def main(data: Path, folder: Path) -> None:
     }
     single = [clip for clip in ids if not own[clip]]
 
-    print(
-        "| joins | detector | found | false | missed | F1 | F1 by video |\n" + "|---" * 7 + "|"
-    )
+    print("| joins | detector | found | false | missed | F1 | F1 by video |\n" + "|---" * 7 + "|")
     for kind, fade in ("cuts", 0), ("1 s cross-fades", RATE):
         tallies: dict[str, list[np.ndarray]] = {"Cutline": [], "PySceneDetect": []}
         said[f"parts, {kind}"], inside = {}, 0

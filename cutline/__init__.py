@@ -6,7 +6,7 @@ print(cutline.load().caption("clip.mp4"))
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pipeline.errors import CutlineError, VideoError
 from pipeline.quiet import quieten_tensorflow
@@ -15,8 +15,18 @@ from trainer.inference.results import Caption, Segment, Timeline
 if TYPE_CHECKING:
     from serving.client import Client
     from trainer.inference.local import LocalModel
+    from trainer.job.run import Outcome
 
-__all__ = ["Caption", "CutlineError", "Segment", "Timeline", "VideoError", "connect", "load"]
+__all__ = [
+    "Caption",
+    "CutlineError",
+    "Segment",
+    "Timeline",
+    "VideoError",
+    "connect",
+    "load",
+    "train",
+]
 __version__ = "0.1.0"
 
 
@@ -36,3 +46,14 @@ def connect(target: str = "localhost:8500", model_name: str = "cutline") -> "Cli
     from serving.client import Client
 
     return Client(target, model_name)
+
+
+def train(**flags: Any) -> "Outcome":
+    """`python -m trainer.task`, with its flags as keywords: `train(dataset="shapes", epochs=3)`."""
+    quieten_tensorflow()
+    from trainer.job.request import Request
+    from trainer.job.run import run
+
+    folders = ("data_dir", "job_dir", "sentences", "exclude", "init_from")
+    paths = {name: Path(flags[name]) for name in folders if flags.get(name)}
+    return run(Request(**{**flags, **paths}))

@@ -64,7 +64,8 @@ def checkpoints(job_dir: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
 
 def locate(source: Path | None) -> tuple[Path, dict[str, Any]]:
     """The model of a job directory or model folder, or the packaged one, with its manifest."""
-    source = source or PACKAGED
+    if source is None or (source == Path("packaged") and not source.exists()):
+        source = PACKAGED
     if (source / WEIGHTS).exists() or (source / MANIFEST).exists():
         return source, FORMAT.read(source)
     if found := next(checkpoints(source), None):

@@ -39,7 +39,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flag("--seed", type=whole_number(0), default=0, metavar="N")
     flag(
         "--init-from",
-        type=lambda text: PACKAGED if text == "packaged" else Path(text),
+        type=Path,
         nargs="?",
         const=PACKAGED,
         metavar="JOB",

@@ -11,10 +11,10 @@ import pytest
 import cutline as api
 from preprocessing.datasets import load_dataset
 from preprocessing.features import extract
+from serving.background import BackgroundServer
 from serving.client import Client
 from serving.servable import Servable
 from tests.filming import write_video
-from tests.serving.conftest import serving
 from tests.serving.test_protocol import b64, http
 from tests.trainer.test_export import frames_of
 from trainer import storage
@@ -66,7 +66,7 @@ def test_every_route_gives_the_same_caption(packaged, real_clips):
     with closing(Servable(export_packaged())) as export:
         direct = [export.run("serving_default", frames_of(video)) for video in videos]
     assert [outputs["caption"][0].decode() for outputs in direct] == offline
-    with serving() as server, Client(server.target) as client:
+    with BackgroundServer() as server, Client(server.target) as client:
         assert list(client.caption_many(real_clips)) == offline
         np.testing.assert_allclose(client.segment(videos[0])[0], features[0], atol=1e-3)
         for video, expected in zip(videos, offline, strict=True):

@@ -1,31 +1,9 @@
-import re
 import shutil
-import signal
-from contextlib import contextmanager
-from dataclasses import dataclass
+from types import SimpleNamespace
 
 import pytest
 
-from tests.processes import start
-
-
-@dataclass
-class Server:
-    target: str
-    url: str
-    process: object = None
-
-
-@contextmanager
-def serving(*flags):
-    process = start("serve", "--port=0", "--rest-api-port=0", *flags)
-    try:
-        ready = re.fullmatch(r"gRPC at (\S+), REST at (\S+)\n", process.stdout.readline())
-        assert ready, process.communicate()
-        yield Server(*ready.groups(), process)
-    finally:
-        process.send_signal(signal.SIGTERM)
-        process.communicate(timeout=60)
+from serving.background import BackgroundServer
 
 
 @pytest.fixture(scope="session")
@@ -34,9 +12,11 @@ def server(request, tmp_path_factory):
     if target := request.config.getoption("--target"):
         host, port = target.rsplit(":", 1)
         rest = request.config.getoption("--rest-target") or f"{host}:{int(port) + 1}"
-        yield Server(target, f"http://{rest}")
+        yield SimpleNamespace(target=target, url=f"http://{rest}")
         return
-    with serving("--model-base-path", request.getfixturevalue("job")() / "export") as embedded:
+    with BackgroundServer(
+        "--model-base-path", request.getfixturevalue("job")() / "export"
+    ) as embedded:
         yield embedded
 
 

@@ -16,10 +16,10 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import cutline as api
 from serving import base_path
+from serving.background import BackgroundServer
 from serving.client import Client
 from serving.status import ServingError
 from tests.processes import finish, wait_until
-from tests.serving.conftest import serving
 from tests.serving.test_protocol import http
 
 FEATURES = {"appearance": np.ones((1, 4, 24), np.float32), "appearance_count": np.int32([4])}
@@ -71,7 +71,7 @@ def test_a_busy_port_is_refused(server, base):
 
 def test_versions_swap_under_load_without_losing_a_request(base, job):
     seen, stop = set(), threading.Event()
-    with serving("--model-base-path", base) as server, ThreadPoolExecutor(3) as pool:
+    with BackgroundServer("--model-base-path", base) as server, ThreadPoolExecutor(3) as pool:
 
         def load():
             with Client(server.target, retries=0) as client:
@@ -99,7 +99,7 @@ def test_versions_swap_under_load_without_losing_a_request(base, job):
 
 
 def test_sigterm_drains(base):
-    with serving("--model-base-path", base, "--batch-timeout-ms=1500") as server:
+    with BackgroundServer("--model-base-path", base, "--batch-timeout-ms=1500") as server:
         metrics = f"{server.url}/monitoring/prometheus/metrics"
         with Client(server.target, retries=0) as client, ThreadPoolExecutor() as pool:
             over_grpc = pool.submit(client.predict, "from_features", FEATURES)
@@ -119,7 +119,7 @@ def test_labels_and_tls(base, tmp_path):
     certificate.private_key_pem.write_to_path(tmp_path / "key.pem")
     base_path.publish(base / "1", base)
     tls = f"--tls-cert={tmp_path}/cert.pem", f"--tls-key={tmp_path}/key.pem"
-    with serving("--model-base-path", base, "--label=stable=1", *tls) as server:
+    with BackgroundServer("--model-base-path", base, "--label=stable=1", *tls) as server:
         for label, version in (None, 2), ("stable", 1):
             with Client(server.target, label=label, ca_cert=tmp_path / "ca.pem") as client:
                 assert client.predict("from_features", FEATURES)[1] == version
@@ -144,7 +144,7 @@ def test_other_scripts_survive_to_the_reply_and_a_client_follows_new_features(
         f"--job-dir={tmp_path / 'job'}",
     )
     assert cutline("train", "--dataset=folder", f"--data-dir={tmp_path}", *flags).status == 0
-    with serving("--model-base-path", base) as server, Client(server.target) as client:
+    with BackgroundServer("--model-base-path", base) as server, Client(server.target) as client:
         assert client.contract.sampling.max_frames == 12
         base_path.publish(tmp_path / "job/export/1", base)
         wait_until(lambda: states(server)[1] == "END", pause=0.1)

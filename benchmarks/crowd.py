@@ -1,13 +1,8 @@
-"""A server on loopback, and a crowd of clients for it."""
+"""A crowd of clients for a server on loopback."""
 
 import asyncio
-import re
-import subprocess
-import sys
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import grpc
@@ -16,18 +11,6 @@ from tensorflow_serving.apis import predict_pb2
 
 from serving.tensors import Arrays, write_tensor
 from trainer.inference.engine import padded
-
-
-@contextmanager
-def server(*flags: object) -> Iterator[tuple[str, str, int]]:
-    """Yields its gRPC address, its URL and its process id."""
-    command = [sys.executable, "-m", "cutline", "serve", "--port=0", "--rest-api-port=0"]
-    with subprocess.Popen([*command, *map(str, flags)], stdout=subprocess.PIPE, text=True) as child:
-        try:
-            ready = re.match(r"gRPC at (\S+), REST at (\S+)", child.stdout.readline())
-            yield ready[1], ready[2], child.pid
-        finally:
-            child.terminate()
 
 
 @dataclass
