@@ -1,6 +1,7 @@
 """The packaged model on the development clips or, once for each model, on the test clips."""
 
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -18,16 +19,19 @@ def development(data: Path, job_dir: Path | None) -> None:
     clips, engine = Clips(data, "train", "val"), cutline.load(job_dir)
     systems = {"as packaged": clips.captions(engine)}
     systems["greedy"] = clips.captions(cutline.load(job_dir, beam=1))
-    systems["beam 5, with consensus"] = clips.captions(cutline.load(job_dir, beam=5))
+    sharp = cutline.load(job_dir)
+    with mock.patch("trainer.models.hybrid._TRUST_IN_FRAMES", 1.0):
+        systems["recall as sharp as in training"] = clips.captions(sharp)
 
-    # The mean frame is all that the model takes from videos: take it from the other half.
+    # The mean frame is all that the model takes from videos: take it from the others.
     features = {clip: extract(FeatureSpec(), video) for clip, video in clips.videos.items()}
     ids, crossed = list(features), {}
-    for own, other in (ids[:30], ids[30:]), (ids[30:], ids[:30]):
+    for own in (ids[fold::6] for fold in range(6)):
+        other = [clip for clip in ids if clip not in own]
         centre = np.mean([unit(features[clip]).mean(0) for clip in other], axis=0)
         engine.model.encoder.alignment.centre.assign(centre)
         crossed.update(zip(own, engine.from_features([features[c] for c in own]), strict=True))
-    clips.compare({**systems, "mean frame from the other half of the clips": crossed})
+    clips.compare({**systems, "mean frame cross-validated, six folds": crossed})
     print(describe(clips.scorer.scores(systems["as packaged"], clips.references)))
 
 

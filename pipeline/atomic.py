@@ -29,7 +29,7 @@ def atomic_path(target: Path) -> Iterator[Path]:
             error.filename = str(target)
         raise
     except Exception as error:
-        # TensorFlow and safetensors report a full disk in exceptions of their own.
+        # TensorFlow reports a full disk in an exception of its own.
         for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             if os.strerror(code) in str(error):
                 raise OSError(code, os.strerror(code), str(target)) from error

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from pipeline.errors import run_command
 from pipeline.flags import Parser
@@ -19,7 +19,7 @@ def package(job_dir: Path, target: Path = storage.PACKAGED) -> None:
         for name, weight in load_file(folder / storage.WEIGHTS).items()
     }
     with storage.FORMAT.write(target, {part: manifest[part] for part in storage.PARTS}) as draft:
-        save_file(weights, draft / storage.WEIGHTS)
+        (draft / storage.WEIGHTS).write_bytes(save(weights))
 
 
 if __name__ == "__main__":

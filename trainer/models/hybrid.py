@@ -29,6 +29,8 @@ from trainer.layers.segment_lstm import SegmentLstm
 from trainer.layers.sequences import mean, without_padding
 
 _ALIGNED_WIDTH, _CELL_UNITS, _FRAMES_TO_ADAPT = 256, 96, 50_000
+# Real frames resemble the wrong clips more often than stand-ins do, so their recall is broader.
+_TRUST_IN_FRAMES = 0.6
 
 
 class HybridEncoder(keras.Layer):
@@ -70,9 +72,8 @@ class HybridEncoder(keras.Layer):
         pooled, scale = unit(mean(x, count)), self.width**0.5
         codes = [pooled * scale]
         if self.recall:
-            recalled, cut["words"] = self.recall(
-                pooled, inputs.get("memory"), inputs.get("foreign")
-            )
+            query = pooled if "aligned" in inputs else _TRUST_IN_FRAMES * pooled
+            recalled, cut["words"] = self.recall(query, inputs.get("memory"), inputs.get("foreign"))
             codes.append(recalled * scale)
         if self.segments:
             codes.append(self.segments(cut["hidden"], cut["ends"]))

@@ -10,7 +10,7 @@ DEFAULT = Recipe(
     FeatureSpec("siglip", max_frames=8),
     Architecture("hybrid", embedding=192, units=256, layers=2, dropout=0.15, parts=("recall",)),
     Training(epochs=12, batch=256, learning_rate=4e-3, monitor="loss"),
-    Decoding(beam=16, consensus=64),
+    Decoding(beam=8, consensus=128),
     StandIns(),
 )
 PACKAGED = replace(

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
+import safetensors.numpy
+from safetensors.numpy import load_file
 
 from pipeline.atomic import discard, sweep
 from trainer import storage
@@ -21,9 +22,9 @@ def save(
     folder = home / f"{len(history):05d}"
     manifest = {**storage.description(objective.model), "history": history}
     with storage.FORMAT.write(folder, manifest) as draft:
-        save_file(best, draft / storage.WEIGHTS)
+        (draft / storage.WEIGHTS).write_bytes(safetensors.numpy.save(best))
         state = {str(n): np.array(v.numpy(), order="C") for n, v in enumerate(_state(objective))}
-        save_file(state, draft / _STATE)
+        (draft / _STATE).write_bytes(safetensors.numpy.save(state))
     for other in home.glob("[0-9]*"):
         if other.name.isdecimal() and not 0 <= len(history) - int(other.name) < _KEPT:
             discard(other)
