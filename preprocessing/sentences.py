@@ -73,7 +73,8 @@ def embed_sentences(sentences: Sequence[str]) -> np.ndarray:
                 known.update(zip(block, computed, strict=True))
                 advance(len(block))
     vectors: np.ndarray = np.stack([known[sentence] for sentence in sentences])
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors
 
 
 def _text_tower() -> Callable[[Sequence[str]], np.ndarray]:

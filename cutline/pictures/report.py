@@ -20,7 +20,8 @@ from trainer.job.sources import dataset_of
 from trainer.metrics.bootstrap import interval
 from trainer.metrics.coco import METRICS, Scorer
 
-_PAPERS = {  # On the whole test split, in the order of METRICS.
+# On the whole test split, in the order of METRICS.
+_PAPERS: dict[str, dict[str, tuple[float | None, ...]]] = {
     "msvd": {
         "Boundary-aware encoder (paper)": (42.5, 32.4, None, 63.5),
         "GRU-EVE (paper)": (47.9, 35.0, 71.5, 78.1),

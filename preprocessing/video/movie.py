@@ -8,6 +8,7 @@ import array
 import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -86,7 +87,7 @@ class Movie:
         if stated > 1.1 * (end - min(times[0], 0)) + 0.25:
             self._warn(f"its header says {stated:.1f} s but it holds {self.duration:.1f} s")
 
-    def _packets(self, container: InputContainer, stream: VideoStream) -> Iterator[av.Packet]:
+    def _packets(self, container: InputContainer, stream: VideoStream) -> Iterator[Any]:
         try:
             for packet in container.demux(stream):
                 if packet.is_corrupt:
@@ -103,7 +104,7 @@ class Movie:
         codec = stream.codec_context
         fed = position = 0
 
-        def decoded(packet: av.Packet | None) -> Iterator[tuple[float, av.VideoFrame]]:
+        def decoded(packet: Any) -> Iterator[tuple[float, av.VideoFrame]]:
             nonlocal position
             try:
                 frames = codec.decode(packet)

@@ -28,12 +28,8 @@ def read_inputs(body: dict[str, Any], signature: Any) -> Arrays:
 
 
 def write_outputs(outputs: Arrays, by_row: bool) -> dict[str, Any]:
-    columns = {
-        name: (
-            np.frompyfunc(bytes.decode, 1, 1)(value) if value.dtype == object else value
-        ).tolist()
-        for name, value in outputs.items()
-    }
+    decoded: Any = np.frompyfunc(bytes.decode, 1, 1)
+    columns = {n: (decoded(v) if v.dtype == object else v).tolist() for n, v in outputs.items()}
     key = "predictions" if by_row else "outputs"
     if len(columns) == 1:
         return {key: next(iter(columns.values()))}

@@ -55,8 +55,8 @@ class Registry:
 
     async def refresh(self) -> None:
         """Serves the newest whole versions and the labelled ones. With none on disk, holds on."""
-        found, wanted = versions(self._options.model_base_path), []
-        for version, folder in found.items():
+        wanted: list[int] = []
+        for version, folder in versions(self._options.model_base_path).items():
             needed = len(wanted) < self._options.keep_versions
             if (needed or version in self._options.labels.values()) and (
                 version in self.loaded or await self._load(version, folder)

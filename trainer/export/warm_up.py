@@ -2,6 +2,7 @@
 
 import io
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -19,7 +20,7 @@ def write_warm_up(export: Path, spec: FeatureSpec) -> None:
     one = np.ones(1, np.int32)
     frames = {"frames": [[picture.getvalue()]], "frame_count": one}
     features = {"appearance": np.ones((1, 1, spec.width), np.float32), "appearance_count": one}
-    requests = {
+    requests: dict[str, Any] = {
         "serving_default": frames,
         "segment": frames,
         "from_features": features,

@@ -55,8 +55,9 @@ def from_captions(
 ) -> Prepared:
     """Of the training videos in `records`, only the mean frame is used."""
     assert recipe.stand_ins is not None
+    counts = recipe.stand_ins.vectors
     main, *rest = ([clip.captions for clip in d.split("train")] for d in (dataset, *others))
-    corpus = embed_corpus(main, rest, recipe.stand_ins.vectors)
+    corpus = embed_corpus(main, rest, counts)
     parent = storage.load_model(*storage.locate(start)) if start else None
     if parent and not parent.encoder.alignment.sentence_centre.numpy().any():
         raise CutlineError(f"{start}: learned from videos, so it cannot go on from captions alone")
@@ -77,7 +78,7 @@ def from_captions(
     # Validation clips whose video is here are left to judge the finished model.
     held_out = [clip.captions for clip in dataset.split("val") if not clip.video]
     held_out = held_out or [clip.captions for clip in dataset.split("val")]
-    val = StandInData(embed_corpus(held_out, [], recipe.stand_ins.vectors), model, recipe)
+    val = StandInData(embed_corpus(held_out, [], counts), model, recipe)
     return Prepared(model, train, val)
 
 

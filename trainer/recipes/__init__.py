@@ -6,7 +6,7 @@ from pipeline.errors import CutlineError
 from trainer.config import Recipe
 from trainer.recipes import captions_only, cpu, paper, shapes
 
-RECIPES = {
+RECIPES: dict[str, Recipe] = {
     recipe.name: recipe
     for family in (cpu, shapes, paper, captions_only)
     for recipe in family.RECIPES

@@ -11,10 +11,12 @@ Batch = dict[str, Any]
 class Data(Protocol):
     """A batch holds a captioner's inputs and `clip`: each video's place in `references`."""
 
-    references: Sequence[Sequence[str]]
-    """Every clip's captions."""
     steps: int
     """Batches in an epoch."""
+
+    @property
+    def references(self) -> Sequence[Sequence[str]]:
+        """Every clip's captions."""
 
     def epoch(self, seed: Sequence[int]) -> Iterator[Batch]:
         """Shuffled batches with `tokens`. The same seed gives the same batches."""

@@ -63,4 +63,4 @@ class VideoData:
         def inputs(clip: tf.Tensor, serialized: tf.Tensor, turn: tf.Tensor) -> tuple[Batch, Batch]:
             return {**parse(serialized, self._records.spec), "clip": tf.cast(clip, tf.int32)}, turn
 
-        return iter(stream.map(inputs).prefetch(2).as_numpy_iterator())
+        yield from stream.map(inputs).prefetch(2).as_numpy_iterator()
