@@ -20,6 +20,10 @@ def table_rows(text: str) -> Iterator[Row]:
             columns = Columns.find(header)
             if columns and columns.captions:
                 return _under_header("\n".join(lines[number:]), number, delimiter, header, columns)
+    for delimiter in _DELIMITERS:
+        header = [name.strip(' "') for name in lines[0].split(delimiter)]
+        if Columns.find(header) and len(header) > 1 and " " not in header[-1].strip():
+            raise CutlineError(f"line 1: no column of {header} holds captions; name one caption")
     return _without_header(lines)
 
 

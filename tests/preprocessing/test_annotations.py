@@ -64,6 +64,7 @@ def test_every_form_gives_the_same_captions(read, content):
         ("video,caption\na,one\nb,a dog, running\n", "line 3.*quotes"),
         ('video,caption\na,"never closed\nb,two\n', "line 2.*quote"),
         ("video,caption\n,no id\n", "line 2.*without a clip id"),
+        ("video,split\na,train\n", "line 1.*name one caption"),
         ("a,b,c\n", "line 1.*header"),
         ("a\tone\nb two\n", "line 2.*tab"),
         (f"video,caption\na,{'word ' * 500}\n", "line 2.*limit"),
