@@ -11,7 +11,7 @@ from trainer.job.request import Request
 from trainer.job.sources import without_excluded
 from trainer.recipes.captions_only import PACKAGED
 
-EPOCHS = 2
+EPOCHS = 1
 VARIANTS = {
     "recall": (("recall",), 0),
     "the mean frame alone": ((), 0),
