@@ -85,10 +85,9 @@ def test_the_timeline_finds_a_join(packaged, real_clips, tmp_path):
     joined = write_video(
         tmp_path / "a.mp4", 150, size=(320, 240), rate=25, draw=lambda n, *_: frames[n]
     )
-    first, second = packaged.timeline(joined).segments
-    assert (
-        first.end == second.start == pytest.approx(3, abs=0.5) and first.caption != second.caption
-    )
+    parts = packaged.timeline(joined).segments
+    assert [part.start for part in parts] == [0, 1, 3]  # The first clip has a cut of its own.
+    assert "bowl" in parts[1].caption and "bowl" not in parts[2].caption
 
 
 def test_a_file_of_sentences_teaches_the_packaged_model_new_words(

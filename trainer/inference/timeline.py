@@ -1,7 +1,7 @@
 """Cuts a long video at learned boundaries and captions each part, holding one window at a time."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,13 +38,12 @@ def timeline(engine: "Engine", path: Path) -> Timeline:
         segments.append(Segment(round(start * step, 3), round(end * step, 3), caption))
 
     with progress(f"Watching {path.name}", frames, "frames") as advance:
-        for n, (activations, is_cut) in enumerate(cuts(_watch(engine, jpegs))):
+        for n, (activations, is_cut) in enumerate(cuts(_watch(engine, jpegs, advance))):
             if is_cut:
                 close(n)
                 part, start = Digest(wanted), n
             part.add(activations)
             whole.add(activations)
-            advance(1)
     close(frames)
     return Timeline(engine.from_features([whole.frames()])[0], tuple(segments))
 
@@ -65,12 +64,15 @@ def cuts(steps: Iterable[Step]) -> Iterator[tuple[np.ndarray, bool]]:
             yield activations, is_cut
 
 
-def _watch(engine: "Engine", jpegs: Iterator[bytes]) -> Iterator[Step]:
+def _watch(
+    engine: "Engine", jpegs: Iterator[bytes], advance: Callable[[float], object]
+) -> Iterator[Step]:
     window, settled = list(itertools.islice(jpegs, WINDOW)), 0
     while window:
         following = list(itertools.islice(jpegs, WINDOW - 2 * MARGIN))
         activations, probabilities = engine.segment(window)
         own = slice(settled, len(window) - MARGIN if following else None)
+        advance(len(window[own]))
         yield from zip(activations[own], probabilities[own].tolist(), strict=True)
         window, settled = following and window[-2 * MARGIN :] + following, MARGIN
 
