@@ -11,15 +11,18 @@ from preprocessing.datasets import Dataset
 from preprocessing.records import Records, parse
 from preprocessing.vocabulary import SPECIALS, Vocabulary
 from trainer import storage
-from trainer.captions_only.corpus import embed_corpus
+from trainer.captions_only.corpus import Corpus, embed_corpus
 from trainer.captions_only.footage import unit
 from trainer.captions_only.stand_ins import StandInData
 from trainer.config import Recipe
+from trainer.layers.alignment import Alignment
 from trainer.models.captioner import Captioner
 from trainer.training.data import Data
 from trainer.training.video_data import VideoData
 
-_VIDEOS_FOR_A_CENTRE = 20
+_VIDEOS_FOR_A_CENTRE, _SENTENCES_FOR_AXES = 20, 1000
+# In training no clip recalls itself. Among a few, the model would learn to name the one missing.
+_CLIPS_FOR_RECALL = 200
 _OTHERS_RARITY = 3  # A word of another dataset must be this many times commoner to be kept.
 
 
@@ -62,16 +65,17 @@ def from_captions(
     if parent and not parent.encoder.alignment.sentence_centre.numpy().any():
         raise CutlineError(f"{start}: learned from videos, so it cannot go on from captions alone")
     known = recipe.architecture.memories
-    if "recall" in recipe.architecture.parts:
+    if (
+        "recall" in recipe.architecture.parts
+        and (known or not parent)
+        and known + len(corpus.captions) >= _CLIPS_FOR_RECALL
+    ):
         sizes = replace(recipe.architecture, memories=known + len(corpus.captions))
         recipe = replace(recipe, architecture=sizes)
     model = _model(recipe, main, [clip for clips in rest for clip in clips], parent)
 
-    alignment = model.encoder.alignment
     if not parent:
-        alignment.adapt(np.concatenate(corpus.vectors))
-        alignment.sentence_centre.assign(np.concatenate(corpus.vectors[: corpus.main]).mean(0))
-        alignment.centre.assign(_frame_centre(records))
+        _align(model.encoder.alignment, corpus, records)
     train = StandInData(corpus, model, recipe, first_memory=known)
     if recall := model.encoder.recall:
         recall.remember(known, **train.memories())
@@ -100,11 +104,20 @@ def _model(
     return model
 
 
-def _frame_centre(records: Records) -> np.ndarray:
-    """The mean frame of the training videos; with too few of them, the packaged model's."""
+def _align(alignment: Alignment, corpus: Corpus, records: Records) -> None:
+    """Measures what there are enough sentences or videos for; the rest is the packaged model's."""
+    borrowed = []
+    vectors = np.concatenate(corpus.vectors)
+    if len(vectors) < _SENTENCES_FOR_AXES:
+        borrowed += ["axes", "sentence_centre"]
+    else:
+        alignment.adapt(vectors)
+        alignment.sentence_centre.assign(np.concatenate(corpus.vectors[: corpus.main]).mean(0))
     if len(records.clips["train"]) < _VIDEOS_FOR_A_CENTRE:
-        return storage.packaged_weight("encoder.alignment.centre")
-    videos = records.serialized("train").batch(1).map(lambda one: parse(one, records.spec))
-    means = [unit(video["appearance"][0]).mean(0) for video in videos.as_numpy_iterator()]
-    centre: np.ndarray = np.mean(means, axis=0)
-    return centre
+        borrowed.append("centre")
+    else:
+        videos = records.serialized("train").batch(1).map(lambda one: parse(one, records.spec))
+        means = [unit(video["appearance"][0]).mean(0) for video in videos.as_numpy_iterator()]
+        alignment.centre.assign(np.mean(means, axis=0))
+    for name in borrowed:
+        getattr(alignment, name).assign(storage.packaged_weight(f"encoder.alignment.{name}"))
