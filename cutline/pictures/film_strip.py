@@ -57,6 +57,7 @@ def _frames(path: Path, inches_below: float) -> tuple[Figure, Axes, Axes]:
     aspect = min(2, max(0.4, first.height / first.width))
     times = (np.arange(_FRAMES) + 0.5) * video.duration / _FRAMES
     pictures = [np.asarray(p.resize((128, round(128 * aspect)))) for p in video.pictures(times)]
+    pictures = [np.pad(p, [[0, 0], [1, 1], [0, 0]], constant_values=255) for p in pictures]
     height = _INCHES / _FRAMES * aspect
     figure = Figure((_INCHES, height + inches_below + 0.6), layout="constrained")
     strip, below = figure.subplots(2, sharex=True, height_ratios=[height, inches_below])
