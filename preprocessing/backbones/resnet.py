@@ -51,9 +51,9 @@ class Bottleneck(keras.Layer):
 class ResNet50(keras.Layer):
     """RGB in 0..255, [frames, 224, 224, 3], to the pooled last stage [frames, 2048]."""
 
-    def __init__(self) -> None:
+    def __init__(self, tensors: Tensors | None = None) -> None:
         super().__init__()
-        tensors = RESNET50.tensors("resnet")
+        tensors = tensors or RESNET50.tensors("resnet")
         self.stem = Convolution(tensors.within("embedder.embedder"), stride=2)
         self.blocks = [
             Bottleneck(
@@ -67,8 +67,12 @@ class ResNet50(keras.Layer):
         self.built = True
 
     def call(self, frames: Any) -> Any:
+        return ops.mean(self.last_stage(frames), axis=(1, 2))
+
+    def last_stage(self, frames: Any) -> Any:
+        """[frames, height / 32, width / 32, 2048], for frames of any size."""
         x = ops.relu(self.stem((frames - _MEAN) / _DEVIATION))
         x = ops.max_pool(_pad(x, 1), 3, 2)
         for block in self.blocks:
             x = block(x)
-        return ops.mean(x, axis=(1, 2))
+        return x

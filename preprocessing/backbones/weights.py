@@ -1,16 +1,35 @@
 """Finds a backbone's published files: in a folder that the user names, or on the hub."""
 
 import functools
+import hashlib
+import json
 import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from pipeline.errors import CutlineError
 from pipeline.manifest import file_digest
 
 log = logging.getLogger("cutline")
+
+
+class Weights(Protocol):
+    """A network's published files, as far as they can be known without loading the network."""
+
+    @property
+    def variable(self) -> str:
+        """The environment variable that names their folder."""
+
+    def digest(self) -> str:
+        """A SHA-256 of all that decides the output. If a file is missing, says where to get it."""
+
+    def status(self) -> str:
+        """Their path on this disk, or "missing: " and advice. Downloads nothing."""
+
+    def labels(self) -> tuple[str, ...]:
+        """The classes' names in the order of the output; none if the network names nothing."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +74,16 @@ class HubModel:
             return path.name
         return _digest(path, path.stat().st_mtime_ns)
 
+    def status(self) -> str:
+        if path := self.local("model.safetensors"):
+            return str(path)
+        if folder := os.environ.get(self.variable):
+            return f"missing: put the files of {self.repository} in {folder} ({self.variable})"
+        return f"missing: fetched from {self.repository} on first use, or set {self.variable}"
+
+    def labels(self) -> tuple[str, ...]:
+        return ()
+
     def tensors(self, prefix: str) -> "Tensors":
         from safetensors import SafetensorError, safe_open
 
@@ -66,6 +95,25 @@ class HubModel:
         if not any(name.startswith(prefix) for name in opened.keys()):  # noqa: SIM118
             raise CutlineError(f"{path}: these are not the weights of {self.repository}")
         return Tensors(opened, prefix)
+
+
+class HubDetector(HubModel):
+    """A model on the hub whose config.json names its classes."""
+
+    def classes(self) -> dict[int, str]:
+        """Each name under the index of its logit, without the placeholders."""
+        path = self.file("config.json")
+        try:
+            names = {int(n): name for n, name in json.loads(path.read_bytes())["id2label"].items()}
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise CutlineError(f"{path}: has no table of labels; fetch it again") from error
+        return {n: names[n] for n in sorted(names) if names[n] != "N/A"}
+
+    def labels(self) -> tuple[str, ...]:
+        return tuple(self.classes().values())
+
+    def digest(self) -> str:
+        return _joint_digest([super().digest(), self.classes()])
 
 
 @dataclass(frozen=True)
@@ -87,5 +135,10 @@ def _digest(path: Path, modified: int) -> str:
     return file_digest(path)
 
 
+def _joint_digest(parts: list[Any]) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
 SIGLIP = HubModel("google/siglip-base-patch16-224", "CUTLINE_SIGLIP_DIR")
 RESNET50 = HubModel("microsoft/resnet-50", "CUTLINE_RESNET50_DIR")
+DETR = HubDetector("facebook/detr-resnet-50", "CUTLINE_DETR_DIR")

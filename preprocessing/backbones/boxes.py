@@ -1,0 +1,20 @@
+"""Turns a detector's boxes into a row of fixed width for each frame."""
+
+from typing import Any
+
+from keras import ops
+
+
+def summarise(probabilities: Any, labels: Any, centres: Any, classes: int, threshold: float) -> Any:
+    """Detections to [frames, classes * 4]: each label's top probability, count, mean x and mean y.
+
+    `probabilities` and `labels` are [frames, boxes]; `centres` is [frames, boxes, 2], in 0..1 from
+    the top left. Only boxes above `threshold` count, and a label with none of them is all zeros.
+    """
+    confident = ops.expand_dims(probabilities > threshold, -1)
+    named = ops.equal(ops.expand_dims(ops.cast(labels, "int32"), -1), ops.arange(classes))
+    members = ops.cast(ops.logical_and(confident, named), "float32")  # [frames, boxes, classes]
+    top = ops.max(members * ops.expand_dims(probabilities, -1), axis=1)
+    count = ops.sum(members, axis=1)
+    x, y = (ops.sum(members * centres[..., n : n + 1], 1) / ops.maximum(count, 1) for n in (0, 1))
+    return ops.reshape(ops.stack([top, count, x, y], axis=-1), (-1, classes * 4))

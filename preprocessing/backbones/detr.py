@@ -1,0 +1,141 @@
+"""DETR (Carion et al. 2020) on ResNet-50: which of COCO's objects a frame holds, and where."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from preprocessing.backbones.boxes import summarise
+from preprocessing.backbones.resnet import ResNet50
+from preprocessing.backbones.siglip import Frozen, Linear
+from preprocessing.backbones.weights import DETR, Tensors
+
+SIZE, WIDTH, HEADS, DEPTH, QUERIES = 512, 256, 8, 6, 100
+THRESHOLD = 0.85  # DETR is overconfident: many boxes under this are duplicates or mistakes.
+_SIDE = SIZE // 32
+_CELLS = _SIDE**2
+
+
+@dataclass(frozen=True)
+class _TimmNames:
+    """Answers to the names in Microsoft's ResNet-50 from a checkpoint that has timm's."""
+
+    tensors: Tensors
+
+    def get_tensor(self, name: str) -> Any:
+        *_, kind, leaf = name.split(".")
+        convolution = kind == "convolution"
+        part = "conv" if convolution else "bn"
+        place = re.search(r"stages\.(\d)\.layers\.(\d)\.(?:layer\.(\d)|shortcut)", name)
+        if not place:
+            return self.tensors[f"{part}1.{leaf}"]
+        stage, block, step = place.groups()
+        part = f"{part}{int(step) + 1}" if step else f"downsample.{0 if convolution else 1}"
+        return self.tensors[f"layer{int(stage) + 1}.{block}.{part}.{leaf}"]
+
+
+def _linear(tensors: Tensors) -> Any:
+    return Linear(tensors["weight"], tensors["bias"])
+
+
+def _positions() -> np.ndarray:
+    """Each cell's row, then its column, as interleaved sines and cosines: [cells, 256]."""
+    turns = np.arange(1, _SIDE + 1) / _SIDE * 2 * np.pi
+    angles = turns[:, None] / 10_000 ** np.linspace(0, 1, WIDTH // 4, endpoint=False)
+    waves = np.stack([np.sin(angles), np.cos(angles)], -1).reshape(_SIDE, -1)
+    return np.hstack([waves.repeat(_SIDE, 0), np.tile(waves, (_SIDE, 1))]).astype(np.float32)
+
+
+class Norm(Frozen):
+    def __init__(self, tensors: Tensors) -> None:
+        super().__init__(weight=tensors["weight"], bias=tensors["bias"])
+
+    def call(self, x: Any) -> Any:
+        x = x - ops.mean(x, -1, keepdims=True)
+        scale = ops.rsqrt(ops.mean(x * x, -1, keepdims=True) + 1e-5)
+        return x * scale * self.given["weight"] + self.given["bias"]
+
+
+class Attention(keras.Layer):
+    """norm(x + attention). Positions go into the queries and the keys, but not the values."""
+
+    def __init__(self, tensors: Tensors, name: str) -> None:
+        super().__init__()
+        self.query, self.key, self.value, self.out = (
+            _linear(tensors.within(f"{name}.{part}_proj")) for part in ("q", "k", "v", "out")
+        )
+        self.norm = Norm(tensors.within(f"{name}_layer_norm"))
+        self.built = True
+
+    def call(self, x: Any, positions: Any, source: Any, source_positions: Any) -> Any:
+        def heads(y: Any) -> Any:
+            return ops.swapaxes(ops.reshape(y, (-1, y.shape[1], HEADS, WIDTH // HEADS)), 1, 2)
+
+        query = heads(self.query(x + positions)) * (WIDTH // HEADS) ** -0.5
+        key = heads(self.key(source + source_positions))
+        weights = ops.softmax(ops.einsum("bhqd,bhkd->bhqk", query, key))
+        mixed = ops.swapaxes(ops.matmul(weights, heads(self.value(source))), 1, 2)
+        return self.norm(x + self.out(ops.reshape(mixed, (-1, x.shape[1], WIDTH))))
+
+
+class Block(keras.Layer):
+    """One post-norm transformer block. A decoder's also attends to the encoded frame."""
+
+    def __init__(self, tensors: Tensors, decodes: bool) -> None:
+        super().__init__()
+        self.within = Attention(tensors, "self_attn")
+        self.across = Attention(tensors, "encoder_attn") if decodes else None
+        self.up, self.down = (_linear(tensors.within(f"fc{n}")) for n in (1, 2))
+        self.norm = Norm(tensors.within("final_layer_norm"))
+        self.built = True
+
+    def call(self, x: Any, positions: Any, frame: Any = None, frame_positions: Any = None) -> Any:
+        x = self.within(x, positions, x, positions)
+        if self.across:
+            x = self.across(x, positions, frame, frame_positions)
+        return self.norm(x + self.down(ops.relu(self.up(x))))
+
+
+class Detr(keras.Layer):
+    """RGB in 0..255, [frames, 512, 512, 3], to `boxes.summarise`'s [frames, labels * 4]."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        tensors, boxes = DETR.tensors("model"), DETR.tensors("bbox_predictor")
+        self.named = np.array(list(DETR.classes()), np.int32)
+        renamed = _TimmNames(tensors.within("backbone.conv_encoder.model"))
+        self.resnet = ResNet50(Tensors(renamed, "resnet"))
+        self.project = _linear(tensors.within("input_projection"))
+        self.cells = keras.Variable(_positions(), trainable=False)
+        self.queries = keras.Variable(tensors["query_position_embeddings.weight"], trainable=False)
+        self.encoder, self.decoder = (
+            [Block(tensors.within(f"{half}.layers.{n}"), half == "decoder") for n in range(DEPTH)]
+            for half in ("encoder", "decoder")
+        )
+        self.norm = Norm(tensors.within("decoder.layernorm"))
+        self.classify = _linear(DETR.tensors("class_labels_classifier"))
+        self.locate = [_linear(boxes.within(f"layers.{n}")) for n in range(3)]
+        self.built = True
+
+    def detect(self, frames: Any) -> tuple[Any, Any]:
+        """Logits [frames, 100, 92], the last for "no object", and boxes as centre, then size."""
+        cells, queries = ops.convert_to_tensor(self.cells), ops.convert_to_tensor(self.queries)
+        grid = self.project(self.resnet.last_stage(frames))
+        frame = ops.reshape(grid, (-1, _CELLS, WIDTH))
+        for block in self.encoder:
+            frame = block(frame, cells)
+        x = ops.zeros_like(frame[:, :QUERIES])
+        for block in self.decoder:
+            x = block(x, queries, frame, cells)
+        x = self.norm(x)
+        first, second, last = self.locate
+        return self.classify(x), ops.sigmoid(last(ops.relu(second(ops.relu(first(x))))))
+
+    def call(self, frames: Any) -> Any:
+        logits, boxes = self.detect(frames)
+        named = ops.take(ops.softmax(logits), self.named, axis=-1)
+        best, labels = ops.max(named, -1), ops.argmax(named, -1)
+        return summarise(best, labels, boxes[..., :2], len(self.named), THRESHOLD)
