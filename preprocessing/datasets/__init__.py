@@ -7,7 +7,7 @@ from pipeline.errors import CutlineError
 from preprocessing.datasets.dataset import SPLITS, Clip, Dataset
 
 __all__ = ["DATASETS", "SPLITS", "Clip", "Dataset", "load_dataset"]
-DATASETS = ("msvd", "msrvtt", "shapes", "folder")
+DATASETS = ("msvd", "msrvtt", "mvad", "mpii-md", "shapes", "folder")
 
 
 def load_dataset(name: str, data_dir: Path | None = None) -> Dataset:
@@ -16,5 +16,6 @@ def load_dataset(name: str, data_dir: Path | None = None) -> Dataset:
         raise CutlineError(f"no dataset named {name!r}; choose from {', '.join(DATASETS)}")
     if data_dir and not data_dir.is_dir() and (data_dir.exists() or name != "shapes"):
         raise CutlineError(f"{data_dir}: no such folder")
-    dataset: Dataset = importlib.import_module(f"{__name__}.{name}").load(data_dir)
+    module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
+    dataset: Dataset = module.load(data_dir)
     return dataset
