@@ -5,6 +5,7 @@ print(cutline.load().caption("clip.mp4"))
 """
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,13 +32,18 @@ __version__ = "0.1.0"
 
 
 def load(
-    job_dir: str | os.PathLike[str] | None = None, *, beam: int | None = None, n_best: int = 1
+    job_dir: str | os.PathLike[str] | None = None,
+    *,
+    beam: int | None = None,
+    n_best: int = 1,
+    features: Mapping[str, str | os.PathLike[str]] | None = None,
 ) -> "LocalModel":
     """The packaged model, or a job's. It has `caption`, `caption_many` and `timeline`."""
     quieten_tensorflow()
     from trainer.inference.local import LocalModel
 
-    return LocalModel(None if job_dir is None else Path(job_dir), beam, n_best)
+    given = {stream: Path(path) for stream, path in (features or {}).items()}
+    return LocalModel(None if job_dir is None else Path(job_dir), beam, n_best, given)
 
 
 def connect(target: str = "localhost:8500", model_name: str = "cutline") -> "Client":
@@ -55,5 +61,7 @@ def train(**flags: Any) -> "Outcome":
     from trainer.job.run import run
 
     folders = ("data_dir", "job_dir", "sentences", "exclude", "init_from")
-    paths = {name: Path(flags[name]) for name in folders if flags.get(name)}
-    return run(Request(**{**flags, **paths}))
+    for name in (*folders, "word_vectors", "boundaries_from"):
+        flags[name] = Path(flags[name]) if flags.get(name) else None
+    flags["features"] = tuple((k, Path(v)) for k, v in dict(flags.get("features", ())).items())
+    return run(Request(**flags))

@@ -14,6 +14,9 @@ from pipeline.quiet import quieten_tensorflow
 COMMANDS = {
     "caption": "describe videos in a sentence, or part by part",
     "train": "train, score and export a model (python -m trainer.task)",
+    "recipes": "list what --recipe can name",
+    "reproduce": "run a table of one of the papers, and print it beside theirs",
+    "boundaries": "say how many boundaries a model finds, where, and how near to cuts",
     "inspect": "count and check a dataset",
     "preprocess": "turn a dataset's videos and captions into TFRecords",
     "evaluate": "score captions against references",
@@ -44,5 +47,10 @@ def _dispatch(arguments: list[str]) -> int | None:
         "trainer.task" if name == "train" else f"cutline.commands.{name}"
     )
     module.add_flags(parsers[name])
-    status: int | None = module.run(parsers[name].parse_intermixed_args(arguments[1:]))
+    if getattr(module, "PASSES_ON_UNKNOWN_FLAGS", False):
+        flags, unknown = parsers[name].parse_known_args(arguments[1:])
+        flags.unknown = unknown
+    else:
+        flags = parsers[name].parse_intermixed_args(arguments[1:])
+    status: int | None = module.run(flags)
     return status

@@ -20,12 +20,16 @@ class CorruptError(CutlineError):
     """Something that Cutline stored is damaged."""
 
 
+class MissingError(CutlineError):
+    """A recipe needs weights or a package that this machine lacks."""
+
+
 def require(module: str, extra: str) -> ModuleType:
     """Imports an optional dependency, or says how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise CutlineError(
+        raise MissingError(
             f"{module} is not installed: run pip install '.[{extra}]' in Cutline's checkout"
         ) from error
 

@@ -1,60 +1,56 @@
-"""A video's per-frame activations, computed once and cached."""
+"""A video's activations, computed once and cached."""
 
 import functools
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pipeline.cache import ArrayCache
+from pipeline.cache import ArrayCache, Arrays
 from pipeline.errors import VideoError
 from pipeline.manifest import file_digest, fingerprint
-from preprocessing.backbones import BACKBONES, load_backbone
+from preprocessing.backbones import NETWORKS, load_backbone
+from preprocessing.specification import FeatureSpec
+from preprocessing.streams import Sampler, networks, samplers, streams
 from preprocessing.video.sampling import Sampling, pixels
 
+__all__ = ["FeatureSpec", "activations", "extract", "extract_streams", "streams_of", "video_digest"]
+Sampled = Mapping[str, Any]
+"""What each input's sampler gave."""
 _PIXELS_AT_ONCE = 8 * 224 * 224
 
 
-@dataclass(frozen=True)
-class FeatureSpec:
-    """Everything that decides a clip's features. `coefficients` is GRU-EVE's p."""
-
-    backbone: str = "siglip"
-    max_frames: int = 8
-    stride: int | None = None
-    coefficients: int = 4
-
-    @property
-    def sampling(self) -> Sampling:
-        return Sampling(BACKBONES[self.backbone].size, self.max_frames, self.stride)
-
-    @property
-    def width(self) -> int:
-        return BACKBONES[self.backbone].width
-
-    @property
-    def frames_at_once(self) -> int:
-        """How many frames go through the backbone together, which bounds its memory."""
-        return _PIXELS_AT_ONCE // self.sampling.size**2
+def steps_at_once(sampler: Sampler) -> int:
+    """How many steps go through a network together, which bounds its memory."""
+    each = sampler.size**2 if isinstance(sampler, Sampling) else 1
+    return max(1, _PIXELS_AT_ONCE // (each * sampler.group))
 
 
 def activations(spec: FeatureSpec, jpegs: Sequence[bytes]) -> np.ndarray:
     """The backbone's output for sampled frames, [frames, width]."""
-    run, chunk = _runner(spec.backbone), spec.frames_at_once
-    return np.concatenate([run(pixels(jpegs[n : n + chunk])) for n in range(0, len(jpegs), chunk)])
+    return _seen(spec.backbone, spec.sampling, jpegs)
+
+
+def streams_of(spec: FeatureSpec, sampled: Sampled) -> Arrays:
+    """Each stream's activations [steps, width], from a video that has been sampled."""
+    named = networks(spec)
+    own = samplers(streams(spec)).items()
+    return _heads(spec, {name: _seen(named.get(name), how, sampled[name]) for name, how in own})
 
 
 def extract(spec: FeatureSpec, video: Path) -> np.ndarray:
-    """A clip's activations, filed under its bytes, the sampling and the backbone's weights."""
-    backbone = [spec.backbone, BACKBONES[spec.backbone].digest()]
-    entry = ArrayCache("features").get(
-        [video_digest(video), asdict(spec.sampling), backbone],
-        lambda: {"appearance": activations(spec, spec.sampling.jpegs(video))},
-    )
-    return entry["appearance"]
+    """A clip's appearance stream, [frames, width]."""
+    return _cached(spec.backbone, spec.sampling, video, video_digest(video))
+
+
+def extract_streams(spec: FeatureSpec, video: Path) -> Arrays:
+    """Every stream that comes from the video. Recipes that share a network share its cache."""
+    named, digest = networks(spec), video_digest(video)
+    own = samplers(streams(spec)).items()
+    return _heads(spec, {name: _cached(named.get(name), how, video, digest) for name, how in own})
 
 
 def video_digest(video: Path) -> str:
@@ -67,8 +63,40 @@ def video_digest(video: Path) -> str:
         raise VideoError(f"{video}: {error.strerror}") from error
 
 
+def _cached(network: str | None, sampler: Sampler, video: Path, digest: str) -> np.ndarray:
+    """Filed under the clip's bytes, the sampling and the network's weights."""
+    entry = ArrayCache("features").get(
+        [digest, asdict(sampler), [network, network and NETWORKS[network].digest()]],
+        lambda: {"appearance": _seen(network, sampler, sampler.sample(video))},
+    )
+    return entry["appearance"]  # The format's one array has this name for every network.
+
+
+def _seen(network: str | None, sampler: Sampler, items: Any) -> np.ndarray:
+    if network is None:
+        return np.asarray(items, np.float32)[:, None]
+    group, outputs = sampler.group, []
+    chunk = steps_at_once(sampler) * group
+    for start in range(0, len(items), chunk):
+        x = items[start : start + chunk]
+        x = pixels(x) if isinstance(sampler, Sampling) else np.asarray(x, np.float32)
+        outputs.append(_runner(network)(x.reshape(-1, group, *x.shape[1:]) if group > 1 else x))
+    return np.concatenate(outputs)
+
+
+def _heads(spec: FeatureSpec, seen: Arrays) -> Arrays:
+    from preprocessing.heads import head
+
+    found = {}
+    for stream in streams(spec):
+        if stream.input:
+            one, count = seen[stream.input][None], np.full(1, len(seen[stream.input]), np.int32)
+            found[stream.name] = np.asarray(head(spec, stream, one, count))[0]
+    return found
+
+
 @functools.cache
-def _runner(backbone: str) -> Callable[..., Any]:
+def _runner(network: str) -> Callable[..., Any]:
     from preprocessing.backend import compiled
 
-    return compiled(load_backbone(backbone))
+    return compiled(load_backbone(network))

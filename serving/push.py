@@ -72,7 +72,10 @@ def _scores(export: Path, dataset: Dataset) -> dict[str, float]:
     videos = {clip.id: clip.video for clip in dataset.split("val") if clip.video}
     said = {}
     with closing(Servable(export)) as servable, progress(str(export), len(videos), "clips") as step:
-        captions = _Loaded(servable).caption_many(videos.values())
+        engine = _Loaded(servable)
+        if engine.contract.ready_made:  # It cannot watch a video.
+            return {}
+        captions = engine.caption_many(videos.values())
         for clip, caption in zip(videos, captions, strict=True):
             if isinstance(caption, VideoError):
                 log.warning("warning: left out %s", one_line(caption))

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 from grpc import StatusCode
 from tensorflow_serving.apis import prediction_log_pb2
 
 from pipeline.errors import CorruptError, CutlineError
+from preprocessing.streams import INPUTS
 from serving.status import ServingError, invalid
 from serving.tensors import DTYPES, Arrays, read_tensor
 from trainer.export.saved_model import FORMAT
@@ -20,7 +20,6 @@ from trainer.inference.contract import MAX_FRAMES
 DEFAULT_SIGNATURE = "serving_default"
 MAX_VIDEOS = 256
 """In one request."""
-_COUNTS = {"frame_count": "frames", "appearance_count": "appearance"}
 
 
 class Servable:
@@ -70,10 +69,13 @@ class Servable:
         rows = {len(value) for value in inputs.values()}
         if len(rows) > 1 or max(rows) > MAX_VIDEOS:
             raise invalid(f"inputs must have one batch size, at most {MAX_VIDEOS}; got {rows}")
-        for count in _COUNTS.keys() & inputs.keys():
-            steps = inputs[_COUNTS[count]].shape[1]
-            if not 1 <= inputs[count].min() <= inputs[count].max() <= steps <= MAX_FRAMES:
-                raise invalid(f"{count} must be from 1 to the padded length, at most {MAX_FRAMES}")
+        for key, value in inputs.items():
+            if value.ndim > 1:
+                is_raw = value.ndim == 2
+                count = INPUTS[key].count if is_raw else f"{key}_count"
+                most = MAX_FRAMES * (INPUTS[key].group if is_raw else 1)
+                if not 1 <= inputs[count].min() <= inputs[count].max() <= value.shape[1] <= most:
+                    raise invalid(f"{count} must be from 1 to the padded length, at most {most}")
 
     def run(self, name: str, inputs: Arrays) -> Arrays:
         signature = self.signature(name)
@@ -100,8 +102,3 @@ def _cause(message: str) -> str:
     """TensorFlow's message without the graph's traceback around it."""
     lines = message.split("\t [[")[0].strip().splitlines() or ["the model failed"]
     return re.sub(r"\{\{.*?\}\} ?", "", lines[-1])[:500]
-
-
-def time_steps(inputs: Arrays) -> int:
-    """How many frames, padding included, each video of a request has; 0 if it has none."""
-    return max((value.shape[1] for value in inputs.values() if np.ndim(value) > 1), default=0)

@@ -11,7 +11,8 @@ from pipeline.errors import CutlineError
 from serving.status import ServingError
 from serving.tensors import Arrays
 from trainer.inference.contract import Contract
-from trainer.inference.engine import Engine, padded
+from trainer.inference.engine import Engine
+from trainer.inference.padding import Features, Frames, padded, padded_frames
 from trainer.inference.results import Caption
 
 T = TypeVar("T")
@@ -33,16 +34,19 @@ class SignatureEngine(Engine):
     def contract(self) -> Contract:
         return self._contract or self._describe()
 
-    def from_frames(self, videos: Sequence[Sequence[bytes]]) -> list[Caption]:
-        return _captions(self._predict("serving_default", _frames(videos)))
+    def from_frames(self, videos: Sequence[Frames]) -> list[Caption]:
+        return _captions(self._predict("serving_default", padded_frames(videos)))
 
-    def from_features(self, videos: Sequence[np.ndarray]) -> list[Caption]:
+    def from_features(self, videos: Sequence[Features]) -> list[Caption]:
         return _captions(self._predict("from_features", padded(videos)))
 
-    def segment(self, frames: Sequence[bytes]) -> tuple[np.ndarray, np.ndarray]:
-        outputs = self._predict("segment", _frames([frames]))
-        own = (0, slice(len(frames)))  # TF Serving does not trim what it padded for a batch.
-        return outputs["appearance"][own], outputs["boundary_probability"][own]
+    def segment(self, frames: Frames) -> tuple[np.ndarray, np.ndarray]:
+        outputs = self._predict("segment", padded_frames([frames]))
+        names = [stream.name for stream in self.contract.streams]
+        # TF Serving does not trim what it padded for a batch.
+        own = (0, slice(outputs[f"{names[0]}_count"][0]))
+        seen = np.concatenate([outputs[name][own] for name in names], 1)
+        return seen, outputs["boundary_probability"][own]
 
     def _with_one_model(self, work: Callable[[], T]) -> T:
         try:
@@ -69,15 +73,8 @@ class SignatureEngine(Engine):
         return outputs
 
     def _expect(self, before: Contract) -> None:
-        now = self._describe()
-        if (now.backbone, now.sampling) != (before.backbone, before.sampling):
+        if self._describe().streams != before.streams:
             raise ModelChangedError("the served model was replaced by one with other features")
-
-
-def _frames(videos: Sequence[Sequence[bytes]]) -> Arrays:
-    counts = np.array([len(video) for video in videos], np.int32)
-    rows = [[*video, *[b""] * (counts.max() - len(video))] for video in videos]
-    return {"frames": np.array(rows, object), "frame_count": counts}
 
 
 def _captions(outputs: Arrays) -> list[Caption]:

@@ -49,6 +49,8 @@ class Training:
         monitor: The validation figure, "CIDEr" or "loss", that picks the epoch to keep.
         patience: Stop after this many epochs without a better one.
         self_critical_epochs: Epochs on the CIDEr-D reward, after those on the likelihood.
+        buckets: Batch captions and videos of like length together, which wastes less on padding.
+        precision: A Keras policy: "mixed_float16" or "mixed_bfloat16" computes in that type.
     """
 
     epochs: int
@@ -62,6 +64,8 @@ class Training:
     patience: int = 8
     self_critical_epochs: int = 0
     self_critical_rate: float = 1e-4
+    buckets: bool = False
+    precision: str = "float32"
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,12 @@ class StandIns:
 
 @dataclass(frozen=True)
 class Recipe:
-    """All of a run but its data and seed. With `stand_ins`, it learns from captions alone."""
+    """All of a run but its data and seed.
+
+    Attributes:
+        stand_ins: With them, it learns from captions alone.
+        word_vectors: The word embedding starts from a fastText file, which the request names.
+    """
 
     name: str
     features: FeatureSpec
@@ -93,3 +102,4 @@ class Recipe:
     training: Training
     decoding: Decoding = field(default_factory=Decoding)
     stand_ins: StandIns | None = None
+    word_vectors: bool = False

@@ -11,8 +11,9 @@ from safetensors.numpy import load_file
 
 from pipeline.errors import CorruptError, CutlineError
 from pipeline.manifest import MANIFEST, Format, fingerprint
-from preprocessing.backbones import BACKBONES
+from preprocessing.backbones import NETWORKS
 from preprocessing.features import FeatureSpec
+from preprocessing.streams import weights_digests
 from preprocessing.vocabulary import Vocabulary
 from trainer.config import Architecture, Decoding
 
@@ -29,10 +30,12 @@ Weights = dict[str, np.ndarray]
 
 
 def description(model: "Captioner") -> dict[str, Any]:
+    digests = weights_digests(model.features)
     return {
         "architecture": asdict(model.architecture),
-        "features": asdict(model.features),
-        "backbone_sha256": BACKBONES[model.features.backbone].digest(),
+        "features": model.features.stored(),
+        "backbone_sha256": digests.pop(model.features.backbone, None),
+        "other_sha256": digests,
         "decoding": asdict(model.decoding),
         "vocabulary": model.vocabulary.words,
     }
@@ -42,7 +45,7 @@ def settings(manifest: dict[str, Any]) -> tuple[Architecture, FeatureSpec, Vocab
     sizes = manifest["architecture"]
     return (
         Architecture(**{**sizes, "parts": tuple(sizes["parts"])}),
-        FeatureSpec(**manifest["features"]),
+        FeatureSpec.from_stored(manifest["features"]),
         Vocabulary(manifest["vocabulary"]),
         Decoding(**manifest["decoding"]),
     )
@@ -88,12 +91,13 @@ def packaged_weight(name: str) -> np.ndarray:
 
 
 def check_backbone(folder: Path, manifest: dict[str, Any]) -> None:
-    backbone = BACKBONES[manifest["features"]["backbone"]]
-    if backbone.weights and backbone.digest() != manifest["backbone_sha256"]:
-        raise CutlineError(
-            f"{backbone.weights.file('model.safetensors')}: not the weights that {folder} was "
-            f"trained with (SHA-256 {manifest['backbone_sha256']})"
-        )
+    digests = {manifest["features"]["backbone"]: manifest["backbone_sha256"]}
+    for name, digest in (digests | manifest.get("other_sha256", {})).items():
+        if digest and (weights := NETWORKS[name].weights) and weights.digest() != digest:
+            raise CutlineError(
+                f"{weights.status()}: not the weights that {folder} was trained with "
+                f"(SHA-256 {digest})"
+            )
 
 
 def get_weights(model: "Captioner") -> Weights:

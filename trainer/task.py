@@ -8,12 +8,12 @@ from pathlib import Path
 from pipeline.errors import run_command
 from pipeline.flags import Parser, positive_number, whole_number
 from pipeline.quiet import quieten_tensorflow
-from preprocessing.backbones import BACKBONES
+from preprocessing.backbones import BACKBONES, DETECTORS
 from preprocessing.datasets import DATASETS
+from preprocessing.specification import ACTIONS, MOTIONS
 from trainer.inference.contract import MAX_FRAMES
-from trainer.job.request import Request
+from trainer.job.request import NONE, Request
 from trainer.models import MODELS
-from trainer.recipes import RECIPES
 from trainer.storage import PACKAGED
 
 
@@ -21,10 +21,26 @@ def add_recipe_flags(parser: argparse.ArgumentParser) -> None:
     """The flags that decide the features, which `cutline preprocess` shares."""
     flag, which = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
     which("--model", choices=MODELS, help="picks a recipe that runs anywhere (default: boundary)")
-    which("--recipe", choices=RECIPES, metavar="NAME", help=f"one of {', '.join(RECIPES)}")
+    which("--recipe", metavar="NAME", help="such as paper/boundary; cutline recipes lists them")
     flag("--backbone", choices=BACKBONES, help="in place of the recipe's")
     flag("--max-frames", type=whole_number(1, MAX_FRAMES), metavar="N", help="for each video")
     flag("--coefficients", type=whole_number(1, 32), metavar="P", help="of the Fourier code")
+    flag("--motion", choices=(*MOTIONS, NONE), help="in place of the recipe's")
+    flag("--objects", choices=(*DETECTORS, NONE), help="in place of the recipe's")
+    flag("--actions", choices=(*ACTIONS, NONE), help="in place of the recipe's")
+    flag("--audio", action="store_true", help="also read the soundtrack")
+    add_features_flag(parser)
+
+
+def add_features_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--features",
+        type=_named_path,
+        action="append",
+        default=[],
+        metavar="STREAM=PATH",
+        help="ready-made appearance, motion or audio (.npy, .npz, HDF5), or objects (YOLO labels)",
+    )
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -36,6 +52,14 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flag("--epochs", type=whole_number(1), metavar="N", help="a rerun may ask for more")
     flag("--self-critical-epochs", type=whole_number(0), metavar="N", help="on CIDEr-D, afterwards")
     flag("--learning-rate", type=positive_number, metavar="RATE")
+    flag("--layers", type=whole_number(1, 8), metavar="N", help="of the GRU decoder")
+    flag("--units", type=whole_number(1, 8192), metavar="N", help="the recurrent state's size")
+    flag("--word-vectors", type=Path, metavar="FILE", help="fastText .bin or .vec, or 'none'")
+    flag("--boundaries-from", type=Path, metavar="JOB", help="counts boundary-chunks' chunks")
+    flag("--records", metavar="PLACE", help="what cutline preprocess --output wrote")
+    flag("--mirrored", action="store_true", help="use every GPU; TF_CONFIG joins several machines")
+    flag("--mixed-precision", choices=("float16", "bfloat16"), help="where the hardware has it")
+    flag("--no-export", dest="export", action="store_false", help="stop after scoring")
     flag("--seed", type=whole_number(0), default=0, metavar="N")
     flag(
         "--init-from",
@@ -68,7 +92,8 @@ def request_from(flags: argparse.Namespace) -> Request:
     given = {f.name: getattr(flags, f.name) for f in fields(Request) if hasattr(flags, f.name)}
     source = given.get("captions_only")
     given.update(captions_only=bool(source), sentences=source if isinstance(source, Path) else None)
-    return Request(**{**given, "also": tuple(given.get("also", ()))})
+    given.update({name: tuple(value) for name, value in given.items() if isinstance(value, list)})
+    return Request(**given)
 
 
 def run(flags: argparse.Namespace) -> int:
@@ -78,7 +103,8 @@ def run(flags: argparse.Namespace) -> int:
     outcome = run_job(request_from(flags))
     for split, scores in outcome.metrics.items():
         print(f"{split:<4}  {describe(scores)}")
-    print(f"The model, its scores and its export are in {outcome.job_dir}")
+    if outcome.metrics:
+        print(f"The model and its scores are in {outcome.job_dir}")
     return 1 if outcome.failures else 0
 
 
@@ -92,6 +118,13 @@ def main(arguments: list[str] | None = None) -> int:
 def _named_folder(text: str) -> tuple[str, Path | None]:
     name, _, folder = text.partition("=")
     return name, Path(folder).expanduser() if folder else None
+
+
+def _named_path(text: str) -> tuple[str, Path]:
+    name, path = _named_folder(text)
+    if path is None:
+        raise argparse.ArgumentTypeError(f"{text!r} is not STREAM=PATH, such as appearance=rgb.h5")
+    return name, path
 
 
 if __name__ == "__main__":

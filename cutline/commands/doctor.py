@@ -6,8 +6,15 @@ from collections.abc import Iterator
 from importlib.metadata import version
 
 from pipeline.cache import cache_home
-from preprocessing.backbones import BACKBONES
+from preprocessing.backbones import NETWORKS
 from trainer.metrics import java
+
+_EXTRAS = {
+    "plots": ("matplotlib", "--plot or report"),
+    "audio": ("tensorflow_io", "--audio"),
+    "shots": ("scenedetect", "shot detector"),
+    "beam": ("apache_beam", "--runner"),
+}
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -16,19 +23,19 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> None:
     for name, finding in _findings():
-        print(f"{name:<12}{finding}")
+        print(f"{name:<21}{finding}")
 
 
 def _findings() -> Iterator[tuple[str, str]]:
     yield "packages", ", ".join(f"{name} {version(name)}" for name in ("tensorflow", "keras", "av"))
     yield "GPU", _gpu()
     yield "Java", "found" if java.has_java() else f"missing, so no METEOR: {java.INSTALL}"
-    plots = importlib.util.find_spec("matplotlib")
-    yield "plots", "found" if plots else "missing, so no --plot or report: pip install '.[plots]'"
-    for name, backbone in BACKBONES.items():
-        if hub := backbone.weights:
-            advice = f"missing: fetched from {hub.repository} on first use, or set {hub.variable}"
-            yield name, str(hub.local("model.safetensors") or advice)
+    for extra, (module, use) in _EXTRAS.items():
+        advice = f"missing, so no {use}: pip install '.[{extra}]'"
+        yield extra, "found" if importlib.util.find_spec(module) else advice
+    for name, network in NETWORKS.items():
+        if network.weights:
+            yield name, network.weights.status()
     yield "cache", f"{cache_home()} (CUTLINE_CACHE moves it; all of it can be made again)"
     for folder in sorted(cache_home().glob("*/")):
         size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())

@@ -1,26 +1,66 @@
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
-from pipeline.errors import CutlineError
+from pipeline.errors import CutlineError, require
 from preprocessing.datasets import DATASETS
-from trainer.job.sources import main_dataset
+from preprocessing.given import Given
+from preprocessing.remote import is_address, load_remote
+from trainer.job import needs, sources
 from trainer.task import add_recipe_flags, request_from
+
+PASSES_ON_UNKNOWN_FLAGS = True
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--dataset", choices=DATASETS, required=True)
-    parser.add_argument("--data-dir", type=Path)
+    flag = parser.add_argument
+    flag("--dataset", choices=DATASETS, required=True)
+    flag("--data-dir", type=_place, help="a folder, or with --output an address such as gs://...")
     add_recipe_flags(parser)
+    flag("--output", metavar="PLACE", help="write there, not to the cache; train with --records")
+    flag("--runner", help="run as an Apache Beam pipeline, which takes any other flags")
 
 
 def run(flags: argparse.Namespace) -> int:
+    if flags.unknown and not flags.runner:
+        raise CutlineError(
+            f"unrecognized arguments: {' '.join(flags.unknown)} (Beam's need --runner)"
+        )
+    if is_address(flags.data_dir) and not flags.output:
+        raise CutlineError(f"{flags.data_dir}: records of a remote dataset need --output")
     request = request_from(flags)
-    features, dataset = request.resolved().features, main_dataset(request)
-    if not any(clip.video for clip in dataset.clips):
+    recipe, given = (
+        replace(request.resolved(), word_vectors=False),
+        Given.open(dict(flags.features)),
+    )
+    fed = replace(recipe, features=given.applied(recipe.features))
+    needs.check_streams(fed)
+    needs.check_files(fed, request)
+    remote = is_address(flags.data_dir)
+    dataset = (
+        load_remote(flags.dataset, flags.data_dir) if remote else sources.main_dataset(request)
+    )
+    given = sources.matched(given, dataset, None if remote else flags.data_dir)
+    spec = sources.completed(recipe, dataset, given, inherited=False).features
+    if not any(given.covers(spec, clip) for clip in dataset.clips):
         raise CutlineError(f"{flags.data_dir}: no clip has both a video and a caption")
 
-    from preprocessing.records import build_records
+    from preprocessing.records import Writer, build_records, publish_records, write_here
 
-    records = build_records(dataset, features)
+    writer: Writer = write_here
+    if flags.runner:
+        require("apache_beam", "beam")
+        from preprocessing.beam import BeamWriter
+
+        writer = BeamWriter([f"--runner={flags.runner}", *flags.unknown])
+    if flags.output:
+        output = flags.output if is_address(flags.output) else str(Path(flags.output).absolute())
+        records = publish_records(output.rstrip("/"), dataset, spec, given, writer)
+    else:
+        records = build_records(dataset, spec, given, writer)
     print(records.folder)
     return 0 if not records.failures else 1 if any(records.clips.values()) else 2
+
+
+def _place(text: str) -> str | Path:
+    return text if is_address(text) else Path(text).absolute()

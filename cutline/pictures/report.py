@@ -15,19 +15,13 @@ from cutline.pictures.charts import curves
 from cutline.pictures.film_strip import boundary_strip
 from pipeline.errors import CutlineError
 from trainer import storage
+from trainer.experiments.published import SCORES
 from trainer.inference.local import LocalModel
 from trainer.job.sources import dataset_of
 from trainer.metrics.bootstrap import interval
 from trainer.metrics.coco import METRICS, Scorer
 
-# On the whole test split, in the order of METRICS.
-_PAPERS: dict[str, dict[str, tuple[float | None, ...]]] = {
-    "msvd": {
-        "Boundary-aware encoder (paper)": (42.5, 32.4, None, 63.5),
-        "GRU-EVE (paper)": (47.9, 35.0, 71.5, 78.1),
-    },
-    "msrvtt": {"GRU-EVE (paper)": (38.3, 28.4, 60.7, 48.1)},
-}
+_PAPERS = {"boundary": "Boundary-aware encoder (paper)", "gru-eve": "GRU-EVE (paper)"}
 _STYLE = (
     "body{font:16px/1.5 system-ui,sans-serif;max-width:64rem;margin:2rem auto;padding:0 1rem}"
     "img{width:100%}td,th{padding:.2rem .8rem;text-align:left;border-bottom:1px solid #ddd}"
@@ -77,7 +71,8 @@ def _scores(jobs: list[_Job]) -> str:
         for cider in [interval(job.cider.values()) if job.cider else None]
     ]
     for dataset in dict.fromkeys(job.dataset.name for job in jobs):
-        rows += [[name, "all", *scores] for name, scores in _PAPERS.get(dataset, {}).items()]
+        theirs = SCORES.get(dataset, {})
+        rows += [[name, "all", *theirs[row]] for row, name in _PAPERS.items() if row in theirs]
     return _table(["model", "clips", *METRICS], rows)
 
 

@@ -6,6 +6,7 @@ import keras
 from keras import ops
 
 from pipeline.errors import CutlineError
+from preprocessing.backbones import NETWORKS
 from preprocessing.backbones.c3d_files import STAGES, read_layers, read_mean
 from preprocessing.backbones.siglip import Frozen
 from preprocessing.backbones.weights import C3D
@@ -51,3 +52,13 @@ class C3d(keras.Layer):
         fc6 = ops.relu(self.fc6(x))
         fc7 = ops.relu(self.fc7(fc6))
         return {"fc6": fc6, "fc7": fc7, "probabilities": ops.softmax(self.fc8(fc7))}
+
+
+class C3dSideBySide(C3d):
+    """The three outputs in one row, so that one pass and one cache entry serve every stream."""
+
+    def call(self, windows: Any) -> Any:
+        row = ops.concatenate(list(super().call(windows).values()), -1)
+        if row.shape[-1] != NETWORKS["c3d"].width:
+            raise CutlineError(f"{C3D.status()}: not the sizes of the Sports-1M network")
+        return row

@@ -28,10 +28,14 @@ class ImageStatistics(keras.Layer):
 
     def call(self, frames: Any) -> Any:
         rgb = frames / 255
-        chroma = ops.max(rgb, -1) - ops.min(rgb, -1)
-        figure = ops.clip((chroma - 0.2) / 0.3, 0, 1)  # Coloured, where the ground is grey.
+        figure = self._figure(rgb)
         parts = [self._colour(rgb, figure), self._outline(figure), self._count(figure)]
         return ops.concatenate([*parts, *self._place(figure)], -1)
+
+    def _figure(self, rgb: Any) -> Any:
+        """1 where the picture is coloured; the ground is grey."""
+        chroma = ops.max(rgb, -1) - ops.min(rgb, -1)
+        return ops.clip((chroma - 0.2) / 0.3, 0, 1)
 
     def _colour(self, rgb: Any, figure: Any) -> Any:
         """Nearness to the six primary and secondary colours."""

@@ -13,13 +13,17 @@ SPLITS = ("train", "val", "test")
 
 @dataclass(frozen=True)
 class Clip:
-    """`video` is None where the file is absent; `cuts` are the known ones, in seconds."""
+    """`video` is None where the file is absent; `cuts` are the known ones, in seconds.
+
+    A video that is not on this disk is fetched from its `address`.
+    """
 
     id: str
     split: str
     captions: tuple[str, ...]
     video: Path | None = None
     cuts: tuple[float, ...] = ()
+    address: str | None = None
 
 
 @dataclass(frozen=True)

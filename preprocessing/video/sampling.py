@@ -25,6 +25,11 @@ class Sampling:
     stride: int | None = None
     jpeg_quality: int = 95
 
+    @property
+    def group(self) -> int:
+        """Frames in one step."""
+        return 1
+
     def times(self, video: Video) -> np.ndarray:
         every = video.timestamps[:: self.stride or 1]
         if len(every) <= self.max_frames:
@@ -35,15 +40,26 @@ class Sampling:
         video = open_video(path)
         return list(self.jpegs_at(video, self.times(video)))
 
+    def sample(self, path: Path) -> list[bytes]:
+        video = open_video(path)
+        return [frame for step in self.steps_at(video, self.times(video)) for frame in step]
+
+    def steps_at(self, video: Video, times: Iterable[float]) -> Iterator[list[bytes]]:
+        return ([frame] for frame in self.jpegs_at(video, times))
+
     def jpegs_at(self, video: Video, times: Iterable[float]) -> Iterator[bytes]:
         for picture in video.pictures(times):
-            buffer = io.BytesIO()
             small = picture.resize((self.size, self.size), Image.Resampling.BICUBIC)
-            # Without chroma subsampling, Pillow and TensorFlow decode the very same pixels.
-            small.save(buffer, "JPEG", quality=self.jpeg_quality, subsampling=0)
-            yield buffer.getvalue()
+            yield jpeg(small, self.jpeg_quality)
+
+
+def jpeg(picture: Image.Image, quality: int) -> bytes:
+    buffer = io.BytesIO()
+    # Without chroma subsampling, Pillow and TensorFlow decode the very same pixels.
+    picture.save(buffer, "JPEG", quality=quality, subsampling=0)
+    return buffer.getvalue()
 
 
 def pixels(jpegs: Iterable[bytes]) -> np.ndarray:
     """RGB in 0..255, [frames, size, size, 3]."""
-    return np.stack([np.asarray(Image.open(io.BytesIO(jpeg)), np.float32) for jpeg in jpegs])
+    return np.stack([np.asarray(Image.open(io.BytesIO(one)), np.float32) for one in jpegs])

@@ -10,14 +10,13 @@ import numpy as np
 from grpc import StatusCode
 
 from serving.options import ServerOptions
-from serving.servable import Servable, time_steps
+from serving.servable import Servable
 from serving.server.metrics import Metrics
 from serving.status import ServingError
 from serving.tensors import MAX_BYTES, Arrays
 
 _MAX_QUEUED_BYTES = 8 * MAX_BYTES
 _JPEGS_IN_A_BATCH = 64  # Frames cost the same alone or together, so more would only add waiting.
-_OVER_TIME = ("appearance", "boundary_probability")
 
 
 @dataclass(eq=False)
@@ -29,8 +28,8 @@ class _Task:
 
     def __post_init__(self) -> None:
         values = list(self.inputs.values())
-        self.videos, self.steps = len(values[0]), time_steps(self.inputs)
-        self.jpegs = int(self.inputs["frame_count"].sum()) if "frames" in self.inputs else 0
+        self.videos = len(values[0])
+        self.jpegs = sum(int(n.sum()) for k, n in self.inputs.items() if k.endswith("frame_count"))
         self.bytes = sum(sum(map(len, v.flat)) if v.dtype == object else v.nbytes for v in values)
 
 
@@ -120,21 +119,35 @@ class Batcher:
 
 
 def _run_together(signature: str, batch: list[_Task]) -> list[Arrays]:
-    steps = max(task.steps for task in batch)
-    inputs = {
-        name: np.concatenate([_padded(task.inputs[name], steps) for task in batch])
-        for name in batch[0].inputs
-    }
+    inputs = {name: _joined([task.inputs[name] for task in batch]) for name in batch[0].inputs}
     outputs, replies, start = batch[0].servable.run(signature, inputs), [], 0
     for task in batch:
         own = {name: value[start : start + task.videos] for name, value in outputs.items()}
-        replies.append({n: v[:, : task.steps] if n in _OVER_TIME else v for n, v in own.items()})
+        replies.append(_trimmed(own, task.inputs))
         start += task.videos
     return replies
 
 
+def _joined(values: list[np.ndarray]) -> np.ndarray:
+    if values[0].ndim < 2:
+        return np.concatenate(values)
+    steps = max(value.shape[1] for value in values)
+    return np.concatenate([_padded(value, steps) for value in values])
+
+
+def _trimmed(outputs: Arrays, inputs: Arrays) -> Arrays:
+    """`segment`'s outputs without the padding that other requests of the batch brought."""
+    if "boundary_probability" not in outputs:
+        return outputs
+    steps = {n: int(outputs[f"{n}_count"].max()) for n in outputs if f"{n}_count" in outputs}
+    if "appearance" in steps:
+        steps["appearance"] = inputs["frames"].shape[1]
+    steps["boundary_probability"] = steps.get("appearance") or max(steps.values())
+    return {n: value[:, : steps[n]] if n in steps else value for n, value in outputs.items()}
+
+
 def _padded(value: np.ndarray, steps: int) -> np.ndarray:
-    if value.ndim < 2 or value.shape[1] == steps:
+    if value.shape[1] == steps:
         return value
     shape = (len(value), steps, *value.shape[2:])
     padded = np.full(shape, b"" if value.dtype == object else 0, value.dtype)

@@ -38,7 +38,7 @@ def encoder():
 
     def run(**options):
         cut = frames(X, COUNT, **options)
-        return segments(cut["hidden"], cut["ends"]), cut
+        return segments(cut["hidden"], cut["ends"], training="z" in options), cut
 
     run()
     scramble(frames)

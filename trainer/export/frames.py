@@ -1,46 +1,61 @@
-"""JPEG bytes to activations, inside the graph."""
+"""JPEG bytes and sound samples to activations, inside the graph."""
 
 from typing import Any
 
 import tensorflow as tf
 
-from preprocessing.features import FeatureSpec
+from preprocessing.features import steps_at_once
+from preprocessing.streams import Sampler
 from preprocessing.video.container import MAX_PIXELS
+from preprocessing.video.sampling import Sampling
 from trainer.inference.contract import MAX_FRAMES
 
 
-def checked_count(count: tf.Tensor, padded: tf.Tensor, name: str) -> tf.Tensor:
-    """`count`, once it is known to give each row of `padded` from 1 to MAX_FRAMES steps."""
-    rows, steps = tf.shape(padded)[0], tf.shape(padded)[1]
-    fits = (tf.size(count) == rows) & (rows > 0) & (steps <= MAX_FRAMES)
-    fits &= tf.reduce_all((count >= 1) & (count <= steps))
-    message = f"{name} must be from 1 to the padded length for each video, at most {MAX_FRAMES}"
+def checked_count(count: tf.Tensor, padded: tf.Tensor, name: str, group: int = 1) -> tf.Tensor:
+    """`count`, once it is known to give each row of `padded` from 1 to MAX_FRAMES whole steps."""
+    rows, length, most = tf.shape(padded)[0], tf.shape(padded)[1], MAX_FRAMES * group
+    fits = (tf.size(count) == rows) & (rows > 0) & (length <= most)
+    fits &= tf.reduce_all((count >= 1) & (count <= length) & tf.equal(count % group, 0))
+    message = f"{name} must be from 1 to the padded length for each video, at most {most}"
+    message += f", and a multiple of {group}" if group > 1 else ""
     with tf.control_dependencies([tf.debugging.Assert(fits, [message])]):
         return tf.identity(count)
 
 
-def frame_activations(backbone: Any, spec: FeatureSpec, frames: tf.Tensor, count: tf.Tensor) -> Any:
-    """[batch, time] of JPEGs to [batch, time, width]. Padding is not decoded, and gives zeros.
+def step_activations(network: Any, sampler: Sampler, items: tf.Tensor, steps: tf.Tensor) -> Any:
+    """[batch, time * group] to [batch, time, width]. Padding is not decoded, and gives zeros.
 
-    A server's batch limit counts videos, so the frames go through the backbone a few at a time.
+    A server's batch limit counts videos, so the steps go through the network a few at a time.
     """
-    places = tf.where(tf.sequence_mask(count, tf.shape(frames)[1]))
-    jpegs, chunk, size = tf.gather_nd(frames, places), spec.frames_at_once, spec.sampling.size
-    chunks = (tf.size(jpegs) + chunk - 1) // chunk
+    group, chunk = sampler.group, steps_at_once(sampler)
+    batch, time = tf.shape(items)[0], tf.shape(items)[1] // group
+    places = tf.where(tf.sequence_mask(steps, time))
+    real = tf.gather_nd(tf.reshape(items[:, : time * group], (batch, time, group)), places)
+    chunks = (tf.shape(real)[0] + chunk - 1) // chunk
+    widths = []
 
     def one_chunk(n: tf.Tensor, done: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
-        pixels = tf.map_fn(
-            lambda jpeg: _pixels(jpeg, size),
-            jpegs[n * chunk : (n + 1) * chunk],
-            fn_output_signature=tf.TensorSpec((size, size, 3)),
-            parallel_iterations=2,
-        )
-        return n + 1, done.write(n, backbone(pixels))
+        seen = network(_decoded(real[n * chunk : (n + 1) * chunk], sampler))
+        widths.append(seen.shape[-1])
+        return n + 1, done.write(n, seen)
 
-    empty = tf.TensorArray(tf.float32, chunks, infer_shape=False, element_shape=(None, spec.width))
+    empty = tf.TensorArray(tf.float32, chunks, infer_shape=False, element_shape=(None, None))
     _, done = tf.while_loop(lambda n, _: n < chunks, one_chunk, (0, empty), parallel_iterations=1)
-    shape = tf.concat([tf.shape(frames, tf.int64), [spec.width]], 0)
-    return tf.ensure_shape(tf.scatter_nd(places, done.concat(), shape), (None, None, spec.width))
+    seen = tf.scatter_nd(places, done.concat(), tf.cast([batch, time, widths[0]], tf.int64))
+    return tf.ensure_shape(seen, (None, None, widths[0]))
+
+
+def _decoded(steps: tf.Tensor, sampler: Sampler) -> tf.Tensor:
+    if not isinstance(sampler, Sampling):
+        return tf.ensure_shape(steps, (None, sampler.group))
+    size = sampler.size
+    pixels = tf.map_fn(
+        lambda jpeg: _pixels(jpeg, size),
+        tf.reshape(steps, (-1,)),
+        fn_output_signature=tf.TensorSpec((size, size, 3)),
+        parallel_iterations=2,
+    )
+    return tf.reshape(pixels, (-1, sampler.group, size, size, 3)) if sampler.group > 1 else pixels
 
 
 def _pixels(jpeg: tf.Tensor, size: int) -> tf.Tensor:

@@ -37,18 +37,17 @@ def export(source: Path | None, target: Path) -> Path:
 
     import keras
 
-    from preprocessing.backbones import load_backbone
     from trainer.export.signatures import signatures
     from trainer.export.warm_up import write_warm_up
+    from trainer.inference.local import contract_of
 
     log.info("Exporting to %s", target)
     model = storage.load_model(folder, manifest)
-    backbone = load_backbone(model.features.backbone)
     archive = keras.export.ExportArchive()
-    for name, (function, specs) in signatures(model, backbone).items():
+    for name, (function, specs) in signatures(model).items():
         archive.add_endpoint(name, function, specs)
     sweep(target.parent)
     with FORMAT.write(target, {"inputs": inputs}) as draft:
         archive.write_out(str(draft), verbose=False)
-        write_warm_up(draft, model.features)
+        write_warm_up(draft, contract_of(model.architecture, model.features, model.decoding))
     return target

@@ -5,74 +5,102 @@ from typing import Any
 
 import tensorflow as tf
 
-from preprocessing.records import parse
+from preprocessing.backbones import load_backbone
+from preprocessing.examples import parse
+from preprocessing.heads import head
+from preprocessing.streams import INPUTS, networks
 from preprocessing.vocabulary import END
-from trainer.export.frames import checked_count, frame_activations
+from trainer.export.frames import checked_count, step_activations
+from trainer.inference.contract import Contract
 from trainer.inference.local import contract_of
 from trainer.models.captioner import Captioner
 
 Tensors = dict[str, tf.Tensor]
-Signature = tuple[Callable[..., Tensors], list[tf.TensorSpec]]
+Specs = dict[str, tf.TensorSpec]
+Signature = tuple[Callable[..., Tensors], list[Any]]
 
 
-def signatures(model: Captioner, backbone: Any) -> dict[str, Signature]:
-    spec = model.features
-    jpegs = [
-        tf.TensorSpec((None, None), tf.string, "frames"),
-        tf.TensorSpec((None,), tf.int32, "frame_count"),
-    ]
-    features = [
-        tf.TensorSpec((None, None, spec.width), tf.float32, "appearance"),
-        tf.TensorSpec((None,), tf.int32, "appearance_count"),
-    ]
-
+def signatures(model: Captioner) -> dict[str, Signature]:
+    """A model of ready-made features has no network to see with, and so only the last three."""
+    contract = contract_of(model.architecture, model.features, model.decoding)
+    features = _specs(*((s.name, f"{s.name}_count", tf.float32, s.width) for s in contract.streams))
     # Functions of their own, so that the signatures share one copy of each graph.
-    @tf.function(input_signature=jpegs, autograph=False)
-    def see(frames: tf.Tensor, frame_count: tf.Tensor) -> Tensors:
-        count = checked_count(frame_count, frames, "frame_count")
-        seen = frame_activations(backbone, spec, frames, count)
-        return {"appearance": seen, "appearance_count": count}
-
-    @tf.function(input_signature=features, autograph=False)
-    def say(appearance: tf.Tensor, appearance_count: tf.Tensor) -> Tensors:
-        count = checked_count(appearance_count, appearance, "appearance_count")
-        real = tf.boolean_mask(appearance, tf.sequence_mask(count, tf.shape(appearance)[1]))
-        finite = tf.reduce_all(tf.math.is_finite(real))
-        with tf.control_dependencies([tf.debugging.Assert(finite, ["appearance is not finite"])]):
-            inputs = {"appearance": tf.identity(appearance), "appearance_count": count}
-        ids, scores = model.search(inputs, model.decoding)
-        spaced = ["" if n <= END else f" {word}" for n, word in enumerate(model.vocabulary.words)]
-        texts = tf.strings.strip(tf.strings.reduce_join(tf.gather(spaced, ids), -1))
-        texts, scores = (tf.ensure_shape(x, (None, model.decoding.beam)) for x in (texts, scores))
-        return {
-            "caption": texts[:, 0],
-            "score": scores[:, 0],
-            "alternatives": texts,
-            "alternative_scores": scores,
-        }
-
-    def serving_default(frames: tf.Tensor, frame_count: tf.Tensor) -> Tensors:
-        return dict(say(**see(frames, frame_count)))
-
-    def segment(frames: tf.Tensor, frame_count: tf.Tensor) -> Tensors:
-        seen = see(frames, frame_count)
-        return {**seen, "boundary_probability": model.boundary_probability(seen)}
-
-    def from_features(appearance: tf.Tensor, appearance_count: tf.Tensor) -> Tensors:
-        return dict(say(appearance, appearance_count))
+    say = tf.function(lambda x: _say(model, x), input_signature=[features], autograph=False)
 
     def from_examples(examples: tf.Tensor) -> Tensors:
-        record = parse(examples, spec)
-        return dict(say(record["appearance"], record["appearance_count"]))
+        return dict(say(parse(examples, model.features, codes=False)))
 
     def describe(dummy: tf.Tensor) -> Tensors:
-        contract = contract_of(model.architecture, spec, model.decoding)
         return {"description": tf.fill(tf.shape(dummy), contract.to_json())}
 
-    return {
-        "serving_default": (serving_default, jpegs),
-        "segment": (segment, jpegs),
-        "from_features": (from_features, features),
+    found: dict[str, Signature] = {
+        "from_features": (lambda inputs: dict(say(inputs)), [features]),
         "from_examples": (from_examples, [tf.TensorSpec((None,), tf.string, "examples")]),
         "describe": (describe, [tf.TensorSpec((None,), tf.int32, "dummy")]),
+    }
+    if contract.ready_made:
+        return {"serving_default": found["from_features"], **found}
+
+    kinds = {name: tf.string if INPUTS[name].is_jpeg else tf.float32 for name in contract.samplers}
+    raw = _specs(*((name, INPUTS[name].count, kind, None) for name, kind in kinds.items()))
+    eyes = {name: load_backbone(network) for name, network in networks(model.features).items()}
+    see = tf.function(
+        lambda x: _see(model, contract, eyes, x), input_signature=[raw], autograph=False
+    )
+
+    def segment(inputs: Tensors) -> Tensors:
+        seen = see(inputs)
+        return {**seen, "boundary_probability": model.boundary_probability(seen)}
+
+    return {
+        "serving_default": (lambda inputs: dict(say(see(inputs))), [raw]),
+        "segment": (segment, [raw]),
+        **found,
+    }
+
+
+def _specs(*sequences: tuple[str, str, tf.DType, int | None]) -> Specs:
+    specs = {}
+    for name, count, dtype, width in sequences:
+        specs[name] = tf.TensorSpec((None, None, width) if width else (None, None), dtype, name)
+        specs[count] = tf.TensorSpec((None,), tf.int32, count)
+    return specs
+
+
+def _see(model: Captioner, contract: Contract, eyes: dict[str, Any], inputs: Tensors) -> Tensors:
+    seen, steps = {}, {}
+    for name, sampler in contract.samplers.items():
+        items, count, group = inputs[name], INPUTS[name].count, sampler.group
+        steps[name] = checked_count(inputs[count], items, count, group) // group
+        if name in eyes:
+            seen[name] = step_activations(eyes[name], sampler, items, steps[name])
+        else:
+            seen[name] = items[..., None]
+    outputs = {}
+    for stream in contract.streams:
+        assert stream.input is not None
+        count = outputs[f"{stream.name}_count"] = steps[stream.input]
+        own = head(model.features, stream, seen[stream.input], count)
+        outputs[stream.name] = tf.ensure_shape(own, (None, None, stream.width))
+    return outputs
+
+
+def _say(model: Captioner, inputs: Tensors) -> Tensors:
+    checked = {}
+    for name in (name for name in inputs if not name.endswith("_count")):
+        steps, count = inputs[name], f"{name}_count"
+        checked[count] = checked_count(inputs[count], steps, count)
+        real = tf.boolean_mask(steps, tf.sequence_mask(checked[count], tf.shape(steps)[1]))
+        finite = tf.reduce_all(tf.math.is_finite(real))
+        with tf.control_dependencies([tf.debugging.Assert(finite, [f"{name} is not finite"])]):
+            checked[name] = tf.identity(steps)
+    ids, scores = model.search(checked, model.decoding)
+    spaced = ["" if n <= END else f" {word}" for n, word in enumerate(model.vocabulary.words)]
+    texts = tf.strings.strip(tf.strings.reduce_join(tf.gather(spaced, ids), -1))
+    texts, scores = (tf.ensure_shape(x, (None, model.decoding.beam)) for x in (texts, scores))
+    return {
+        "caption": texts[:, 0],
+        "score": scores[:, 0],
+        "alternatives": texts,
+        "alternative_scores": scores,
     }

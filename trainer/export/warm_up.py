@@ -1,31 +1,26 @@
 """The requests that a server runs before it takes traffic, so that no user pays for the first."""
 
-import io
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
 from PIL import Image
 from tensorflow_serving.apis import prediction_log_pb2
 
-from preprocessing.features import FeatureSpec
+from preprocessing.streams import Sampler
+from preprocessing.video.sampling import Sampling, jpeg
+from trainer.inference.contract import Contract
+from trainer.inference.padding import padded, padded_frames
 
 WARM_UP = Path("assets.extra") / "tf_serving_warmup_requests"
 
 
-def write_warm_up(export: Path, spec: FeatureSpec) -> None:
-    picture = io.BytesIO()
-    Image.radial_gradient("L").resize((spec.sampling.size,) * 2).save(picture, "JPEG")
-    one = np.ones(1, np.int32)
-    frames = {"frames": [[picture.getvalue()]], "frame_count": one}
-    features = {"appearance": np.ones((1, 1, spec.width), np.float32), "appearance_count": one}
-    requests: dict[str, Any] = {
-        "serving_default": frames,
-        "segment": frames,
-        "from_features": features,
-        "describe": {"dummy": one},
-    }
+def write_warm_up(export: Path, contract: Contract) -> None:
+    features = {stream.name: np.ones((1, stream.width)) for stream in contract.streams}
+    requests = {"from_features": padded([features]), "describe": {"dummy": np.ones(1, np.int32)}}
+    if not contract.ready_made:
+        video = {name: _one_step(sampler) for name, sampler in contract.samplers.items()}
+        requests |= dict.fromkeys(("serving_default", "segment"), padded_frames([video]))
     (export / WARM_UP).parent.mkdir(exist_ok=True)
     with tf.io.TFRecordWriter(str(export / WARM_UP)) as writer:
         for signature, inputs in requests.items():
@@ -35,3 +30,10 @@ def write_warm_up(export: Path, spec: FeatureSpec) -> None:
             for name, value in inputs.items():
                 request.inputs[name].CopyFrom(tf.make_tensor_proto(value))
             writer.write(entry.SerializeToString(deterministic=True))
+
+
+def _one_step(sampler: Sampler) -> list[bytes] | list[float]:
+    if isinstance(sampler, Sampling):
+        picture = Image.radial_gradient("L").resize((sampler.size,) * 2)
+        return [jpeg(picture, sampler.jpeg_quality)] * sampler.group
+    return [0.0] * sampler.group

@@ -12,9 +12,11 @@ import numpy as np
 from pipeline.errors import VideoError
 from preprocessing.video import open_video
 from trainer.inference.contract import Contract
+from trainer.inference.padding import Features, Frames, padded
 from trainer.inference.results import Caption, Timeline
-from trainer.inference.timeline import timeline
+from trainer.inference.timeline import joined, steps_at, timeline
 
+__all__ = ["Engine", "padded"]
 VideoPath = str | os.PathLike[str]
 T = TypeVar("T")
 _VIDEOS_AT_ONCE = 4
@@ -26,16 +28,16 @@ class Engine(ABC):
     def contract(self) -> Contract: ...
 
     @abstractmethod
-    def from_frames(self, videos: Sequence[Sequence[bytes]]) -> list[Caption]:
-        """Captions for videos given as sampled JPEG frames."""
+    def from_frames(self, videos: Sequence[Frames]) -> list[Caption]:
+        """Captions for videos that have been sampled."""
 
     @abstractmethod
-    def from_features(self, videos: Sequence[np.ndarray]) -> list[Caption]:
-        """Captions for videos given as activations [frames, width]."""
+    def from_features(self, videos: Sequence[Features]) -> list[Caption]:
+        """Captions for videos given as activations."""
 
     @abstractmethod
-    def segment(self, frames: Sequence[bytes]) -> tuple[np.ndarray, np.ndarray]:
-        """The frames' activations [frames, width] and boundary probabilities [frames]."""
+    def segment(self, frames: Frames) -> tuple[np.ndarray, np.ndarray]:
+        """The streams side by side, [frames, widths], and the boundary probabilities [frames]."""
 
     def caption(self, video: VideoPath) -> Caption:
         """One sentence for a video file, a still image or a folder of frames."""
@@ -57,9 +59,11 @@ class Engine(ABC):
 
     def boundaries(self, video: VideoPath) -> tuple[np.ndarray, np.ndarray]:
         """The times of the frames that `caption` sees, and each one's boundary probability."""
-        opened, sampling = open_video(Path(video)), self.contract.sampling
-        times = sampling.times(opened)
-        return times, self.segment(list(sampling.jpegs_at(opened, times)))[1]
+        opened = open_video(Path(video))
+        times = self.contract.sampling.times(opened)
+        if self.contract.timeline_rate is None:
+            return times, np.zeros(len(times))
+        return times, self.segment(joined(list(steps_at(self.contract, opened, times))))[1]
 
     def _with_one_model(self, work: Callable[[], T]) -> T:
         """Runs work that samples frames for the model and then calls it. A server's may change."""
@@ -67,19 +71,12 @@ class Engine(ABC):
 
     def _caption_batch(self, paths: list[Path]) -> list[Caption | VideoError]:
         sampled = [self._sample(path) for path in paths]
-        readable = [frames for frames in sampled if isinstance(frames, list)]
+        readable = [frames for frames in sampled if not isinstance(frames, VideoError)]
         captions = iter(self.from_frames(readable) if readable else [])
         return [one if isinstance(one, VideoError) else next(captions) for one in sampled]
 
-    def _sample(self, path: Path) -> list[bytes] | VideoError:
+    def _sample(self, path: Path) -> Frames | VideoError:
         try:
-            return self.contract.sampling.jpegs(path)
+            return {name: sampler.sample(path) for name, sampler in self.contract.samplers.items()}
         except VideoError as error:
             return error
-
-
-def padded(videos: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
-    """Activations of several videos as a model's inputs."""
-    counts = np.array([len(video) for video in videos], np.int32)
-    rows = [np.pad(video, [[0, counts.max() - len(video)], [0, 0]]) for video in videos]
-    return {"appearance": np.stack(rows, dtype=np.float32), "appearance_count": counts}

@@ -1,18 +1,23 @@
 """A trained model in this process. It is loaded when the first readable video arrives."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from preprocessing.features import FeatureSpec, activations
+from pipeline.errors import CutlineError, VideoError
+from preprocessing.features import FeatureSpec, streams_of
+from preprocessing.filenames import clip_id
+from preprocessing.given import Given
+from preprocessing.streams import streams
 from trainer import storage
 from trainer.config import Architecture, Decoding
 from trainer.inference.contract import Contract
-from trainer.inference.engine import Engine, padded
+from trainer.inference.engine import Engine
+from trainer.inference.padding import Features, Frames, by_input, padded
 from trainer.inference.results import Caption
 from trainer.models import WITH_BOUNDARIES
 
@@ -21,15 +26,10 @@ if TYPE_CHECKING:
 
 
 def contract_of(architecture: Architecture, features: FeatureSpec, decoding: Decoding) -> Contract:
-    rate = decoding.timeline_rate if architecture.model in WITH_BOUNDARIES else None
-    return Contract(
-        architecture.model,
-        features.backbone,
-        features.width,
-        features.sampling,
-        rate,
-        decoding.beam,
-    )
+    own = streams(features)
+    from_frames = all(stream.input in ("frames", "motion_frames") for stream in own)
+    rate = decoding.timeline_rate if from_frames and architecture.model in WITH_BOUNDARIES else None
+    return Contract.of(architecture.model, own, rate, decoding.beam)
 
 
 class LocalModel(Engine):
@@ -38,12 +38,29 @@ class LocalModel(Engine):
     Args:
         beam: The beam's width, in place of the model's own. One is greedy search.
         n_best: Widens the beam, if need be, to give this many alternatives.
+        features: Where to find each stream that the model learned from ready-made. A clip's are
+            looked up by its file's name, and the file need not exist if no stream needs it.
     """
 
-    def __init__(self, job_dir: Path | None = None, beam: int | None = None, n_best: int = 1):
+    def __init__(
+        self,
+        job_dir: Path | None = None,
+        beam: int | None = None,
+        n_best: int = 1,
+        features: Mapping[str, Path] | None = None,
+    ) -> None:
         self._stored = storage.locate(job_dir)
         self._architecture, self._features, _, decoding = storage.settings(self._stored[1])
         self._decoding = replace(decoding, beam=max(beam or decoding.beam, n_best))
+        self._given, wanted = Given.open(features or {}), self._features
+        labels = zip(wanted.object_labels, self._given.object_labels, strict=False)
+        if features and (
+            self._given.applied(wanted) != wanted or any(a and a != b for a, b in labels)
+        ):
+            raise CutlineError(
+                f"{job_dir or 'the packaged model'}: learned from other ready-made features or "
+                f"labels; its streams and widths are {dict(wanted.ready_made) or 'none'}"
+            )
 
     @property
     def contract(self) -> Contract:
@@ -53,20 +70,37 @@ class LocalModel(Engine):
     def model(self) -> "Captioner":
         return storage.load_model(*self._stored)
 
-    def from_frames(self, videos: Sequence[Sequence[bytes]]) -> list[Caption]:
-        features = self.model.features
-        return self.from_features([activations(features, frames) for frames in videos])
+    def from_frames(self, videos: Sequence[Frames]) -> list[Caption]:
+        spec = self.model.features
+        return self.from_features([streams_of(spec, by_input(video)) for video in videos])
 
-    def from_features(self, videos: Sequence[np.ndarray]) -> list[Caption]:
+    def from_features(self, videos: Sequence[Features]) -> list[Caption]:
         sentences, scores = self._search(padded(videos))
         return [
             Caption.best_of([self.model.vocabulary.decode(ids) for ids in own], own_scores)
             for own, own_scores in zip(sentences, scores, strict=True)
         ]
 
-    def segment(self, frames: Sequence[bytes]) -> tuple[np.ndarray, np.ndarray]:
-        seen = activations(self.model.features, frames)
-        return seen, self._boundaries(padded([seen]))[0]
+    def segment(self, frames: Frames) -> tuple[np.ndarray, np.ndarray]:
+        seen = streams_of(self.model.features, by_input(frames))
+        return np.concatenate(list(seen.values()), 1), self.boundary_probability(seen)
+
+    def boundary_probability(self, video: Features) -> np.ndarray:
+        """[frames]: how likely each is to begin a segment."""
+        probability: np.ndarray = self._boundaries(padded([video]))[0]
+        return probability
+
+    def _caption_batch(self, paths: list[Path]) -> list[Caption | VideoError]:
+        if not self._given.stores:
+            return super()._caption_batch(paths)
+        return [self._caption_given(path) for path in paths]
+
+    def _caption_given(self, path: Path) -> Caption | VideoError:
+        try:
+            found = self._given.streams(self._features, clip_id(path.name), path)
+        except VideoError as error:
+            return error
+        return self.from_features([found])[0]
 
     @functools.cached_property
     def _search(self) -> Callable[..., Any]:

@@ -4,9 +4,11 @@ import time
 
 import numpy as np
 
-from preprocessing.backbones import BACKBONES
+from preprocessing.backbones import NETWORKS
 from preprocessing.datasets import Dataset
+from preprocessing.streams import OBJECT_FRAMES, networks
 from trainer.config import Recipe
+from trainer.models import MODELS
 
 _GFLOP_PER_SENTENCE = 11
 _TYPICAL_FRAMES = 300
@@ -18,9 +20,14 @@ def minutes(dataset: Dataset, other_clips: int, recipe: Recipe) -> float:
     features, sizes, training = recipe.features, recipe.architecture, recipe.training
     frames = _TYPICAL_FRAMES / features.stride if features.stride else features.max_frames
     videos = sum(clip.video is not None for clip in dataset.clips)
-    gflop = videos * frames * BACKBONES[features.backbone].gflop_per_frame
+    steps = {"object_frames": OBJECT_FRAMES, "motion_frames": _TYPICAL_FRAMES / 6}
+    costs = (
+        steps.get(i, frames) * NETWORKS[n].gflop_per_frame for i, n in networks(features).items()
+    )
+    gflop = videos * sum(costs)
 
-    clips = [clip for clip in dataset.split("train") if clip.video or recipe.stand_ins]
+    needs_video = not recipe.stand_ins and not features.ready_made
+    clips = [clip for clip in dataset.split("train") if clip.video or not needs_video]
     captions = sum(len(clip.captions) for clip in clips)
     if options := recipe.stand_ins:
         embedded = sum(min(len(clip.captions), options.vectors[0]) for clip in clips)
@@ -28,7 +35,7 @@ def minutes(dataset: Dataset, other_clips: int, recipe: Recipe) -> float:
         captions = len(clips) * options.per_epoch * training.captions_per_video
     captions *= training.epochs + 3 * training.self_critical_epochs
     per_word = 6 * sizes.layers * sizes.units**2 + 2000 * sizes.units
-    per_video = frames * 16 * sizes.units**2 * (sizes.model == "boundary")
+    per_video = frames * 16 * sizes.units**2 * (MODELS[sizes.model] in ("boundary", "baselines"))
     gflop += 6e-9 * captions * (16 * per_word + per_video / training.captions_per_video)
 
     overhead = captions / training.batch * _SECONDS_PER_STEP + videos * _SECONDS_PER_CLIP

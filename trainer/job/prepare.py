@@ -1,5 +1,6 @@
 """A model that is ready to train, with its training and validation data."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,19 +8,25 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.errors import CutlineError
+from preprocessing.backend import compiled
 from preprocessing.datasets import Dataset
 from preprocessing.records import Records, parse
 from preprocessing.vocabulary import SPECIALS, Vocabulary
+from preprocessing.word_vectors import read_word_vectors
 from trainer import storage
 from trainer.captions_only.corpus import Corpus, embed_corpus
 from trainer.captions_only.footage import unit
 from trainer.captions_only.stand_ins import StandInData
 from trainer.config import Recipe
 from trainer.layers.alignment import Alignment
+from trainer.models import WITH_FIXED_ENCODER
 from trainer.models.captioner import Captioner
+from trainer.training.batches import Share
 from trainer.training.data import Data
+from trainer.training.loop import MIN_VALIDATION_CLIPS
 from trainer.training.video_data import VideoData
 
+log = logging.getLogger("cutline")
 _VIDEOS_FOR_A_CENTRE, _SENTENCES_FOR_AXES = 20, 1000
 # In training no clip recalls itself. Among a few, the model would learn to name the one missing.
 _CLIPS_FOR_RECALL = 200
@@ -33,19 +40,32 @@ class Prepared:
     val: Data
 
 
-def from_videos(dataset: Dataset, records: Records, recipe: Recipe, start: Path | None) -> Prepared:
+def from_videos(
+    dataset: Dataset,
+    records: Records,
+    recipe: Recipe,
+    start: Path | None,
+    vectors: Path | None = None,
+    teacher: Path | None = None,
+    share: Share | None = None,
+) -> Prepared:
+    """`vectors` is a fastText file; `teacher`, the boundary job that counts equal chunks."""
     captions = dataset.references("train")
     clips = [captions[clip] for clip in records.clips["train"]]
     if not clips:
         raise CutlineError(f"{dataset.name}: none of the training videos can be read")
     parent = storage.load_model(*storage.locate(start)) if start else None
-    model = _model(recipe, clips, [], parent)
+    model = _model(recipe, clips, [], parent, vectors)
     train, val = (
-        VideoData(records, split, dataset.references(split), model.vocabulary, recipe)
-        for split in ("train", "val")
+        VideoData(records, split, dataset.references(split), model.vocabulary, recipe, part)
+        for split, part in (("train", share), ("val", None))
     )
     if not parent:
         model.encoder.adapt(train.videos())
+    if teacher:
+        _copy_teacher(model, teacher)
+    if recipe.architecture.model in WITH_FIXED_ENCODER:
+        train.encoder = val.encoder = compiled(model.encoder)
     return Prepared(model, train, val)
 
 
@@ -81,7 +101,8 @@ def from_captions(
         recall.remember(known, **train.memories())
     # Validation clips whose video is here are left to judge the finished model.
     held_out = [clip.captions for clip in dataset.split("val") if not clip.video]
-    held_out = held_out or [clip.captions for clip in dataset.split("val")]
+    if len(held_out) < MIN_VALIDATION_CLIPS:
+        held_out = [clip.captions for clip in dataset.split("val")]
     val = StandInData(embed_corpus(held_out, [], counts), model, recipe)
     return Prepared(model, train, val)
 
@@ -91,17 +112,37 @@ def _model(
     clips: Sequence[Sequence[str]],
     others: Sequence[Sequence[str]],
     parent: Captioner | None,
+    vectors_file: Path | None = None,
 ) -> Captioner:
     vocabulary, least = parent.vocabulary if parent else Vocabulary(), recipe.training.min_count
     for source, count in (clips, least), (others, _OTHERS_RARITY * least):
         vocabulary = vocabulary.grown((caption for clip in source for caption in clip), count)
     if len(vocabulary) == len(SPECIALS):
         raise CutlineError(f"no word appears {least} times in the training captions")
-    model = Captioner(recipe.architecture, recipe.features, vocabulary, recipe.decoding)
+    sizes, words, vectors = recipe.architecture, vocabulary.words[len(SPECIALS) :], {}
+    if vectors_file:
+        if not (vectors := read_word_vectors(vectors_file, words)):
+            raise CutlineError(f"{vectors_file}: has no word of the training captions")
+        sizes = replace(sizes, embedding=len(next(iter(vectors.values()))))
+        log.info(
+            "%d of %d words start from vectors of %d", len(vectors), len(words), sizes.embedding
+        )
+    model = Captioner(sizes, recipe.features, vocabulary, recipe.decoding)
+    if vectors:
+        rows = zip(vocabulary.words, model.decoder.embedding.numpy(), strict=True)
+        model.decoder.embedding.assign(np.array([vectors.get(word, row) for word, row in rows]))
     model.measure_rarity(clips)
     if parent:
         storage.set_weights(model, storage.get_weights(parent))
     return model
+
+
+def _copy_teacher(model: Captioner, job_dir: Path) -> None:
+    teacher = storage.load_model(*storage.locate(job_dir))
+    wanted = replace(model.architecture, model="boundary")
+    if (teacher.architecture, teacher.features) != (wanted, model.features):
+        raise CutlineError(f"{job_dir}: not a boundary model of the same sizes and features")
+    storage.set_weights(model.encoder.teacher, storage.get_weights(teacher.encoder))
 
 
 def _align(alignment: Alignment, corpus: Corpus, records: Records) -> None:

@@ -9,6 +9,9 @@ from trainer import storage
 from trainer.config import Recipe
 from trainer.recipes import choose_recipe, fine_tuning
 
+NONE = "none"
+"""Turns off what the recipe has."""
+
 
 @dataclass(frozen=True)
 class Request:
@@ -31,23 +34,52 @@ class Request:
     backbone: str | None = None
     max_frames: int | None = None
     coefficients: int | None = None
+    motion: str | None = None
+    objects: str | None = None
+    actions: str | None = None
+    audio: bool = False
+    features: tuple[tuple[str, Path], ...] = ()
+    word_vectors: Path | None = None
+    boundaries_from: Path | None = None
+    layers: int | None = None
+    units: int | None = None
+    records: str | None = None
+    mirrored: bool = False
+    mixed_precision: str | None = None
+    export: bool = True
+
+    @property
+    def vectors_file(self) -> Path | None:
+        return None if str(self.word_vectors) == NONE else self.word_vectors
 
     def resolved(self) -> Recipe:
         if (self.dataset is None) == (self.sentences is None):
             raise CutlineError("name one thing to learn from: --dataset or --captions-only=FILE")
         from_captions = self.captions_only or self.sentences is not None
-        features = self._given("backbone", "max_frames", "coefficients")
+        features = self._given("backbone", "max_frames", "coefficients", "motion", "objects")
+        features |= self._given("actions") | ({"audio": True} if self.audio else {})
+        features = {name: None if value == NONE else value for name, value in features.items()}
+        sizes = self._given("layers", "units")
         if self.init_from:
-            recipe = self._inherited(from_captions, features)
+            recipe = self._inherited(from_captions, features | sizes | self._given("word_vectors"))
         else:
             recipe = choose_recipe(self.recipe, self.model, self.dataset or "", from_captions)
+        training = self._given("epochs", "self_critical_epochs", "learning_rate")
+        if self.mixed_precision:
+            training["precision"] = f"mixed_{self.mixed_precision}"
         recipe = replace(
             recipe,
             features=replace(recipe.features, **features),
-            training=replace(
-                recipe.training, **self._given("epochs", "self_critical_epochs", "learning_rate")
-            ),
+            architecture=replace(recipe.architecture, **sizes),
+            training=replace(recipe.training, **training),
+            word_vectors=bool(self.vectors_file) if self.word_vectors else recipe.word_vectors,
         )
+        if self.dataset == "msrvtt" and recipe.name.startswith("paper/gru"):
+            recipe = replace(recipe, decoding=replace(recipe.decoding, max_words=50))
+        if self.dataset == "shapes-sound" and recipe.architecture.model != "hybrid":
+            recipe = replace(recipe, features=replace(recipe.features, audio=True))
+        if self.mixed_precision and recipe.architecture.model == "hybrid":
+            raise CutlineError("--mixed-precision is for the papers' models, not the hybrid one")
         if recipe.stand_ins and recipe.features.backbone != "siglip":
             raise CutlineError("learning from captions alone needs the siglip backbone")
         if self.also and not recipe.stand_ins:

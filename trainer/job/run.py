@@ -1,19 +1,26 @@
 """The stages of a run in order. Each is skipped when its work is already there."""
 
 import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pipeline.errors import CutlineError
 from pipeline.locks import locked
 from pipeline.manifest import fingerprint
-from preprocessing.datasets import Dataset
+from preprocessing.datasets import Clip, Dataset
+from preprocessing.given import Given
+from trainer import storage
 from trainer.config import Recipe
 from trainer.export.saved_model import IN_JOB, export
-from trainer.job import estimate, settings, sources
+from trainer.job import estimate, needs, settings, sources
 from trainer.job.request import Request
-from trainer.recipes.paper import departures
+from trainer.recipes.departures import departures
+
+if TYPE_CHECKING:
+    from trainer.metrics.coco import Scorer
 
 log = logging.getLogger("cutline")
 _FINE_TUNING_STEPS = 200
@@ -21,58 +28,144 @@ _FINE_TUNING_STEPS = 200
 
 @dataclass(frozen=True)
 class Outcome:
-    """`metrics` is metrics.json; `failures` says which videos were left out, and why."""
+    """`metrics` is metrics.json; `failures` says which videos were left out, and why.
+
+    A worker that is not the chief has no metrics.
+    """
 
     job_dir: Path
     metrics: dict[str, Any]
     failures: list[str]
 
 
-def run(request: Request) -> Outcome:
-    recipe = request.resolved()
+@dataclass(frozen=True)
+class Plan:
+    """A request that has been checked. `filmed` is the dataset whose clips become records."""
+
+    request: Request
+    recipe: Recipe
+    job_dir: Path
+    settings: dict[str, Any]
+    dataset: Dataset
+    filmed: Dataset
+    others: Sequence[Dataset]
+    given: Given
+
+
+def run(request: Request, scorer: "Scorer | None" = None) -> Outcome:
+    """Several runs may share a `scorer`, which then reads the references once."""
+    planned = plan(request)
+    recipe, job_dir = planned.recipe, planned.job_dir
+    differences = "".join(f"\n  - {departure}" for departure in departures(recipe))
+    log.info("Recipe %s departs from the paper:%s", recipe.name, differences)
+    other_clips = sum(len(other.split("train")) for other in planned.others)
+    minutes = estimate.minutes(planned.dataset, other_clips, recipe)
+    log.info("About %.0f min here, less with cached features or a GPU.", minutes)
+
+    from trainer.training.replicas import strategy_for
+
+    strategy, share = strategy_for(request.mirrored)
+    if strategy and (recipe.stand_ins or recipe.training.self_critical_epochs):
+        raise CutlineError("captions-only and self-critical training run on one device")
+    with locked(job_dir) if not share.index else nullcontext():
+        return _stages(planned, strategy, share, scorer)
+
+
+def plan(request: Request) -> Plan:
+    """Reads the data and refuses what cannot work, before anything slow is loaded."""
+    recipe, given = request.resolved(), Given.open(dict(request.features))
     job_dir, chosen = request.directory(recipe), settings.of(request, recipe)
     settings.check(job_dir, chosen)
+    fed = replace(recipe, features=given.applied(recipe.features))
+    needs.check_streams(fed)
+    needs.check_files(fed, request)
     whole, others = sources.main_dataset(request), sources.other_datasets(request)
     dataset = sources.without_excluded(whole, request)
-    if not any(clip.video or recipe.stand_ins for clip in dataset.split("train")):
+    given = sources.matched(given, whole, request.data_dir)
+    recipe = sources.completed(recipe, dataset, given, inherited=bool(request.init_from))
+    usable = [clip for clip in dataset.split("train") if given.covers(recipe.features, clip)]
+    if not (usable or request.records or (recipe.stand_ins and dataset.split("train"))):
         raise CutlineError(
-            f"{request.data_dir or dataset.name}: no training clip has both a video and a caption; "
+            f"{request.data_dir or dataset.name}: no training clip has both "
+            f"{'its features' if given.stores else 'a video'} and a caption; "
             "cutline inspect says what was found, and --captions-only needs no video"
         )
     if request.init_from and not request.epochs and not recipe.stand_ins:
-        recipe = _long_enough(recipe, dataset)
+        recipe = _long_enough(recipe, usable or dataset.split("train"))
+    # The mean frame is taken from excluded clips too: it is their captions that stay unseen.
+    filmed = whole if recipe.stand_ins else dataset
+    return Plan(request, recipe, job_dir, chosen, dataset, filmed, others, given)
 
-    with locked(job_dir):
-        differences = "".join(f"\n  - {departure}" for departure in departures(recipe))
-        log.info("Recipe %s departs from the paper:%s", recipe.name, differences)
-        minutes = estimate.minutes(dataset, sum(len(d.split("train")) for d in others), recipe)
-        log.info("About %.0f min here, less with cached features or a GPU.", minutes)
 
-        import keras
+def _stages(planned: Plan, strategy: Any, share: Any, scorer: "Scorer | None") -> Outcome:
+    import keras
 
-        from preprocessing.records import build_records
-        from trainer.job import prepare
-        from trainer.job.score import score
-        from trainer.training.loop import fit
+    from preprocessing.records import build_records, open_records
+    from trainer.job import prepare
+    from trainer.job.score import score
+    from trainer.training.loop import fit
 
-        # The mean frame is taken from excluded clips too: it is their captions that stay unseen.
-        filmed = whole if recipe.stand_ins else dataset
-        records = build_records(filmed, recipe.features)
-        texts = [[d.references(s) for s in ("train", "val")] for d in (dataset, *others)]
-        settings.record(job_dir, {**chosen, "data": fingerprint([records.inputs, texts])})
-        keras.utils.set_random_seed(request.seed)
+    request, recipe, job_dir = planned.request, planned.recipe, planned.job_dir
+    dataset, is_chief = planned.dataset, not share.index
+    teacher = _teacher(planned, strategy, scorer)
+    if request.records:
+        records = open_records(request.records, planned.filmed, recipe.features)
+    else:
+        records = build_records(planned.filmed, recipe.features, planned.given)
+    texts = [[d.references(s) for s in ("train", "val")] for d in (dataset, *planned.others)]
+    chosen = {**planned.settings, "data": fingerprint([records.inputs, texts])}
+    (settings.record if is_chief else settings.check)(job_dir, chosen)
+
+    keras.utils.set_random_seed(request.seed)
+    with _precision(recipe.training.precision):
+        start, vectors = request.init_from, request.vectors_file
         if recipe.stand_ins:
-            ready = prepare.from_captions(dataset, others, records, recipe, request.init_from)
+            ready = prepare.from_captions(dataset, planned.others, records, recipe, start)
         else:
-            ready = prepare.from_videos(dataset, records, recipe, request.init_from)
-        fit(ready.model, ready.train, ready.val, recipe.training, job_dir, request.seed)
-        metrics = score(ready.model, filmed, records, recipe, job_dir)
+            ready = prepare.from_videos(dataset, records, recipe, start, vectors, teacher, share)
+        model, training = ready.model, recipe.training
+        fit(model, ready.train, ready.val, training, job_dir, request.seed, strategy, is_chief)
+    if not is_chief:
+        return Outcome(job_dir, {}, records.failures)
+    if training.precision != "float32":  # What is scored is what will be served.
+        model = storage.load_model(*storage.locate(job_dir))
+    del ready
+    metrics = score(model, planned.filmed, records, recipe, job_dir, scorer)
+    if request.export:
         export(job_dir, job_dir / IN_JOB)
     return Outcome(job_dir, metrics, records.failures)
 
 
-def _long_enough(recipe: Recipe, dataset: Dataset) -> Recipe:
+def _teacher(planned: Plan, strategy: Any, scorer: "Scorer | None") -> Path | None:
+    """The boundary job that says how many equal chunks a video has, trained first if need be."""
+    request, recipe = planned.request, planned.recipe
+    if recipe.architecture.model != "boundary-chunks" or request.init_from:
+        return None
+    if request.boundaries_from:
+        return request.boundaries_from
+    if strategy:
+        raise CutlineError(
+            "train the boundary model first, and name its job with --boundaries-from"
+        )
+    name, job_dir = recipe.name.removesuffix("-chunks"), planned.job_dir / "boundary"
+    run(replace(request, recipe=name, model=None, job_dir=job_dir, export=False), scorer)
+    return job_dir
+
+
+@contextmanager
+def _precision(policy: str) -> Iterator[None]:
+    import keras
+
+    before = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(policy)
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(before)
+
+
+def _long_enough(recipe: Recipe, clips: Sequence[Clip]) -> Recipe:
     """A handful of captions makes an epoch of one step, and a new word takes many."""
-    captions = sum(len(clip.captions) for clip in dataset.split("train") if clip.video)
+    captions = sum(len(clip.captions) for clip in clips)
     epochs = max(4, min(100, _FINE_TUNING_STEPS * recipe.training.batch // captions))
     return replace(recipe, training=replace(recipe.training, epochs=epochs, patience=epochs))

@@ -20,10 +20,15 @@ log = logging.getLogger("cutline")
 
 
 def score(
-    model: Captioner, dataset: Dataset, records: Records, recipe: Recipe, job_dir: Path
+    model: Captioner,
+    dataset: Dataset,
+    records: Records,
+    recipe: Recipe,
+    job_dir: Path,
+    scorer: Scorer | None = None,
 ) -> dict[str, Any]:
     """Writes metrics.json and the test split's predictions.json, unless they are current."""
-    scorer, stamp = Scorer(), job_dir / ".scored"
+    scorer, stamp = scorer or Scorer(), job_dir / ".scored"
     results = [job_dir / "metrics.json", job_dir / "predictions.json"]
     inputs = [storage.identity(storage.locate(job_dir)[1]), records.inputs, scorer.tokenizer]
 

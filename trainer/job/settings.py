@@ -15,6 +15,10 @@ from trainer.job.request import Request
 FORMAT = Format("job", 1)
 _FILE = "job.json"
 _MAY_CHANGE = ("data_dir", "training.epochs", "training.self_critical_epochs")
+_BEFORE_IT_WAS_A_SETTING = {
+    **{f"features.{name}": None for name in ("motion", "objects", "actions")},
+    "features.audio": False,
+}
 
 
 def read(job_dir: Path) -> dict[str, Any]:
@@ -30,6 +34,7 @@ def of(request: Request, recipe: Recipe) -> dict[str, Any]:
         "data_dir": request.data_dir and str(request.data_dir.resolve()),
         "seed": request.seed,
         "init_from": start,
+        "word_vectors": request.vectors_file and request.vectors_file.name,
     }
     return dict(_flattened(json.loads(json.dumps(settings))))
 
@@ -38,7 +43,7 @@ def check(job_dir: Path, settings: dict[str, Any]) -> None:
     """Refuses settings that differ from those of the checkpoints in `job_dir`."""
     if not any((job_dir / storage.CHECKPOINTS).glob("[0-9]*")):
         return
-    old = read(job_dir)
+    old = _BEFORE_IT_WAS_A_SETTING | read(job_dir)
     changes = [
         "the clips or captions have changed" if name == "data" else f"{name} {old[name]} -> {new}"
         for name, new in settings.items()

@@ -6,9 +6,13 @@ from pathlib import Path
 
 from pipeline.errors import CutlineError, one_line
 from preprocessing.annotations import read_sentences, read_text
-from preprocessing.datasets import Clip, Dataset, load_dataset
+from preprocessing.datasets import Clip, Dataset, load_dataset, msvd
+from preprocessing.datasets.dataset import some
 from preprocessing.filenames import clip_id
+from preprocessing.given import Given
+from preprocessing.labels import with_labels
 from preprocessing.text import normalise
+from trainer.config import Recipe
 from trainer.job import settings
 from trainer.job.request import Request
 
@@ -34,6 +38,37 @@ def dataset_of(job_dir: Path) -> Dataset:
 
 def other_datasets(request: Request) -> list[Dataset]:
     return [load_dataset(name, folder) for name, folder in request.also]
+
+
+def matched(given: Given, dataset: Dataset, data_dir: Path | None) -> Given:
+    """`given`, knowing MSVD's short names. Refuses a store that has none of the dataset's clips."""
+    clips, aliases = {clip.id for clip in dataset.clips}, {}
+    for stream, store in given.stores.items():
+        ids = set(store.ids())
+        if dataset.name == "msvd" and not ids & clips:
+            names = msvd.clip_names(data_dir) if data_dir else {}
+            if not names and len(clips) == msvd.CLIPS:
+                names = {f"vid{n}": clip for n, clip in enumerate(sorted(clips), 1)}
+            aliases[stream] = {clip: short for short, clip in names.items() if short in ids}
+        if not (ids & clips or aliases.get(stream)):
+            raise CutlineError(
+                f"the ready-made {stream} features ({some(sorted(ids))}) name no clip of "
+                f"{dataset.name} ({some(sorted(clips))})"
+            )
+    return replace(given, aliases=aliases)
+
+
+def completed(recipe: Recipe, dataset: Dataset, given: Given, inherited: bool) -> Recipe:
+    """The recipe with what the data decides: ready-made widths, and labels in the dictionary."""
+    spec = given.applied(recipe.features)
+    if not inherited:
+        captions = (caption for clip in dataset.split("train") for caption in clip.captions)
+        spec = with_labels(spec, captions, given.object_labels)
+    elif spec != recipe.features:
+        raise CutlineError(
+            f"--init-from needs its model's --features: {recipe.features.ready_made}"
+        )
+    return replace(recipe, features=spec)
 
 
 def without_excluded(dataset: Dataset, request: Request) -> Dataset:

@@ -5,6 +5,7 @@ from typing import Any
 from keras import ops
 
 from trainer.layers.configured import Configured
+from trainer.layers.loop import Tensors
 from trainer.layers.step import step
 
 
@@ -20,23 +21,26 @@ class BoundaryCell(Configured):
 
     The terms in x(t) do not depend on the state, so the caller computes them outside the loop.
 
-    Input: [batch, 4 * units + 2]: W_x x + b for the gates, v . (W_sx x + b_s), and z.
-    Output: [batch, units + 2]: h(t), s(t) and the detector's logit.
+    Terms: W_x x + b for the gates, v . (W_sx x + b_s), and z.
+    State: h(t), c(t), s(t) and the detector's logit.
     """
 
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__({"units": units}, **kwargs)
-        self.state_size, self.output_size = [units, units], units + 2
         self.recurrent = self.add_weight((units, 4 * units), "orthogonal", name="recurrent")
         self.detector = self.add_weight((units, units), "orthogonal", name="detector")  # W_sh
         self.vote = self.add_weight((units, 1), "glorot_normal", name="vote")  # v_s
         self.built = True
 
-    def call(self, inputs: Any, states: Any, training: bool = False) -> tuple[Any, list[Any]]:
-        h, c = states
-        gates, logit, z = inputs[:, :-2], inputs[:, -2:-1], inputs[:, -1:]
-        logit = logit + ops.matmul(h, ops.matmul(self.detector, self.vote))  # Eq. 1
+    def matrices(self) -> Tensors:
+        return self.recurrent, ops.matmul(self.detector, self.vote)
+
+    def step(self, terms: Tensors, state: Tensors, matrices: Tensors, training: bool) -> Tensors:
+        (gates, logit, z), (h, c, *_), (recurrent, detector) = terms, state, matrices
+        logit = logit + ops.matmul(h, detector)  # Eq. 1
         s = step(logit, z) if training else ops.cast(ops.sigmoid(logit) > z, h.dtype)  # Eq. 2
         h, c = h * (1 - s), c * (1 - s)  # Eqs. 3-4
-        h, c = lstm_update(gates + ops.matmul(h, self.recurrent), c)
-        return ops.concatenate([h, s, logit], -1), [h, c]
+        return *lstm_update(gates + ops.matmul(h, recurrent), c), s, logit
+
+    def operands(self, before: Tensors, after: Tensors) -> Tensors:
+        return before[0] * (1 - after[2]), before[0]

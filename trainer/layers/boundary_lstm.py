@@ -7,7 +7,8 @@ from keras import ops
 
 from trainer.layers.boundary_cell import BoundaryCell
 from trainer.layers.configured import Configured
-from trainer.layers.sequences import is_real, steps
+from trainer.layers.loop import Loop
+from trainer.layers.sequences import blank, is_real, segment_ends, steps
 
 
 class BoundaryLstm(Configured):
@@ -29,9 +30,10 @@ class BoundaryLstm(Configured):
 
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__({"units": units}, **kwargs)
+        self.units = units
         self.gates = keras.layers.Dense(4 * units, kernel_initializer="glorot_normal")
         self.detector = keras.layers.Dense(units, kernel_initializer="glorot_normal")  # W_sx, b_s
-        self.loop = keras.layers.RNN(BoundaryCell(units), return_sequences=True)
+        self.loop = Loop(BoundaryCell(units))
         self.seed = keras.random.SeedGenerator()
 
     def call(
@@ -43,18 +45,15 @@ class BoundaryLstm(Configured):
             z = keras.random.uniform(ops.shape(real), seed=self.seed) if training else 0.5 * real
         # Nothing precedes the first frame, so a boundary there would emit an empty segment.
         possible = real * ops.cast(steps(x) > 0, x.dtype)
-        z = ops.where(possible > 0, z, 2.0)
+        z = ops.cast(ops.where(possible > 0, z, 2.0), x.dtype)
         logit = ops.matmul(self.detector(x if cues is None else cues), self.loop.cell.vote)
-        inputs = ops.concatenate([self.gates(x), logit, z[..., None]], -1)
-        outputs = self.loop(inputs, training=training)
-        hidden, boundaries, logit = outputs[..., :-2], outputs[..., -2], outputs[..., -1]
-
-        # A boundary at t emits h(t-1), and the last step always emits.
-        final = ops.cast(steps(x) == count[:, None] - 1, x.dtype)
-        ends = ops.pad((boundaries * possible)[:, 1:], [[0, 0], [0, 1]]) + final
+        first = tuple(blank(x, width) for width in (self.units, self.units, 1, 1))
+        terms = (self.gates(x), logit, z[..., None])
+        hidden, _, fired, logit = self.loop(terms, first, training=training)
+        boundaries, logit = fired[..., 0], logit[..., 0]
         return {
             "hidden": hidden,
-            "ends": ends,
+            "ends": segment_ends(boundaries, count),  # A boundary at t emits h(t-1).
             "boundaries": boundaries,
             "boundary_logit": logit,
             "boundary_probability": ops.sigmoid(logit) * possible,

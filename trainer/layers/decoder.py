@@ -7,6 +7,7 @@ from keras import ops
 
 from trainer.layers.configured import Configured
 from trainer.layers.gru import Gru
+from trainer.layers.sequences import blank
 
 Context = dict[str, Any]
 
@@ -68,7 +69,7 @@ class Decoder(Configured):
         if self.attention:
             context["segments"] = self.attention(encoding["hidden"])
             context["ends"] = encoding["ends"]
-        state = video if self.video_as_state else ops.zeros((ops.shape(video)[0], self.units))
+        state = video if self.video_as_state else blank(video, self.units)
         context, state = keras.tree.map_structure(
             lambda x: ops.repeat(x, copies, axis=0), (context, state)
         )
@@ -83,7 +84,8 @@ class Decoder(Configured):
             x = x * self.embedding.shape[1] ** 0.5
         new_states = []
         for n, (gru, state) in enumerate(zip(self.grus, states, strict=True)):
-            x = gru(self.dropout(x, training=training), state, None if n else context.get("video"))
+            constant = None if n else context.get("video")
+            x = gru(self.dropout(x, training=training), state, constant, training=training)
             new_states.append(x[:, -1])
             if self.attention and not n:
                 x = x + self._attend(x, context["segments"], context["ends"])
@@ -91,13 +93,14 @@ class Decoder(Configured):
 
     def logits(self, context: Context, outputs: Any, sentences: Any = None) -> Any:
         """[rows, units] to [rows, words] (Eq. 14). `sentences` says whose each row is."""
-        bias = self.word_bias
+        bias = ops.cast(self.word_bias, "float32")
         if self.hints:
             bias = bias + context["hints"]
             bias = bias if sentences is None else ops.take(bias, sentences, 0)
         if self.narrow:
-            return ops.einsum("re,we->rw", self.narrow(outputs), self.embedding) + bias
-        return ops.einsum("ru,wu->rw", outputs, self.output_words) + bias
+            outputs = self.narrow(outputs)
+        words = ops.cast(self.embedding if self.narrow else self.output_words, outputs.dtype)
+        return ops.cast(ops.einsum("ru,wu->rw", outputs, words), "float32") + bias
 
     def call(self, encoding: Context, tokens: Any, training: bool = False) -> Any:
         """The logits [batch, length, words] of the word after each of `tokens` [batch, length]."""

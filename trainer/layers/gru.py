@@ -6,28 +6,33 @@ import keras
 from keras import ops
 
 from trainer.layers.configured import Configured
+from trainer.layers.loop import Loop, Tensors
 
 
 class GruCell(Configured):
-    """One step, from the input terms of z, r and the candidate: [batch, 3 * units].
+    """Terms: the input terms of z and r, and of the candidate. State: h, and r * h(t-1).
 
     Equation numbers are the boundary paper's; GRU-EVE's section 3.2 has the same ones.
     """
 
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__({"units": units}, **kwargs)
-        self.state_size = self.output_size = units
         self.gates = self.add_weight((units, 2 * units), "orthogonal", name="gates")
         self.candidate = self.add_weight((units, units), "orthogonal", name="candidate")
         self.built = True
 
-    def call(self, inputs: Any, states: Any) -> tuple[Any, list[Any]]:
-        (h,) = states
-        for_gates, for_candidate = ops.split(inputs, [2 * self.state_size], -1)
-        z, r = ops.split(ops.sigmoid(for_gates + ops.matmul(h, self.gates)), 2, -1)  # Eqs. 15-16
-        candidate = ops.tanh(for_candidate + ops.matmul(r * h, self.candidate))  # Eq. 17
-        h = h + z * (candidate - h)  # Eq. 18
-        return h, [h]
+    def matrices(self) -> Tensors:
+        return self.gates, self.candidate
+
+    def step(self, terms: Tensors, state: Tensors, matrices: Tensors, training: bool) -> Tensors:
+        h = state[0]
+        z, r = ops.split(ops.sigmoid(terms[0] + ops.matmul(h, matrices[0])), 2, -1)  # Eqs. 15-16
+        remembered = r * h
+        candidate = ops.tanh(terms[1] + ops.matmul(remembered, matrices[1]))  # Eq. 17
+        return h + z * (candidate - h), remembered  # Eq. 18
+
+    def operands(self, before: Tensors, after: Tensors) -> Tensors:
+        return before[0], after[1]
 
 
 class Gru(Configured):
@@ -42,11 +47,11 @@ class Gru(Configured):
 
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__({"units": units}, **kwargs)
+        self.units = units
         self.inputs = keras.layers.Dense(3 * units, kernel_initializer="glorot_normal")
-        self.loop = keras.layers.RNN(GruCell(units), return_sequences=True)
+        self.loop = Loop(GruCell(units))
 
-    def call(self, x: Any, state: Any, constant: Any = None) -> Any:
+    def call(self, x: Any, state: Any, constant: Any = None, training: bool = False) -> Any:
         terms = self.inputs(x) if constant is None else self.inputs(x) + constant[:, None]
-        if x.shape[1] == 1 and self.loop.built:  # Decoding: a loop would cost more than its step.
-            return self.loop.cell(terms[:, 0], [state])[0][:, None]
-        return self.loop(terms, initial_state=[state])
+        terms = tuple(ops.split(terms, [2 * self.units], -1))
+        return self.loop(terms, (state, state), training=training)[0]

@@ -7,27 +7,32 @@ from keras import ops
 
 from trainer.layers.boundary_cell import lstm_update
 from trainer.layers.configured import Configured
+from trainer.layers.loop import Loop, Tensors
+from trainer.layers.sequences import blank
 
 
 class SegmentCell(Configured):
     """An LSTM step that takes effect only where a segment ends.
 
-    Input: [batch, 4 * units + 1]: the gates' input terms, and 1 if a segment ends here.
+    Terms: the gates' input terms, and 1 if a segment ends here. State: h and c.
     """
 
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__({"units": units}, **kwargs)
-        self.state_size, self.output_size = [units, units], units
         self.recurrent = self.add_weight((units, 4 * units), "orthogonal", name="recurrent")
         self.built = True
 
-    def call(self, inputs: Any, states: Any) -> tuple[Any, list[Any]]:
-        h, c = states
-        gates, s = inputs[:, :-1], inputs[:, -1:]
-        new_h, new_c = lstm_update(gates + ops.matmul(h, self.recurrent), c)
+    def matrices(self) -> Tensors:
+        return (self.recurrent,)
+
+    def step(self, terms: Tensors, state: Tensors, matrices: Tensors, training: bool) -> Tensors:
+        (gates, s), (h, c) = terms, state
+        new_h, new_c = lstm_update(gates + ops.matmul(h, matrices[0]), c)
         # A blend, not a gather, so that the gradient reaches the boundary detector.
-        h, c = s * new_h + (1 - s) * h, s * new_c + (1 - s) * c
-        return h, [h, c]
+        return s * new_h + (1 - s) * h, s * new_c + (1 - s) * c
+
+    def operands(self, before: Tensors, after: Tensors) -> Tensors:
+        return before[:1]
 
 
 class SegmentLstm(Configured):
@@ -40,8 +45,21 @@ class SegmentLstm(Configured):
 
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__({"units": units}, **kwargs)
+        self.units = units
         self.gates = keras.layers.Dense(4 * units, kernel_initializer="glorot_normal")
-        self.loop = keras.layers.RNN(SegmentCell(units))
+        self.loop = Loop(SegmentCell(units))
 
-    def call(self, summaries: Any, ends: Any) -> Any:
-        return self.loop(ops.concatenate([self.gates(summaries), ends[..., None]], -1))
+    def call(self, summaries: Any, ends: Any, training: bool = False) -> Any:
+        if not training and keras.backend.backend() == "tensorflow":  # JAX needs fixed shapes.
+            summaries, ends = _gathered(summaries, ends)
+        first = (blank(summaries, self.units),) * 2
+        terms = (self.gates(summaries), ends[..., None])
+        return self.loop(terms, first, training=training)[0][:, -1]
+
+
+def _gathered(summaries: Any, ends: Any) -> tuple[Any, Any]:
+    """The steps at which a segment ends, moved to the front; the rest need not be run."""
+    number = ops.cumsum(ops.cast(ends > 0.5, "int32"), 1)[:, None]
+    segment = 1 + ops.arange(ops.max(number), dtype="int32")[:, None]
+    chosen = ops.cast((number == segment) & (ends[:, None] > 0.5), ends.dtype)
+    return ops.matmul(chosen, summaries), ops.sum(chosen, -1)

@@ -1,6 +1,6 @@
 """Standardisation with the training split's statistics."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,14 @@ from trainer.layers.configured import Configured
 
 
 class Standardise(Configured):
-    """Gives each of the last axis's `width` values zero mean and about unit variance."""
+    """Gives each of the last axis's `width` values zero mean and about unit variance.
 
-    def __init__(self, width: int, **kwargs: Any) -> None:
-        super().__init__({"width": width}, **kwargs)
+    `parts` gives the widths of runs of values that are on scales of their own.
+    """
+
+    def __init__(self, width: int, parts: Sequence[int] = (), **kwargs: Any) -> None:
+        super().__init__({"width": width, "parts": tuple(parts)}, **kwargs)
+        self.parts = tuple(parts) or (width,)
         self.mean = self.add_weight((width,), "zeros", trainable=False, name="mean")
         self.scale = self.add_weight((width,), "ones", trainable=False, name="scale")
         self.built = True
@@ -26,7 +30,9 @@ class Standardise(Configured):
         mean, variance = sums[0] / rows, np.maximum(sums[1] / rows - (sums[0] / rows) ** 2, 0)
         self.mean.assign(mean)
         # The floor keeps a value that training barely saw vary from swamping the rest later.
-        self.scale.assign(1 / np.sqrt(variance + (0.1 * variance.mean() or 1)))
+        parts = np.split(variance, np.cumsum(self.parts)[:-1])
+        floored = np.concatenate([part + (0.1 * part.mean() or 1) for part in parts])
+        self.scale.assign(1 / np.sqrt(floored))
 
     def call(self, x: Any) -> Any:
         return (x - self.mean) * self.scale

@@ -1,6 +1,6 @@
-"""Intervals by resampling clips."""
+"""Intervals over clips, by resampling, and over seeds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,3 +23,12 @@ def interval(by_clip: Iterable[float]) -> Interval:
     means = [rng.choice(values, len(values)).mean() for _ in range(5000)]
     low, high = np.percentile(means, [2.5, 97.5])
     return Interval(float(values.mean()), float(low), float(high))
+
+
+def across_seeds(values: Sequence[float]) -> tuple[float, float | None]:
+    """The mean, and half the width of Student's 95% interval if there are two values or more."""
+    if len(values) < 2:
+        return values[0], None
+    from scipy import stats
+
+    return float(np.mean(values)), float(stats.sem(values) * stats.t.ppf(0.975, len(values) - 1))

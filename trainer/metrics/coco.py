@@ -3,15 +3,17 @@
 import functools
 import itertools
 import logging
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pycocoevalcap.bleu.bleu import Bleu
-from pycocoevalcap.cider.cider_scorer import CiderScorer
+from pycocoevalcap.cider.cider_scorer import CiderScorer, cook_refs, cook_test
 from pycocoevalcap.rouge.rouge import Rouge
 from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS
 
 from pipeline.errors import CutlineError
+from pipeline.manifest import fingerprint
 from trainer.metrics import java
 
 log = logging.getLogger("cutline")
@@ -25,6 +27,7 @@ class Scorer:
     def __init__(self) -> None:
         self.tokenizer = "ptb" if java.has_java() else "nltk"
         self._tokens: dict[str, str] = {}
+        self._frequencies: dict[str, Counter[tuple[str, ...]]] = {}
 
     def scores(self, predictions: Mapping[str, str], references: Captions) -> dict[str, Any]:
         if not predictions:
@@ -52,12 +55,23 @@ class Scorer:
     ) -> dict[str, float]:
         said = self._tokenised({clip: [caption] for clip, caption in predictions.items()})
         truth = self._tokenised(references)
-        scorer = CiderScorer()
-        for clip in {**said, **truth}:
-            scorer += (said.get(clip, [""])[0], truth[clip])
-        scorer.compute_doc_freq()
-        del scorer.ctest[len(said) :]  # The other clips lend their frequencies and no more.
-        return {clip: 100 * float(x) for clip, x in zip(said, scorer.compute_cider(), strict=True)}
+        scorer, scores = CiderScorer(), {}
+        scorer.document_frequency = self._document_frequencies(truth)
+        # It takes the number of documents from its list of references, and scores as many clips as
+        # it has captions for. One at a time, the n-grams of a whole split are never held together.
+        scorer.crefs = [None] * len(truth)
+        for clip, (caption,) in said.items():
+            scorer.ctest, scorer.crefs[0] = [cook_test(caption)], cook_refs(truth[clip])
+            scores[clip] = 100 * float(scorer.compute_cider()[0])
+        return scores
+
+    def _document_frequencies(self, truth: dict[str, list[str]]) -> Counter[tuple[str, ...]]:
+        key = fingerprint(truth)
+        if key not in self._frequencies:
+            counts = Counter(g for own in truth.values() for g in set().union(*cook_refs(own)))
+            # CIDEr weighs an n-gram of one clip as it does one of none, and most are of one.
+            self._frequencies[key] = Counter({gram: n for gram, n in counts.items() if n > 1})
+        return self._frequencies[key]
 
     @functools.cached_property
     def _meteor(self) -> java.Meteor | None:

@@ -10,7 +10,15 @@ from typing import Any
 from preprocessing.features import FeatureSpec
 from trainer.config import Architecture
 
-MODELS = {"boundary": "boundary", "gru-eve": "gru_eve", "gru-mp": "gru_eve", "hybrid": "hybrid"}
+BASELINES = ("lstm", "double-lstm", "boundary-shots", "boundary-chunks")
+MODELS = {
+    "boundary": "boundary",
+    "gru-eve": "gru_eve",
+    "gru-mp": "gru_eve",
+    "hybrid": "hybrid",
+    **dict.fromkeys(BASELINES, "baselines"),
+}
+WITH_FIXED_ENCODER = ("gru-eve", "gru-mp")
 WITH_BOUNDARIES = ("boundary", "hybrid")
 
 

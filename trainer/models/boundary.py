@@ -4,40 +4,69 @@ from collections.abc import Iterable
 from typing import Any
 
 import keras
+import numpy as np
+from keras import ops
 
 from preprocessing.features import FeatureSpec
+from preprocessing.streams import streams
 from trainer.config import Architecture
 from trainer.layers.boundary_lstm import BoundaryLstm
 from trainer.layers.decoder import Decoder
 from trainer.layers.segment_lstm import SegmentLstm
-from trainer.layers.sequences import without_padding
+from trainer.layers.sequences import resampled, without_padding
 from trainer.layers.standardise import Standardise
 
+Inputs = dict[str, Any]
 
-class BoundaryEncoder(keras.Layer):
+
+class SequenceEncoder(keras.Layer):
+    """What the paper's encoders share: the streams side by side, standardised and embedded."""
+
     def __init__(self, sizes: Architecture, features: FeatureSpec) -> None:
         super().__init__()
-        self.standardise = Standardise(features.width)
+        read = [stream for stream in streams(features) if stream.name != "cuts"]
+        self.others, widths = tuple(s.name for s in read[1:]), [s.width for s in read]
+        self.standardise = Standardise(sum(widths), widths)
         self.embedding = keras.layers.Dense(sizes.embedding, kernel_initializer="glorot_normal")
-        self.frames = BoundaryLstm(sizes.units)
-        self.segments = SegmentLstm(sizes.units)
         self.dropout = keras.layers.Dropout(sizes.dropout)
 
-    def adapt(self, batches: Iterable[dict[str, Any]]) -> None:
+    def adapt(self, batches: Iterable[Inputs]) -> None:
         self.standardise.adapt(
             clip[:count]
             for batch in batches
-            for clip, count in zip(batch["appearance"], batch["appearance_count"], strict=True)
+            for clip, count in zip(
+                np.asarray(self._joined(batch)), batch["appearance_count"], strict=True
+            )
         )
 
-    def call(self, inputs: dict[str, Any], training: bool = False) -> dict[str, Any]:
-        count = inputs["appearance_count"]
-        x = self.embedding(without_padding(self.standardise(inputs["appearance"]), count))
-        cut = self.frames(self.dropout(x, training=training), count, training=training)
-        video = self.segments(self.dropout(cut["hidden"], training=training), cut["ends"])
+    def embedded(self, inputs: Inputs, training: bool) -> Any:
+        x = without_padding(self.standardise(self._joined(inputs)), inputs["appearance_count"])
+        return self.dropout(self.embedding(x), training=training)
+
+    def _joined(self, inputs: Inputs) -> Any:
+        frames, count = inputs["appearance"], inputs["appearance_count"]
+        others = (resampled(inputs[n], inputs[f"{n}_count"], frames, count) for n in self.others)
+        return ops.concatenate([frames, *others], -1) if self.others else frames
+
+
+class BoundaryEncoder(SequenceEncoder):
+    def __init__(self, sizes: Architecture, features: FeatureSpec) -> None:
+        super().__init__(sizes, features)
+        self.frames = BoundaryLstm(sizes.units)
+        self.segments = SegmentLstm(sizes.units)
+
+    def call(self, inputs: Inputs, training: bool = False) -> dict[str, Any]:
+        x = self.embedded(inputs, training)
+        cut = self.frames(x, inputs["appearance_count"], training=training)
+        summaries = self.dropout(cut["hidden"], training=training)
+        video = self.segments(summaries, cut["ends"], training=training)
         return {**cut, "video": self.dropout(video, training=training)}
 
 
+def decoder(sizes: Architecture, words: int) -> Decoder:
+    return Decoder(words, sizes.embedding, sizes.units, sizes.layers, video_as_input=True)
+
+
 def build(sizes: Architecture, features: FeatureSpec, words: int) -> tuple[Any, Decoder]:
-    decoder = Decoder(words, sizes.embedding, sizes.units, sizes.layers, video_as_input=True)
-    return BoundaryEncoder(sizes, features), decoder
+    language_model = decoder(sizes, words)
+    return BoundaryEncoder(sizes, features), language_model

@@ -10,6 +10,7 @@ import numpy as np
 from keras import ops
 
 from preprocessing.features import FeatureSpec
+from preprocessing.streams import streams
 from preprocessing.text import normalise
 from preprocessing.vocabulary import Vocabulary
 from trainer.config import Architecture, Decoding
@@ -23,7 +24,7 @@ Inputs = dict[str, Any]
 
 
 class Captioner(keras.Layer):
-    """Inputs are `appearance` [batch, time, width] and `appearance_count` [batch]."""
+    """Inputs are each stream by name, [batch, time, width], and its `NAME_count` [batch]."""
 
     def __init__(
         self,
@@ -37,10 +38,10 @@ class Captioner(keras.Layer):
         self.vocabulary, self.decoding = vocabulary, decoding
         self.encoder, self.decoder = build_parts(architecture, features, len(vocabulary))
         self.rarity = self.add_weight((len(vocabulary),), "ones", trainable=False, name="rarity")
-        blank = {
-            "appearance": ops.zeros((1, 2, features.width)),
-            "appearance_count": ops.ones((1,), "int32"),
-        }
+        blank = {}
+        for stream in streams(features):
+            blank[stream.name] = ops.zeros((1, 2, stream.width))
+            blank[f"{stream.name}_count"] = ops.ones((1,), "int32")
         self.finds_boundaries = architecture.model in WITH_BOUNDARIES
         self(blank, ops.zeros((1, 2), "int32"))
 
@@ -68,7 +69,7 @@ class Captioner(keras.Layer):
     def boundary_probability(self, inputs: Inputs) -> Any:
         """[batch, time]: how likely each frame is to begin a segment; 0 without a detector."""
         if not self.finds_boundaries:
-            return ops.zeros_like(inputs["appearance"][..., 0])
+            return ops.zeros_like(inputs[streams(self.features)[0].name][..., 0])
         return self.encoder(inputs)["boundary_probability"]
 
     def measure_rarity(self, clips: Collection[Sequence[str]]) -> None:

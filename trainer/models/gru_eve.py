@@ -5,9 +5,11 @@ from typing import Any
 
 import keras
 import numpy as np
+from keras import ops
 
+from preprocessing.codes import CODES, code, code_width
 from preprocessing.features import FeatureSpec
-from preprocessing.fourier import SEGMENTS, fourier_code
+from preprocessing.streams import Stream, streams
 from trainer.config import Architecture
 from trainer.layers.decoder import Decoder
 from trainer.layers.projection import FixedProjection
@@ -16,27 +18,43 @@ from trainer.layers.standardise import Standardise
 
 
 class EveEncoder(keras.Layer):
-    """Nothing in it is trained: a code, standardised, through the fixed projection."""
+    """Nothing in it is trained: each stream's code, standardised, through the fixed projection.
+
+    So a video need be encoded only once, and its vector can be passed back in as `video`.
+    """
 
     def __init__(self, sizes: Architecture, features: FeatureSpec) -> None:
         super().__init__()
-        self.coefficients = None if sizes.model == "gru-mp" else features.coefficients
-        per_neuron = SEGMENTS * self.coefficients if self.coefficients else 1
-        self.standardise = Standardise(features.width * per_neuron)
+        self.features, self.pools = features, sizes.model == "gru-mp"
+        widths = [s.width if self._is_pooled(s) else code_width(features, s) for s in self._streams]
+        self.standardise = Standardise(sum(widths), tuple(widths))
         self.projection = FixedProjection(sizes.units)
 
     def adapt(self, batches: Iterable[dict[str, Any]]) -> None:
-        self.standardise.adapt(np.asarray(self._code(batch)) for batch in batches)
+        self.standardise.adapt(np.asarray(self._encoding(batch)) for batch in batches)
 
     def call(self, inputs: dict[str, Any], training: bool = False) -> dict[str, Any]:
-        return {"video": self.projection(self.standardise(self._code(inputs)))}
+        if "video" in inputs:
+            return {"video": inputs["video"]}
+        return {"video": self.projection(self.standardise(self._encoding(inputs)))}
 
-    def _code(self, inputs: dict[str, Any]) -> Any:
-        frames, count = inputs["appearance"], inputs["appearance_count"]
-        if not self.coefficients:
-            return mean(frames, count)
-        stored = inputs.get("fourier")  # Records hold what this same transform gave.
-        return fourier_code(frames, count, self.coefficients) if stored is None else stored
+    @property
+    def _streams(self) -> tuple[Stream, ...]:
+        return streams(self.features)
+
+    def _is_pooled(self, stream: Stream) -> bool:
+        return self.pools and stream.name not in ("objects", "actions")
+
+    def _encoding(self, inputs: dict[str, Any]) -> Any:
+        """The paper's v = [alpha; beta; gamma; eta]."""
+
+        def part(stream: Stream) -> Any:
+            if self._is_pooled(stream):
+                return mean(inputs[stream.name], inputs[f"{stream.name}_count"])
+            stored = inputs.get(CODES[stream.name])  # Records hold what this same transform gave.
+            return code(self.features, stream, inputs) if stored is None else stored
+
+        return ops.concatenate([part(stream) for stream in self._streams], -1)
 
 
 def build(sizes: Architecture, features: FeatureSpec, words: int) -> tuple[Any, Decoder]:

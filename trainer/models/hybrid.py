@@ -76,7 +76,7 @@ class HybridEncoder(keras.Layer):
             recalled, cut["words"] = self.recall(query, inputs.get("memory"), inputs.get("foreign"))
             codes.append(recalled * scale)
         if self.segments:
-            codes.append(self.segments(cut["hidden"], cut["ends"]))
+            codes.append(self.segments(cut["hidden"], cut["ends"], training=training))
         if self.fourier:
             codes.append(self.fourier(fourier_code(x * scale, count, self.coefficients)))
         video = self.video(self.dropout(ops.concatenate(codes, -1), training=training))

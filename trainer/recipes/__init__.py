@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from pipeline.errors import CutlineError
 from trainer.config import Recipe
-from trainer.recipes import captions_only, cpu, paper, shapes
+from trainer.recipes import captions_only, cpu, paper, reduced, shapes
 
 RECIPES: dict[str, Recipe] = {
     recipe.name: recipe
-    for family in (cpu, shapes, paper, captions_only)
+    for family in (cpu, shapes, paper, reduced, captions_only)
     for recipe in family.RECIPES
 }
 
@@ -17,9 +17,9 @@ def choose_recipe(name: str | None, model: str | None, dataset: str, sentences: 
     """The recipe named, or else the one for `model` that runs anywhere."""
     if name is None and sentences:
         return learn_from_captions(model or "hybrid")
-    name = name or f"{'shapes' if dataset == 'shapes' else 'cpu'}/{model or 'boundary'}"
+    name = name or f"{'shapes' if dataset.startswith('shapes') else 'cpu'}/{model or 'boundary'}"
     if name not in RECIPES:
-        raise CutlineError(f"no recipe named {name!r}; choose from {', '.join(RECIPES)}")
+        raise CutlineError(f"no recipe named {name!r}; cutline recipes lists them")
     if sentences and not RECIPES[name].stand_ins:
         raise CutlineError(f"the recipe {name} learns from videos; drop it or --captions-only")
     return RECIPES[name]

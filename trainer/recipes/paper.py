@@ -1,66 +1,74 @@
-"""The papers' sizes and settings, on ResNet-50 alone. They want a GPU for a full dataset.
+"""Every row of the papers' experiments, at their sizes and settings. They want a GPU.
 
-python -m trainer.task --dataset=msvd --recipe=paper/boundary-resnet50
+python -m trainer.task --dataset=msvd --recipe=paper/boundary
+python -m trainer.task --dataset=msvd --recipe=paper/gru-eve --word-vectors cc.en.300.bin
 """
+
+from dataclasses import replace
+from typing import Any
 
 from preprocessing.features import FeatureSpec
 from trainer.config import Architecture, Decoding, Recipe, Training
 from trainer.inference.contract import MAX_FRAMES
 
-_FEATURES = FeatureSpec("resnet50", max_frames=MAX_FRAMES, stride=5)
-
-BOUNDARY = Recipe(
-    "paper/boundary-resnet50",
-    _FEATURES,
+FULL_BOUNDARY = Recipe(
+    "paper/boundary",
+    FeatureSpec("resnet50", MAX_FRAMES, stride=5, motion="c3d-fc7"),
     Architecture("boundary", embedding=512, units=1024, dropout=0.5),
-    Training(100, 128, 8, "adadelta", 1.0, decay=False, min_count=5, monitor="loss"),
+    Training(100, 128, 8, "adadelta", 1.0, decay=False, min_count=5, monitor="loss", buckets=True),
     Decoding(beam=1, max_words=30, timeline_rate=5.0),
 )
-GRU_EVE = Recipe(
-    "paper/gru-eve-resnet50",
-    _FEATURES,
+FULL_GRU_EVE = Recipe(
+    "paper/gru-eve",
+    FeatureSpec(
+        "inception-resnet-v2",
+        MAX_FRAMES,
+        stride=1,
+        motion="c3d-fc6",
+        motion_stride=8,
+        objects="detr",
+        actions="c3d",
+    ),
     Architecture("gru-eve", embedding=300, units=2048, layers=2, dropout=0.5),
-    Training(50, 60, 1, "rmsprop", 2e-4, decay=False, patience=50),
+    Training(50, 60, 1, "rmsprop", 2e-4, decay=False, patience=50, buckets=True),
     Decoding(beam=1, max_words=30),
+    word_vectors=True,
 )
-RECIPES = [BOUNDARY, GRU_EVE]
-
-_ALWAYS = {
-    "boundary": ["no C3D motion features", "standardised inputs"],
-    "gru-eve": [
-        "no C3D motion features",
-        "no object or action codes",
-        "word vectors learned from scratch, not from fastText",
-        "a sparse fixed projection of standardised inputs",
-    ],
-}
 
 
-def departures(recipe: Recipe) -> list[str]:
-    """How a recipe differs from its model's paper."""
-    model = recipe.architecture.model
-    if model == "hybrid":
-        return ["the hybrid model joins both papers and is neither"]
-    paper = BOUNDARY if model == "boundary" else GRU_EVE
-    backbone = "resnet50" if model == "boundary" else "InceptionResNetV2"
+def rows(boundary: Recipe, gru_eve: Recipe) -> list[Recipe]:
+    """Both papers' ablations of their full models, named within those models' family."""
 
-    def facts(of: Recipe) -> list[str]:
-        features, training = of.features, of.training
-        frames = f"every {features.stride}th frame" if features.stride else None
-        return [
-            frames or f"{features.max_frames} frames",
-            f"{of.architecture.units} units",
-            f"embeddings of {of.architecture.embedding}",
-            f"dropout {of.architecture.dropout:g}",
-            f"{training.optimizer} at {training.learning_rate:g}",
-            f"batches of {training.batch}",
-            f"{training.epochs} epochs",
-            f"beam {of.decoding.beam}",
-        ]
+    def row(base: Recipe, name: str, features: dict[str, Any], **sizes: Any) -> Recipe:
+        return replace(
+            base,
+            name=f"{base.name.rpartition('/')[0]}/{name}",
+            features=replace(base.features, **features),
+            architecture=replace(base.architecture, **sizes),
+        )
 
-    ours = [f"{recipe.features.backbone} features", *facts(recipe)]
-    pairs = zip(ours, [f"{backbone} features", *facts(paper)], strict=True)
-    found = [f"{mine}, not {theirs}" for mine, theirs in pairs if mine != theirs]
-    if (shared := recipe.training.captions_per_video) > 1:
-        found.append(f"up to {shared} captions of a video share a batch")
-    return found + _ALWAYS[paper.architecture.model]
+    plain = {"objects": None, "actions": None}
+    sources: dict[str, dict[str, Any]] = {
+        "c3d": {"appearance": False},
+        "irv2": {"motion": None},
+        "ci": {},
+    }
+    units = gru_eve.architecture.units
+    return [
+        boundary,
+        *(row(boundary, m, {}, model=m) for m in ("lstm", "double-lstm", "boundary-chunks")),
+        row(boundary, "boundary-shots", {"cuts": True}, model="boundary-shots"),
+        gru_eve,
+        *(row(gru_eve, f"gru-mp-{s}", {**plain, **f}, model="gru-mp") for s, f in sources.items()),
+        *(row(gru_eve, f"gru-eve-hft-{s}", {**plain, **f}) for s, f in sources.items()),
+        *(row(gru_eve, f"gru-eve-layers-{n}", {}, layers=n) for n in (1, 3)),
+        # A reduced family keeps the ratios, under the paper's numbers.
+        *(row(gru_eve, f"gru-eve-{n}", {}, units=units * n // 2048) for n in (512, 1024, 4096)),
+    ]
+
+
+# The papers' sizes on the one paper's backbone that downloads.
+_RESNET = FeatureSpec("resnet50", MAX_FRAMES, stride=5)
+BOUNDARY = replace(FULL_BOUNDARY, name="paper/boundary-resnet50", features=_RESNET)
+GRU_EVE = replace(FULL_GRU_EVE, name="paper/gru-eve-resnet50", features=_RESNET, word_vectors=False)
+RECIPES = [*rows(FULL_BOUNDARY, FULL_GRU_EVE), BOUNDARY, GRU_EVE]

@@ -19,11 +19,12 @@ def save(
     job_dir: Path, objective: Objective, best: storage.Weights, history: list[dict[str, Any]]
 ) -> None:
     home = job_dir / storage.CHECKPOINTS
+    sweep(home)
     folder = home / f"{len(history):05d}"
     manifest = {**storage.description(objective.model), "history": history}
     with storage.FORMAT.write(folder, manifest) as draft:
         (draft / storage.WEIGHTS).write_bytes(safetensors.numpy.save(best))
-        state = {str(n): np.array(v.numpy(), order="C") for n, v in enumerate(_state(objective))}
+        state = {str(n): np.array(v.numpy(), order="C") for n, v in enumerate(objective.state())}
         (draft / _STATE).write_bytes(safetensors.numpy.save(state))
     for other in home.glob("[0-9]*"):
         if other.name.isdecimal() and not 0 <= len(history) - int(other.name) < _KEPT:
@@ -32,15 +33,9 @@ def save(
 
 def restore(job_dir: Path, objective: Objective) -> tuple[storage.Weights, list[dict[str, Any]]]:
     """Resumes from the newest whole checkpoint. Returns its best weights and its history."""
-    sweep(job_dir / storage.CHECKPOINTS)
     for folder, manifest in storage.checkpoints(job_dir):
         state = load_file(folder / _STATE)
-        for n, variable in enumerate(_state(objective)):
+        for n, variable in enumerate(objective.state()):
             variable.assign(state[str(n)])
         return load_file(folder / storage.WEIGHTS), manifest["history"]
     return {}, []
-
-
-def _state(objective: Objective) -> list[Any]:
-    """Weights, random generators and the optimiser's moments."""
-    return [*objective.model.variables, *objective.optimizer.variables]

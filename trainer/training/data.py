@@ -11,8 +11,9 @@ Batch = dict[str, Any]
 class Data(Protocol):
     """A batch holds a captioner's inputs and `clip`: each video's place in `references`."""
 
-    steps: int
-    """Batches in an epoch."""
+    @property
+    def steps(self) -> int:
+        """Batches in an epoch."""
 
     @property
     def references(self) -> Sequence[Sequence[str]]:

@@ -6,7 +6,9 @@ import math
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 from pipeline.errors import CutlineError
 from pipeline.progress import progress
@@ -17,6 +19,7 @@ from trainer.training import checkpoints, logs
 from trainer.training.data import Batch, Data
 from trainer.training.history import LIKELIHOOD, History
 from trainer.training.objective import Objective
+from trainer.training.replicas import Replicas
 from trainer.training.self_critical import SelfCritic
 from trainer.training.validation import Validation
 
@@ -25,14 +28,26 @@ MIN_VALIDATION_CLIPS = 5
 
 
 def fit(
-    model: Captioner, train: Data, val: Data, training: Training, job_dir: Path, seed: int
+    model: Captioner,
+    train: Data,
+    val: Data,
+    training: Training,
+    job_dir: Path,
+    seed: int,
+    strategy: Any = None,
+    is_chief: bool = True,
 ) -> History:
-    """Trains `model`, or goes on from its checkpoints, and leaves it with its best weights."""
+    """Trains `model`, or goes on from its checkpoints, and leaves it with its best weights.
+
+    With a tf.distribute `strategy`, every worker calls this, and only the chief writes.
+    """
     objective = Objective(model, training)
+    replicas = Replicas(strategy, objective, training) if strategy else None
     best, epochs = checkpoints.restore(job_dir, objective)
     history = History(training, epochs)
     if epochs:
         log.info("Resuming after epoch %d", len(epochs))
+    if epochs and is_chief:
         logs.write_logs(job_dir, epochs)
     validate = None
     if len(val.references) >= MIN_VALIDATION_CLIPS:
@@ -53,11 +68,14 @@ def fit(
         with (
             progress(f"Epoch {number}", train.steps, "steps") as advance,
             warnings.catch_warnings(),
+            replicas or nullcontext(objective) as stepper,
         ):
             # On videos, the hybrid model's parts that only stand-ins teach are meant to rest.
             warnings.filterwarnings("ignore", "Gradients do not exist")
-            figures = _run_epoch(objective, batches, rates, advance)
-        epoch = {"epoch": number, "phase": phase, **figures, **(validate() if validate else {})}
+            figures = _run_epoch(stepper.step, batches, rates, advance)
+        if validate:
+            figures |= replicas.agreed(validate()) if replicas else validate()
+        epoch: dict[str, Any] = {"epoch": number, "phase": phase, **figures}
         if not math.isfinite(figures["loss"] + epoch.get("val_loss", 0)):
             kept = f"epoch {number - 1}'s checkpoint is kept" if epochs else "nothing was saved"
             raise CutlineError(
@@ -67,8 +85,9 @@ def fit(
         epochs.append({**epoch, "seconds": time.time() - began, "finished_at": time.time()})
         if history.best() == number:
             best = storage.get_weights(model)
-        checkpoints.save(job_dir, objective, best, epochs)
-        logs.write_logs(job_dir, epochs)
+        if is_chief:
+            checkpoints.save(job_dir, objective, best, epochs)
+            logs.write_logs(job_dir, epochs)
         logs.announce(epochs[-1])
 
     if history.stopped_early():
@@ -86,7 +105,7 @@ def _rates(peak: float, step: int, steps: int, decay: bool) -> Iterator[float]:
 
 
 def _run_epoch(
-    objective: Objective,
+    step: Callable[[Batch, float], dict[str, float]],
     batches: Iterator[Batch],
     rates: Iterator[float],
     advance: Callable[[float], object],
@@ -94,11 +113,8 @@ def _run_epoch(
     """The means of the steps' figures. Stops at a loss that is no number."""
     steps = []
     for batch, rate in zip(batches, rates, strict=False):
-        objective.optimizer.learning_rate.assign(rate)
-        objective.reset_metrics()
-        steps.append(objective.train_on_batch(batch, return_dict=True))
+        steps.append(step(batch, rate))
         advance(1)
         if not math.isfinite(steps[-1]["loss"]):
             break
-    names = steps[0] if objective.model.finds_boundaries else ["loss"]
-    return {name: sum(float(step[name]) for step in steps) / len(steps) for name in names}
+    return {name: sum(figures[name] for figures in steps) / len(steps) for name in steps[0]}

@@ -23,6 +23,7 @@ class Objective(keras.Model):
     once for all its captions, and a row of padding counts for nothing. It may also hold:
 
     - `advantages` [videos, captions], which weigh the captions in self-critical training
+    - `divisor` [videos], to divide the summed loss by in place of the batch's own words
     - `spliced` frames with their true `cuts`, for a supervised loss on the boundary detector
     """
 
@@ -32,9 +33,23 @@ class Objective(keras.Model):
         self.sampled = keras.metrics.Mean("boundary_rate_sampled")
         self.thresholded = keras.metrics.Mean("boundary_rate_thresholded")
         self.built = True
+        self.autocast = False  # Counts and divisors must not pass through half precision.
         optimizer = _OPTIMIZERS[training.optimizer](training.learning_rate)
         self.compile(optimizer, jit_compile=keras.backend.backend() == "jax")
-        optimizer.build(self.trainable_variables)
+        self.optimizer.build(self.trainable_variables)
+
+    def state(self) -> list[Any]:
+        """Weights, random generators and the optimiser's moments."""
+        return [*self.model.variables, *self.optimizer.variables]
+
+    def step(self, batch: dict[str, Any], rate: float) -> dict[str, float]:
+        """Updates the weights. Returns the loss before that, and any boundary rates."""
+        self.optimizer.learning_rate.assign(rate)
+        self.reset_metrics()
+        figures = self.train_on_batch(batch, return_dict=True)
+        return {
+            n: float(figures[n]) for n in (figures if self.model.finds_boundaries else ["loss"])
+        }
 
     def call(self, batch: dict[str, Any], training: bool = False) -> dict[str, Any]:
         encoder, decoder = self.model.encoder, self.model.decoder
@@ -55,7 +70,8 @@ class Objective(keras.Model):
             outputs, targets, weights = (ops.take(x, kept, 0) for x in (outputs, targets, weights))
         logits = decoder.logits(context, outputs, kept // length)
         losses = ops.sparse_categorical_crossentropy(targets, logits, from_logits=True)
-        loss = ops.sum(losses * weights) / ops.sum(real)
+        divisor = ops.max(batch["divisor"]) if "divisor" in batch else ops.sum(real)
+        loss = ops.sum(losses * weights) / divisor
 
         if "cuts" in batch:
             count = ops.sum(ops.ones_like(batch["cuts"], "int32"), 1)
@@ -67,10 +83,18 @@ class Objective(keras.Model):
         return y_pred["loss"]
 
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
-        """Both rates, since a probability under 0.5 fires in training and never at test."""
-        if "boundaries" in y_pred:
-            chances = ops.cast(ops.maximum(ops.sum(x["appearance_count"] - 1), 1), "float32")
-            fired = ops.cast(y_pred["boundary_probability"] > 0.5, "float32")
-            self.sampled.update_state(ops.sum(y_pred["boundaries"]) / chances)
-            self.thresholded.update_state(ops.sum(fired) / chances)
+        if rates := self.boundary_rates(x, y_pred):
+            for metric in self.sampled, self.thresholded:
+                metric.update_state(rates[metric.name])
         return self.get_metrics_result()
+
+    def boundary_rates(self, batch: dict[str, Any], found: dict[str, Any]) -> dict[str, Any]:
+        """Both rates, since a probability under 0.5 fires in training and never at test."""
+        if "boundaries" not in found:
+            return {}
+        chances = ops.cast(ops.maximum(ops.sum(batch["appearance_count"] - 1), 1), "float32")
+        fired = {
+            self.sampled.name: found["boundaries"],
+            self.thresholded.name: found["boundary_probability"] > 0.5,
+        }
+        return {name: ops.sum(ops.cast(x, "float32")) / chances for name, x in fired.items()}

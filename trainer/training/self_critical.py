@@ -13,6 +13,7 @@ from trainer.models.captioner import Captioner
 from trainer.training.data import Batch, Data, trimmed
 
 _SAMPLES = 5
+_OF_CAPTIONS = ("tokens", "divisor")
 
 
 class SelfCritic:
@@ -28,7 +29,7 @@ class SelfCritic:
         rng = np.random.default_rng(seed)
         vocabulary, max_words = self._model.vocabulary, self._model.decoding.max_words
         for batch in self._data.epoch(seed):
-            inputs = {name: value for name, value in batch.items() if name != "tokens"}
+            inputs = {name: value for name, value in batch.items() if name not in _OF_CAPTIONS}
             uniform = rng.uniform(1e-6, 1 - 1e-6, (len(batch["clip"]), _SAMPLES, max_words))
             drawn = self._sample(inputs, uniform.astype(np.float32))
             said = [[vocabulary.decode(ids) for ids in own] for own in drawn]

@@ -45,6 +45,7 @@ class Validation:
         said = self._predict(self._data)
         losses, words = [], []
         for batch in self._data.epoch([0]):
+            batch.pop("divisor", None)
             self._objective.reset_metrics()
             losses.append(float(self._objective.test_on_batch(batch, return_dict=True)["loss"]))
             words.append((batch["tokens"] > 0).sum())

@@ -1,6 +1,7 @@
-"""The input pipeline: batches streamed from TFRecords by tf.data."""
+"""The input pipeline: batches read from TFRecords by tf.data."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -8,13 +9,16 @@ import tensorflow as tf
 from preprocessing.records import Records, parse
 from preprocessing.vocabulary import Vocabulary
 from trainer.config import Recipe
-from trainer.training.data import Batch, trimmed
+from trainer.models import WITH_FIXED_ENCODER
+from trainer.training.batches import Batches, Share
+from trainer.training.data import Batch
 
-_SHUFFLE_BUFFER, _VIDEOS_AT_ONCE = 1024, 64
+_VIDEOS_AT_ONCE = 64
+_HEADER, _FOOTER = 12, 4  # Bytes around each record of a TFRecord file.
 
 
 class VideoData:
-    """One split. An epoch shows each caption once, in groups that share a video."""
+    """One split. Records are fetched by their offsets, so memory holds no shuffle buffer."""
 
     def __init__(
         self,
@@ -23,44 +27,70 @@ class VideoData:
         captions: Mapping[str, Sequence[str]],
         vocabulary: Vocabulary,
         recipe: Recipe,
+        share: Share | None = None,
     ) -> None:
         self.ids = records.clips[split]
         self.references = [captions[clip] for clip in self.ids]
-        self._records, self._split = records, split
-        self._tokens = [vocabulary.encode(c, recipe.decoding.max_words) for c in self.references]
-        sizes = np.array([len(tokens) for tokens in self._tokens], np.int64)
-        self._group = min(recipe.training.captions_per_video, int(sizes.max(initial=1)))
-        self._videos = max(1, recipe.training.batch // self._group)
-        self._groups = -(-sizes // self._group)
-        self.steps = -(-int(self._groups.sum()) // self._videos)
+        self.encoder: Callable[[Batch], Batch] | None = None
+        """If set, each video goes through it once, and batches hold only the result."""
+        self._records, self._split, self._share = records, split, share or Share()
+        self._vocabulary, self._recipe = vocabulary, recipe
+        self._is_fixed = recipe.architecture.model in WITH_FIXED_ENCODER
+
+    @property
+    def steps(self) -> int:
+        return self._batches.steps
 
     def epoch(self, seed: Sequence[int]) -> Iterator[Batch]:
-        rng = np.random.default_rng(seed)
-        shuffled = [
-            np.pad(rng.permutation(tokens), [[0, -len(tokens) % self._group], [0, 0]])
-            for tokens in self._tokens
-        ]
-        groups = tf.constant(self._groups)
-
-        def one_pass(turn: tf.Tensor) -> tf.data.Dataset:
-            clips = self._records.serialized(self._split).enumerate()
-            clips = clips.filter(lambda clip, _: groups[clip] > turn)
-            return clips.map(lambda clip, record: (clip, record, turn))
-
-        passes = tf.data.Dataset.from_tensor_slices(rng.permutation(int(self._groups.max())))
-        stream = passes.flat_map(one_pass).shuffle(_SHUFFLE_BUFFER, int(rng.integers(1, 2**31)))
-        for batch, turns in self._parsed(stream.batch(self._videos)):
-            starts = zip(batch["clip"], turns * self._group, strict=True)
-            tokens = np.stack([shuffled[clip][n : n + self._group] for clip, n in starts])
-            yield {**batch, "tokens": trimmed(tokens)}
+        steps = self._batches.epoch(seed, self._share)
+        if self.encoder:
+            inputs: Iterator[Batch] = ({"video": self._encoded[step.clips]} for step in steps)
+        else:
+            order = np.concatenate([step.clips for step in steps])
+            inputs = self._parsed(self._fetched(order).batch(len(steps[0].clips)))
+        for step, batch in zip(steps, inputs, strict=True):
+            words = np.full(len(step.clips), step.words, np.float32)
+            yield {**batch, "clip": np.int32(step.clips), "tokens": step.tokens, "divisor": words}
 
     def videos(self) -> Iterator[Batch]:
-        clips = self._records.serialized(self._split).enumerate()
-        stream = clips.map(lambda clip, record: (clip, record, 0)).batch(_VIDEOS_AT_ONCE)
-        return (batch for batch, _ in self._parsed(stream))
+        batches = self._parsed(self._records.serialized(self._split).batch(_VIDEOS_AT_ONCE))
+        for start, batch in zip(range(0, len(self.ids), _VIDEOS_AT_ONCE), batches, strict=True):
+            end = min(start + _VIDEOS_AT_ONCE, len(self.ids))
+            yield {**batch, "clip": np.arange(start, end, dtype=np.int32)}
 
-    def _parsed(self, stream: tf.data.Dataset) -> Iterator[tuple[Batch, np.ndarray]]:
-        def inputs(clip: tf.Tensor, serialized: tf.Tensor, turn: tf.Tensor) -> tuple[Batch, Batch]:
-            return {**parse(serialized, self._records.spec), "clip": tf.cast(clip, tf.int32)}, turn
+    @functools.cached_property
+    def _batches(self) -> Batches:
+        max_words = self._recipe.decoding.max_words
+        tokens = [self._vocabulary.encode(own, max_words) for own in self.references]
+        by_length = self._recipe.training.buckets and not self._is_fixed
+        return Batches(tokens, self._recipe.training, self._places[2] if by_length else None)
 
-        yield from stream.map(inputs).prefetch(2).as_numpy_iterator()
+    @functools.cached_property
+    def _encoded(self) -> np.ndarray:
+        assert self.encoder is not None
+        return np.concatenate([self.encoder(batch)["video"] for batch in self.videos()])
+
+    @functools.cached_property
+    def _places(self) -> tuple[np.ndarray, ...]:
+        """For each record: its file, the bytes before it, its own, and those after it."""
+        files, before, sizes, after = [], [], [], []
+        for shard in self._records.shards(self._split):
+            own = [len(record) for record in tf.data.TFRecordDataset(shard).as_numpy_iterator()]
+            ends = np.cumsum(np.array(own, np.int64) + _HEADER + _FOOTER) - _FOOTER
+            files += [shard] * len(own)
+            sizes += own
+            before += list(ends - own)
+            after += list(ends[-1:] + _FOOTER - ends)
+        return np.array(files), *(np.array(x, np.int64) for x in (before, sizes, after))
+
+    def _fetched(self, clips: np.ndarray) -> tf.data.Dataset:
+        files, before, sizes, after = map(tf.constant, self._places)
+        return tf.data.Dataset.from_tensor_slices(clips).flat_map(
+            lambda n: tf.data.FixedLengthRecordDataset(
+                files[n], sizes[n], before[n], after[n], buffer_size=sizes[n]
+            )
+        )
+
+    def _parsed(self, batches: tf.data.Dataset) -> Iterator[Batch]:
+        parsed = batches.map(lambda records: parse(records, self._records.spec, self._is_fixed))
+        yield from parsed.prefetch(2).as_numpy_iterator()

@@ -11,28 +11,33 @@ from pipeline.locks import locked
 from pipeline.manifest import Format
 from pipeline.progress import track
 from preprocessing.datasets.dataset import Clip, Dataset
-from preprocessing.datasets.shapes.story import captions, draw_story
+from preprocessing.datasets.shapes.story import SOUNDS, captions, draw_story
 
 SIZES = {"train": 4000, "val": 150, "test": 300}
 _INDEX = "shapes.json"
 _FORMAT = Format("shapes dataset", 1)
 
 
-def load(data_dir: Path | None) -> Dataset:
-    folder = data_dir or cache_home() / "datasets" / "shapes"
+def load(data_dir: Path | None, sound: bool = False) -> Dataset:
+    name = "shapes-sound" if sound else "shapes"
+    folder = data_dir or cache_home() / "datasets" / name
     if not (folder / _INDEX).exists():
-        generate(folder)
-    clips = []
-    for entry in _FORMAT.read_file(folder / _INDEX)["clips"]:
+        generate(folder, sound=sound)
+    index, clips = _FORMAT.read_file(folder / _INDEX), []
+    if index.get("sound", False) != sound:
+        raise CutlineError(f"{folder}: holds the other kind of shapes; give {name} its own folder")
+    for entry in index["clips"]:
         video = folder / "videos" / f"{entry['id']}.mp4"
         own, cuts = tuple(entry["captions"]), tuple(entry["cuts"])
         clips.append(
             Clip(entry["id"], entry["split"], own, video if video.exists() else None, cuts)
         )
-    return Dataset("shapes", tuple(clips))
+    return Dataset(name, tuple(clips))
 
 
-def generate(folder: Path, sizes: Mapping[str, int] = SIZES, seed: int = 0) -> None:
+def generate(
+    folder: Path, sizes: Mapping[str, int] = SIZES, seed: int = 0, sound: bool = False
+) -> None:
     """Writes `videos/` and an index of captions and cuts. A seed always gives the same clips."""
     from preprocessing.datasets.shapes.film import film
 
@@ -49,8 +54,8 @@ def generate(folder: Path, sizes: Mapping[str, int] = SIZES, seed: int = 0) -> N
             for split, name in track(names, "Generating shapes", "clips"):
                 rng = random.Random(f"{seed}/{name}")
                 story = draw_story(rng, test=split == "test")
-                cuts = film(story, rng, draft / f"{name}.mp4")
-                clips.append(
-                    {"id": name, "split": split, "captions": captions(story), "cuts": cuts}
-                )
-        _FORMAT.write_file(folder / _INDEX, {"seed": seed, "clips": clips})
+                heard = rng.choice(SOUNDS) if sound else None
+                cuts = film(story, rng, draft / f"{name}.mp4", heard)
+                said = captions(story, heard)
+                clips.append({"id": name, "split": split, "captions": said, "cuts": cuts})
+        _FORMAT.write_file(folder / _INDEX, {"seed": seed, "sound": sound, "clips": clips})

@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import av
+import numpy as np
 from PIL import Image, ImageDraw
 
 from preprocessing.datasets.shapes.story import Shot, Story
 
 SIDE, FRAMES, FRAME_RATE = 64, 12, 4
-_OVERSAMPLING = 3
+_OVERSAMPLING, _SAMPLE_RATE = 3, 16_000
+_PITCH = {"humming": 180.0, "whistling": 1800.0}
 _PAINT = {
     "red": (225, 45, 40),
     "green": (40, 200, 60),
@@ -22,7 +24,7 @@ _HEADING = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
 _CORNERS = {"circle": 32, "square": 4, "triangle": 3}
 
 
-def film(story: Story, rng: random.Random, path: Path) -> list[float]:
+def film(story: Story, rng: random.Random, path: Path, sound: str | None = None) -> list[float]:
     """Writes the clip and returns its cuts, in seconds."""
     cuts = [FRAMES * n // len(story) for n in range(1, len(story))]
     shift = rng.randint(-1, 1)
@@ -31,11 +33,22 @@ def film(story: Story, rng: random.Random, path: Path) -> list[float]:
         stream = container.add_stream("libx264", FRAME_RATE, {"crf": "16", "preset": "ultrafast"})
         stream.width = stream.height = SIDE
         stream.codec_context.thread_count = 1
+        if sound in _PITCH:  # A silent clip has no soundtrack at all.
+            track = container.add_stream("aac", _SAMPLE_RATE, layout="mono")
+            container.mux([*track.encode(_tone(_PITCH[sound], rng)), *track.encode()])
         for shot, (start, end) in zip(story, itertools.pairwise(edges), strict=True):
             for picture in _pictures(shot, end - start, rng):
                 container.mux(stream.encode(av.VideoFrame.from_image(picture)))
         container.mux(stream.encode())
     return [edge / FRAME_RATE for edge in edges[1:-1]]
+
+
+def _tone(pitch: float, rng: random.Random) -> av.AudioFrame:
+    time = np.arange(_SAMPLE_RATE * FRAMES // FRAME_RATE, dtype=np.float32) / _SAMPLE_RATE
+    wave = rng.uniform(0.1, 0.6) * np.sin(2 * np.pi * pitch * rng.uniform(0.8, 1.25) * time)
+    frame = av.AudioFrame.from_ndarray(wave[None], "fltp", "mono")
+    frame.sample_rate, frame.pts = _SAMPLE_RATE, 0
+    return frame
 
 
 def _pictures(shot: Shot, frames: int, rng: random.Random) -> Iterator[Image.Image]:

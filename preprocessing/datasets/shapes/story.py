@@ -9,6 +9,8 @@ SHAPES = ("circle", "square", "triangle")
 COLOURS = ("red", "green", "blue", "yellow")
 DIRECTIONS = ("left", "right", "up", "down")
 NUMBERS = ("one", "two", "three")
+SOUNDS = ("humming", "whistling", "silently")
+FACTS = ("every fact", "counts", "directions", "order")
 _SHOT = re.compile(
     rf"(a|{'|'.join(NUMBERS)}) ({'|'.join(COLOURS)}) ({'|'.join(SHAPES)})(s?) "
     rf"(?:moves?|slides?|drifts?) ({'|'.join(DIRECTIONS)})"
@@ -52,9 +54,26 @@ def draw_story(rng: random.Random, test: bool) -> Story:
             return story
 
 
-def captions(story: Story) -> list[str]:
+def captions(story: Story, sound: str | None = None) -> list[str]:
     styles = [("move", "a", " then "), ("slide", "one", " and then "), ("drift", "a", " next ")]
-    return [joint.join(shot.words(verb, one) for shot in story) for verb, one, joint in styles]
+    end = f" {sound}" if sound else ""
+    return [joint.join(s.words(verb, one) for s in story) + end for verb, one, joint in styles]
+
+
+def facts_right(caption: str, reference: str) -> dict[str, bool]:
+    """Whether `caption` has each of FACTS right, for all shots. Order is that of the colours."""
+    (said, heard), (truth, sound) = (_story_and_sound(text) for text in (caption, reference))
+
+    def same(fact: str) -> bool:
+        return [getattr(shot, fact) for shot in said] == [getattr(shot, fact) for shot in truth]
+
+    found = (said, heard) == (truth, sound), same("count"), same("direction"), same("colour")
+    return dict(zip(FACTS, found, strict=True))
+
+
+def _story_and_sound(caption: str) -> tuple[Story, str | None]:
+    start, _, last = caption.rpartition(" ")
+    return (read_story(start) or (), last) if last in SOUNDS else (read_story(caption) or (), None)
 
 
 def read_story(caption: str) -> Story | None:

@@ -1,0 +1,25 @@
+"""The spectrum of a soundtrack in mel bands, by tensorflow-io."""
+
+import warnings
+from typing import Any
+
+import keras
+from keras import ops
+
+from pipeline.errors import require
+from preprocessing.backbones import MEL_BANDS
+from preprocessing.video.sound import Sound
+
+
+class MelBands(keras.Layer):
+    """Steps of samples [steps, 1024] to log energies [steps, 64]. Silence gives zeros."""
+
+    def call(self, samples: Any) -> Any:
+        with warnings.catch_warnings():
+            # Its native ops do not load in this TensorFlow; these two are plain tf.signal.
+            warnings.simplefilter("ignore")
+            audio = require("tensorflow_io", "audio").audio
+        sound = Sound()
+        spectrum = audio.spectrogram(samples, sound.group, sound.group, sound.group)[:, 0]
+        bands = audio.melscale(spectrum, sound.rate, MEL_BANDS, 60, sound.rate / 2)
+        return ops.log1p(ops.reshape(bands, (-1, MEL_BANDS)))

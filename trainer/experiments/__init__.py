@@ -1,0 +1,1 @@
+"""The papers' experiments: their tables, run over several seeds, and their analyses."""

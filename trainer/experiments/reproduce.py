@@ -1,0 +1,108 @@
+"""Runs a table's rows over several seeds. Each run is a job directory, so all of it resumes."""
+
+import json
+import logging
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from pipeline.atomic import write_json
+from pipeline.errors import CutlineError, MissingError, one_line
+from pipeline.manifest import fingerprint
+from preprocessing.datasets import Dataset
+from preprocessing.datasets.shapes.story import FACTS, facts_right
+from trainer.experiments.published import TABLES
+from trainer.job import settings
+from trainer.job.request import Request
+from trainer.job.run import run
+from trainer.metrics.coco import METRICS, Scorer
+from trainer.recipes import RECIPES
+
+log = logging.getLogger("cutline")
+_RESULT = "result.json"
+
+
+@dataclass
+class Row:
+    """For each seed that has run: its test `scores`, and its CIDEr `by_clip`."""
+
+    name: str
+    recipe: str
+    scores: list[dict[str, float | None]] = field(default_factory=list)
+    by_clip: list[dict[str, float]] = field(default_factory=list)
+    why_not: str = "not run"
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """`base` holds the flags that all runs share; its job directory is their parent."""
+
+    table: str
+    base: Request
+    dataset: Dataset
+    reduced: bool
+    seeds: int
+
+    def rows(self, chosen: Collection[str] | None = None) -> list[Row]:
+        """Trains what is missing of the `chosen` rows (all by default), and reads every row."""
+        family = "reduced-shapes" if self.dataset.name.startswith("shapes") else "reduced"
+        rows = [Row(n, f"{family if self.reduced else 'paper'}/{n}") for n in TABLES[self.table]]
+        if rows[0].recipe not in RECIPES:
+            raise CutlineError(f"the table {self.table} is for --dataset=shapes --size=reduced")
+        if unknown := set(chosen or ()) - set(TABLES[self.table]):
+            raise CutlineError(
+                f"no row {min(unknown)!r}; choose from {', '.join(TABLES[self.table])}"
+            )
+        scorer = Scorer()
+        for row in rows:
+            try:
+                for seed in range(self.seeds):
+                    self._add(row, seed, scorer, train=chosen is None or row.name in chosen)
+            except MissingError as error:
+                log.warning("warning: %s", one_line(error))
+                row.why_not = f"not run: {one_line(error)}"
+        return rows
+
+    def job_dir(self, recipe: str, seed: int) -> Path:
+        assert self.base.job_dir is not None
+        return self.base.job_dir / f"{recipe.replace('/', '-')}-seed{seed}"
+
+    def _add(self, row: Row, seed: int, scorer: Scorer, train: bool) -> None:
+        job_dir = self.job_dir(row.recipe, seed)
+        request = replace(self.base, recipe=row.recipe, seed=seed, job_dir=job_dir, export=False)
+        if row.name == "boundary-chunks":
+            full = row.recipe.removesuffix("-chunks")
+            request = replace(request, boundaries_from=self.job_dir(full, seed))
+            if train:
+                self._add(Row("boundary", full), seed, scorer, train)
+        clips = [[c.id, c.split, c.captions, c.video is not None] for c in self.dataset.clips]
+        chosen = {**settings.of(request, request.resolved()), "data_dir": None}
+        inputs = fingerprint([chosen, clips, scorer.tokenizer])
+        result = _read(job_dir / _RESULT)
+        if result.get("inputs") != inputs:
+            if not train:
+                return
+            log.info("\n== %s, seed %d", row.recipe, seed)
+            result = {"inputs": inputs, **self._result(request, scorer)}
+            write_json(job_dir / _RESULT, result)
+        row.scores.append(result["scores"])
+        row.by_clip.append(result["by_clip"])
+
+    def _result(self, request: Request, scorer: Scorer) -> dict[str, object]:
+        outcome, references = run(request, scorer), self.dataset.references("test")
+        predictions = json.loads((outcome.job_dir / "predictions.json").read_bytes())
+        if not (said := {entry["image_id"]: entry["caption"] for entry in predictions}):
+            raise CutlineError(f"{self.dataset.name}: no test clip has a video to score")
+        scores = {metric: outcome.metrics["test"][metric] for metric in METRICS}
+        if self.dataset.name.startswith("shapes"):
+            right = [facts_right(caption, references[clip][0]) for clip, caption in said.items()]
+            scores |= {fact: 100 * sum(one[fact] for one in right) / len(right) for fact in FACTS}
+        return {"scores": scores, "by_clip": scorer.cider_by_clip(said, references)}
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError):
+        return {}

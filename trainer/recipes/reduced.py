@@ -1,0 +1,56 @@
+"""The papers' rows at small sizes, with stand-ins for the networks that do not download.
+
+cutline reproduce gru-eve --dataset=msvd --size=reduced
+
+docs/papers.md says what stands in for what.
+"""
+
+from dataclasses import replace
+
+from preprocessing.features import FeatureSpec
+from trainer.config import Architecture, Decoding, Recipe, Training
+from trainer.recipes import shapes
+from trainer.recipes.paper import rows
+
+_SEEN = FeatureSpec("siglip", max_frames=8, motion="differences")
+_TRAINING = Training(epochs=12, learning_rate=4e-3, monitor="loss", patience=4, buckets=True)
+_REAL = rows(
+    Recipe(
+        "reduced/boundary",
+        _SEEN,
+        Architecture("boundary", embedding=64, units=128, dropout=0.3),
+        _TRAINING,
+        Decoding(beam=1),
+    ),
+    Recipe(
+        "reduced/gru-eve",
+        replace(_SEEN, objects="detr", actions="siglip"),
+        Architecture("gru-eve", embedding=64, units=128, layers=2, dropout=0.3),
+        replace(_TRAINING, captions_per_video=1),
+        Decoding(beam=1),
+    ),
+)
+
+_DRAWN, _GREEDY = shapes.MOVING, replace(shapes.DECODING, beam=1)
+_BRIEF = replace(shapes.TRAINING, epochs=4, learning_rate=1e-2, buckets=True)
+_SHAPES = rows(
+    Recipe("reduced-shapes/boundary", _DRAWN, Architecture("boundary", 32, 64), _BRIEF, _GREEDY),
+    Recipe(
+        "reduced-shapes/gru-eve",
+        replace(_DRAWN, objects="drawn"),
+        Architecture("gru-eve", embedding=32, units=128, layers=2),
+        _BRIEF,
+        _GREEDY,
+    ),
+)
+# That backbone counts the shapes, which a CNN's pooled activations do not do outright.
+_UNCOUNTED = [
+    replace(
+        recipe,
+        name=f"{recipe.name}-uncounted",
+        features=replace(recipe.features, backbone="regions-uncounted"),
+    )
+    for recipe in _SHAPES
+    if recipe.name.endswith(("/gru-eve", "/gru-eve-hft-ci"))
+]
+RECIPES = [*_REAL, *_SHAPES, *_UNCOUNTED]

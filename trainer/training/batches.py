@@ -1,0 +1,90 @@
+"""Which captions of which clips go into each step of an epoch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from trainer.config import Training
+from trainer.training.data import trimmed
+
+_BATCHES_SORTED_TOGETHER, _LENGTH_CLASSES = 64, 4
+
+
+@dataclass(frozen=True)
+class Share:
+    """This process's part of each batch: it is worker `index`, and all have `replicas` in all."""
+
+    index: int = 0
+    workers: int = 1
+    replicas: int = 1
+
+
+@dataclass(frozen=True)
+class Step:
+    """`tokens` is [videos, captions, length]; `words` is what the summed loss is divided by."""
+
+    clips: np.ndarray
+    tokens: np.ndarray
+    words: float
+
+
+class Batches:
+    """An epoch shows each caption once, in groups that share a video.
+
+    Args:
+        tokens: Each clip's captions, [captions, length].
+        frames: Numbers that order the clips by length, if a longer clip costs more to encode.
+    """
+
+    def __init__(
+        self, tokens: Sequence[np.ndarray], training: Training, frames: np.ndarray | None
+    ) -> None:
+        self._tokens, self._frames, self._buckets = tokens, frames, training.buckets
+        sizes = np.array([len(own) for own in tokens], np.int64)
+        self._group = min(training.captions_per_video, int(sizes.max(initial=1)))
+        self._videos = max(1, training.batch // self._group)
+        self._groups = -(-sizes // self._group)
+        self.steps = -(-int(self._groups.sum()) // self._videos)
+
+    def epoch(self, seed: Sequence[int], share: Share) -> list[Step]:
+        rng = np.random.default_rng(seed)
+        groups = np.concatenate([self._grouped(rng, own) for own in self._tokens])
+        clips = np.repeat(np.arange(len(self._tokens)), self._groups)
+        order = rng.permutation(len(groups))
+        if self._buckets:
+            order = self._bucketed(rng, order, (groups > 0).sum(-1).max(-1), clips)
+        # With buckets, a mean over each batch's own words would weigh short captions more.
+        usual = np.count_nonzero(groups) / self.steps
+        steps = []
+        for rows in np.split(order, range(self._videos, len(order), self._videos)):
+            words = usual if self._buckets else np.count_nonzero(groups[rows])
+            spare = -len(rows) % share.replicas  # Blank rows count for nothing.
+            own = slice(share.index, None, share.workers)
+            tokens = np.pad(groups[rows], [[0, spare], [0, 0], [0, 0]])[own]
+            videos = np.pad(clips[rows], [0, spare], "edge")[own]
+            steps.append(Step(videos, trimmed(tokens).copy(), float(words)))
+        return steps
+
+    def _grouped(self, rng: np.random.Generator, tokens: np.ndarray) -> np.ndarray:
+        tokens = rng.permutation(tokens)
+        if self._buckets:  # Longest first, so that it is the short group that has blank rows.
+            tokens = tokens[np.argsort(-np.count_nonzero(tokens, 1), kind="stable")]
+        spare = np.zeros((-len(tokens) % self._group, tokens.shape[1]), tokens.dtype)
+        return np.concatenate([tokens, spare]).reshape(-1, self._group, tokens.shape[1])
+
+    def _bucketed(
+        self, rng: np.random.Generator, order: np.ndarray, lengths: np.ndarray, clips: np.ndarray
+    ) -> np.ndarray:
+        """`order` with each batch's captions, and its videos, of about one length."""
+        whole = len(order) - len(order) % self._videos
+        window = _BATCHES_SORTED_TOGETHER * self._videos
+        batches = []
+        for rows in np.split(order[:whole], range(window, whole, window)):
+            rows = rows[np.argsort(lengths[rows], kind="stable")].reshape(-1, self._videos)
+            for alike in np.array_split(rows, _LENGTH_CLASSES):
+                if self._frames is not None:
+                    by_frames = np.argsort(self._frames[clips[alike.ravel()]], kind="stable")
+                    alike = alike.ravel()[by_frames].reshape(alike.shape)
+                batches.append(alike)
+        return np.concatenate([rng.permutation(np.concatenate(batches)).ravel(), order[whole:]])

@@ -1,0 +1,110 @@
+"""Training steps shared among GPUs or machines, by tf.distribute."""
+
+import json
+import os
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from pipeline.errors import CutlineError
+from trainer.config import Training
+from trainer.models.captioner import Captioner
+from trainer.training.batches import Share
+from trainer.training.data import Batch
+from trainer.training.objective import Objective
+
+
+def strategy_for(mirrored: bool) -> tuple[Any, Share]:
+    """The strategy that TF_CONFIG or `mirrored` asks for, if any. Call it before any other op."""
+    if not (text := os.environ.get("TF_CONFIG")):
+        if not mirrored:
+            return None, Share()
+        devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+        return tf.distribute.MirroredStrategy(devices), Share(0, 1, len(devices))
+    try:
+        config = json.loads(text)
+        cluster, task = config["cluster"], config["task"]
+        tasks = [(job, n) for job in ("chief", "worker") for n in range(len(cluster.get(job, ())))]
+        index = tasks.index((task["type"], int(task["index"])))
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise CutlineError(
+            'TF_CONFIG: expected {"cluster": {"worker": ["HOST:PORT", ...]}, '
+            '"task": {"type": "worker", "index": N}}, with N among those workers'
+        ) from None
+    if len(tasks) == 1:
+        return tf.distribute.MirroredStrategy(), Share(0, 1, _gpus() or 1)
+    strategy = tf.distribute.MultiWorkerMirroredStrategy()
+    return strategy, Share(index, len(tasks), strategy.num_replicas_in_sync)
+
+
+def _gpus() -> int:
+    return len(tf.config.list_logical_devices("GPU"))
+
+
+class Replicas:
+    """Takes `objective`'s steps on mirrored copies of its weights.
+
+    Inside a `with` block the copies are ahead; on leaving it, `objective` has their state again, so
+    that validation and checkpoints know nothing of distribution.
+    """
+
+    def __init__(self, strategy: Any, objective: Objective, training: Training) -> None:
+        self._strategy, self._objective = strategy, objective
+        model = objective.model
+        with strategy.scope():
+            twin = Captioner(model.architecture, model.features, model.vocabulary, model.decoding)
+            self._twin = Objective(twin, training)
+        # Gradients are summed below, before they are clipped; Keras would clip each part alone.
+        optimizer = getattr(self._twin.optimizer, "inner_optimizer", self._twin.optimizer)
+        optimizer._all_reduce_sum_gradients = lambda pairs: pairs
+        self._run = tf.function(self._distributed_step, reduce_retracing=True, autograph=False)
+
+    def __enter__(self) -> "Replicas":
+        for mine, theirs in zip(self._twin.state(), self._objective.state(), strict=True):
+            mine.assign(theirs.numpy())
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if isinstance(error, tf.errors.OpError) and self._strategy.extended._num_workers > 1:
+            raise CutlineError(
+                f"the workers lost touch ({type(error).__name__}); start all of them again, "
+                "and they go on from the last checkpoint"
+            ) from error
+        if error is None:
+            for mine, theirs in zip(self._twin.state(), self._objective.state(), strict=True):
+                theirs.assign(self._strategy.experimental_local_results(mine.value)[0].numpy())
+
+    def step(self, batch: Batch, rate: float) -> dict[str, float]:
+        self._twin.optimizer.learning_rate.assign(rate)
+        local = len(self._strategy.extended.worker_devices)
+        parts = [{k: tf.constant(v[n::local]) for k, v in batch.items()} for n in range(local)]
+        return {name: float(value) for name, value in self._run(parts).items()}
+
+    def agreed(self, figures: dict[str, Any]) -> dict[str, Any]:
+        """Validation figures averaged over the workers, so that all stop at the same epoch."""
+        names = [name for name, value in figures.items() if isinstance(value, float)]
+        own = self._strategy.run(lambda: tf.constant([figures[n] for n in names], tf.float64))
+        means = self._strategy.reduce("mean", own, None).numpy()
+        return {**figures, **dict(zip(names, np.asarray(means).tolist(), strict=True))}
+
+    def _distributed_step(self, parts: list[Batch]) -> dict[str, Any]:
+        batch = self._strategy.experimental_distribute_values_from_function(
+            lambda context: parts[context.replica_id_in_sync_group % len(parts)]
+        )
+        figures = self._strategy.run(self._replica_step, (batch,))
+        return {
+            name: self._strategy.reduce("sum" if name == "loss" else "mean", value, None)
+            for name, value in figures.items()
+        }
+
+    def _replica_step(self, batch: Batch) -> dict[str, Any]:
+        twin, weights = self._twin, self._twin.trainable_weights
+        with tf.GradientTape() as tape:
+            found = twin(batch, training=True)  # Its divisor counts the whole batch's words.
+            loss = twin.optimizer.scale_loss(found["loss"])
+        gradients = zip(tape.gradient(loss, weights), weights, strict=True)
+        used = [(tf.convert_to_tensor(g), w) for g, w in gradients if g is not None]
+        sums = tf.distribute.get_replica_context().all_reduce("sum", [g for g, _ in used])
+        twin.optimizer.apply(sums, [w for _, w in used])
+        return {"loss": found["loss"], **twin.boundary_rates(batch, found)}
