@@ -10,12 +10,30 @@ import numpy as np
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function`, from NumPy arrays to NumPy arrays. It sees its layers' current weights."""
     if keras.backend.backend() == "tensorflow":
-        import tensorflow as tf
-
-        function = tf.function(function, reduce_retracing=True, autograph=False)
+        function = _graph_for_any_length(function)
 
     def call(*arrays: Any) -> Any:
         tensors = keras.tree.map_structure(keras.ops.convert_to_tensor, arrays)
         return keras.tree.map_structure(np.asarray, function(*tensors))
+
+    return call
+
+
+def _graph_for_any_length(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Tracing takes seconds, so the first trace already leaves batch and time open."""
+    import tensorflow as tf
+
+    graphs: dict[str, Any] = {}
+
+    def opened(x: Any) -> Any:
+        rank = len(x.shape)
+        free = rank if x.dtype.is_integer else min(rank, 2 if rank == 3 else 1)
+        return tf.TensorSpec([None] * free + list(x.shape[free:]), x.dtype)
+
+    def call(*tensors: Any) -> Any:
+        specs = tf.nest.map_structure(opened, tensors)
+        if (key := repr(specs)) not in graphs:
+            graphs[key] = tf.function(lambda *x: function(*x), specs, autograph=False)
+        return graphs[key](*tensors)
 
     return call

@@ -80,7 +80,7 @@ class Captioner(keras.Layer):
         )
 
     def _sample(self, encoding: Inputs, uniform: Any, options: Decoding) -> Any:
-        samples = uniform.shape[1]
+        samples = ops.shape(uniform)[1]
         flat = ops.reshape(uniform, (-1, options.max_words))
         drawn = sample(*self._stepper(encoding, samples), flat, options)
         return ops.reshape(drawn, (-1, samples, options.max_words))

@@ -15,7 +15,7 @@ FULL_BOUNDARY = Recipe(
     "paper/boundary",
     FeatureSpec("resnet50", MAX_FRAMES, stride=5, motion="c3d-fc7"),
     Architecture("boundary", embedding=512, units=1024, dropout=0.5),
-    Training(100, 128, 8, "adadelta", 1.0, decay=False, min_count=5, monitor="loss", buckets=True),
+    Training(100, 128, 16, "adadelta", 1.0, decay=False, min_count=5, monitor="loss", buckets=True),
     Decoding(beam=1, max_words=30, timeline_rate=5.0),
 )
 FULL_GRU_EVE = Recipe(

@@ -4,7 +4,6 @@ import functools
 import logging
 import math
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
@@ -67,11 +66,8 @@ def fit(
         rates = _rates(peak, done * train.steps, planned * train.steps, training.decay)
         with (
             progress(f"Epoch {number}", train.steps, "steps") as advance,
-            warnings.catch_warnings(),
             replicas or nullcontext(objective) as stepper,
         ):
-            # On videos, the hybrid model's parts that only stand-ins teach are meant to rest.
-            warnings.filterwarnings("ignore", "Gradients do not exist")
             figures = _run_epoch(stepper.step, batches, rates, advance)
         if validate:
             figures |= replicas.agreed(validate()) if replicas else validate()

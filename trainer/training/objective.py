@@ -1,19 +1,24 @@
-"""The loss, as a Keras model, so that one training step serves every backend."""
+"""The loss and the training step, for every backend."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import keras
 from keras import ops
 
+from preprocessing.backend import compiled
 from preprocessing.vocabulary import PAD, START
 from trainer.config import Training
 from trainer.models.captioner import Captioner
+from trainer.training.data import Batch
 
 _OPTIMIZERS = {
     "adadelta": lambda rate: keras.optimizers.Adadelta(rate, rho=0.95, epsilon=1e-6),
     "rmsprop": lambda rate: keras.optimizers.RMSprop(rate),
     "adamw": lambda rate: keras.optimizers.AdamW(rate, 0.05, beta_2=0.98, global_clipnorm=1.0),
 }
+_WORTH_FUSING = 10_000_000  # Weights.
 
 
 class Objective(keras.Model):
@@ -42,14 +47,50 @@ class Objective(keras.Model):
         """Weights, random generators and the optimiser's moments."""
         return [*self.model.variables, *self.optimizer.variables]
 
-    def step(self, batch: dict[str, Any], rate: float) -> dict[str, float]:
+    def step(self, batch: Batch, rate: float) -> dict[str, float]:
         """Updates the weights. Returns the loss before that, and any boundary rates."""
         self.optimizer.learning_rate.assign(rate)
-        self.reset_metrics()
-        figures = self.train_on_batch(batch, return_dict=True)
+        if keras.backend.backend() == "tensorflow":
+            figures = self._graph_step(batch)
+        else:
+            self.reset_metrics()
+            figures = self.train_on_batch(batch, return_dict=True)
         return {
             n: float(figures[n]) for n in (figures if self.model.finds_boundaries else ["loss"])
         }
+
+    def gradients(self, batch: Batch) -> tuple[dict[str, Any], list[Any], list[Any]]:
+        """On TensorFlow: the batch's figures, then gradients and the weights that they are of."""
+        import tensorflow as tf
+
+        with tf.GradientTape() as tape:
+            found = self(batch, training=True)
+            loss = self.optimizer.scale_loss(found["loss"])
+        pairs = zip(
+            tape.gradient(loss, self.trainable_weights), self.trainable_weights, strict=True
+        )
+        # On videos, the hybrid model's parts that only stand-ins teach are meant to rest.
+        used = [(tf.convert_to_tensor(g), w) for g, w in pairs if g is not None]
+        figures = {"loss": found["loss"], **self.boundary_rates(batch, found)}
+        return figures, [g for g, _ in used], [w for _, w in used]
+
+    @functools.cached_property
+    def _graph_step(self) -> Callable[[Batch], Any]:
+        import tensorflow as tf
+
+        # XLA makes one pass over each weight of the optimiser's dozen. It loses on the rest.
+        fuse = sum(int(ops.size(w)) for w in self.trainable_weights) > _WORTH_FUSING
+
+        def step(batch: Batch) -> dict[str, Any]:
+            figures, gradients, weights = self.gradients(batch)
+
+            def update(gradients: list[Any]) -> None:
+                self.optimizer.apply(gradients, weights)
+
+            (tf.function(update, jit_compile=True, autograph=False) if fuse else update)(gradients)
+            return figures
+
+        return compiled(step)
 
     def call(self, batch: dict[str, Any], training: bool = False) -> dict[str, Any]:
         encoder, decoder = self.model.encoder, self.model.decoder

@@ -99,12 +99,7 @@ class Replicas:
         }
 
     def _replica_step(self, batch: Batch) -> dict[str, Any]:
-        twin, weights = self._twin, self._twin.trainable_weights
-        with tf.GradientTape() as tape:
-            found = twin(batch, training=True)  # Its divisor counts the whole batch's words.
-            loss = twin.optimizer.scale_loss(found["loss"])
-        gradients = zip(tape.gradient(loss, weights), weights, strict=True)
-        used = [(tf.convert_to_tensor(g), w) for g, w in gradients if g is not None]
-        sums = tf.distribute.get_replica_context().all_reduce("sum", [g for g, _ in used])
-        twin.optimizer.apply(sums, [w for _, w in used])
-        return {"loss": found["loss"], **twin.boundary_rates(batch, found)}
+        figures, gradients, weights = self._twin.gradients(batch)  # Over the whole batch's words.
+        sums = tf.distribute.get_replica_context().all_reduce("sum", gradients)
+        self._twin.optimizer.apply(sums, weights)
+        return figures

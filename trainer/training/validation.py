@@ -36,7 +36,7 @@ class Validation:
     """
 
     def __init__(self, objective: Objective, data: Data, background: Sequence[Sequence[str]]):
-        self._objective, self._data = objective, data
+        self._loss, self._data = compiled(lambda batch: objective(batch)["loss"]), data
         self._predict = Predictor(objective.model, replace(objective.model.decoding, beam=1))
         clips = [*data.references, *background]
         self._cider = Cider([[normalise(caption).split() for caption in clip] for clip in clips])
@@ -46,8 +46,7 @@ class Validation:
         losses, words = [], []
         for batch in self._data.epoch([0]):
             batch.pop("divisor", None)
-            self._objective.reset_metrics()
-            losses.append(float(self._objective.test_on_batch(batch, return_dict=True)["loss"]))
+            losses.append(float(self._loss(batch)))
             words.append((batch["tokens"] > 0).sum())
         return {
             "val_loss": float(np.average(losses, weights=words)),
