@@ -85,14 +85,27 @@ def _seen(network: str | None, sampler: Sampler, items: Any) -> np.ndarray:
 
 
 def _heads(spec: FeatureSpec, seen: Arrays) -> Arrays:
+    names = [stream.name for stream in streams(spec) if stream.input]
+    if names == ["appearance"]:
+        return {"appearance": seen["frames"]}
+    found = _head_runner(spec)({name: steps[None] for name, steps in seen.items()})
+    return {name: found[name][0] for name in names}
+
+
+@functools.cache
+def _head_runner(spec: FeatureSpec) -> Callable[..., Any]:
+    from keras import ops
+
+    from preprocessing.backend import compiled
     from preprocessing.heads import head
 
-    found = {}
-    for stream in streams(spec):
-        if stream.input:
-            one, count = seen[stream.input][None], np.full(1, len(seen[stream.input]), np.int32)
-            found[stream.name] = np.asarray(head(spec, stream, one, count))[0]
-    return found
+    heads = [(s.name, s.input, head(spec, s)) for s in streams(spec) if s.input]
+    return compiled(
+        lambda seen: {
+            name: apply(seen[source], ops.full((1,), ops.shape(seen[source])[1], "int32"))
+            for name, source, apply in heads
+        }
+    )
 
 
 @functools.cache

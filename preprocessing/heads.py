@@ -1,29 +1,32 @@
 """From a network's output to a stream, for extraction and for the exported graph alike."""
 
-import functools
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from keras import ops
 
 from preprocessing.backbones import C3D_LAYER
+from preprocessing.sentences import embed_sentences
 from preprocessing.specification import FeatureSpec
 from preprocessing.streams import Stream
 
 _SIGLIP_SCALE = 117.3  # The checkpoint's own: exp(logit_scale).
 
 
-def head(spec: FeatureSpec, stream: Stream, seen: Any, count: Any) -> Any:
-    """`seen` [batch, time, any], from the network of the stream's input, to the stream."""
+Head = Callable[[Any, Any], Any]
+"""From what a network saw, [batch, time, any], and its count, to a stream."""
+
+
+def head(spec: FeatureSpec, stream: Stream) -> Head:
     if stream.backbone == "differences":
-        return differences(seen, count)
+        return differences
     if stream.name == "actions" and stream.backbone == "siglip":
-        cosines = ops.matmul(ops.normalize(seen), _verb_vectors(spec.action_labels).T)
-        return ops.softmax(_SIGLIP_SCALE * cosines)
+        verbs = _SIGLIP_SCALE * embed_sentences([f"a photo of {v}" for v in spec.action_labels]).T
+        return lambda seen, _: ops.softmax(ops.matmul(ops.normalize(seen), verbs))
     if stream.input == "motion_frames":
         start = C3D_LAYER * ("c3d-fc6", "c3d-fc7", "c3d").index(stream.backbone)
-        return seen[..., start : start + stream.width]
-    return seen
+        return lambda seen, _: seen[..., start : start + stream.width]
+    return lambda seen, _: seen
 
 
 def differences(activations: Any, count: Any) -> Any:
@@ -33,10 +36,3 @@ def differences(activations: Any, count: Any) -> Any:
     before, after = (ops.pad(change, [[0, 0], sides, [0, 0]]) for sides in ([1, 0], [0, 1]))
     nearer = ops.sum(before * before, -1, True) < ops.sum(after * after, -1, True)
     return ops.where((step > 0) & nearer | (step >= last), before, after)
-
-
-@functools.cache
-def _verb_vectors(verbs: tuple[str, ...]) -> np.ndarray:
-    from preprocessing.sentences import embed_sentences
-
-    return embed_sentences([f"a photo of {verb}" for verb in verbs])

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from preprocessing.backbones import load_backbone
 from preprocessing.examples import parse
-from preprocessing.heads import head
+from preprocessing.heads import Head, head
 from preprocessing.streams import INPUTS, networks
 from preprocessing.vocabulary import END
 from trainer.export.frames import checked_count, step_activations
@@ -44,8 +44,9 @@ def signatures(model: Captioner) -> dict[str, Signature]:
     kinds = {name: tf.string if INPUTS[name].is_jpeg else tf.float32 for name in contract.samplers}
     raw = _specs(*((name, INPUTS[name].count, kind, None) for name, kind in kinds.items()))
     eyes = {name: load_backbone(network) for name, network in networks(model.features).items()}
+    heads = {stream.name: head(model.features, stream) for stream in contract.streams}
     see = tf.function(
-        lambda x: _see(model, contract, eyes, x), input_signature=[raw], autograph=False
+        lambda x: _see(contract, eyes, heads, x), input_signature=[raw], autograph=False
     )
 
     def segment(inputs: Tensors) -> Tensors:
@@ -67,7 +68,9 @@ def _specs(*sequences: tuple[str, str, tf.DType, int | None]) -> Specs:
     return specs
 
 
-def _see(model: Captioner, contract: Contract, eyes: dict[str, Any], inputs: Tensors) -> Tensors:
+def _see(
+    contract: Contract, eyes: dict[str, Any], heads: dict[str, Head], inputs: Tensors
+) -> Tensors:
     seen, steps = {}, {}
     for name, sampler in contract.samplers.items():
         items, count, group = inputs[name], INPUTS[name].count, sampler.group
@@ -80,7 +83,7 @@ def _see(model: Captioner, contract: Contract, eyes: dict[str, Any], inputs: Ten
     for stream in contract.streams:
         assert stream.input is not None
         count = outputs[f"{stream.name}_count"] = steps[stream.input]
-        own = head(model.features, stream, seen[stream.input], count)
+        own = heads[stream.name](seen[stream.input], count)
         outputs[stream.name] = tf.ensure_shape(own, (None, None, stream.width))
     return outputs
 

@@ -4,6 +4,7 @@ python -m trainer.task --dataset=shapes --model=gru-eve
 """
 
 from dataclasses import replace
+from typing import Any
 
 from preprocessing.features import FeatureSpec
 from trainer.config import Architecture, Decoding, Recipe, Training
@@ -18,13 +19,21 @@ DECODING = Decoding(max_words=24, length_penalty=0.0, longest_echo=4, timeline_r
 # GRU-EVE needs a motion stream to tell left from right, as it has C3D in its paper.
 MOVING = replace(FEATURES, backbone="regions", motion="differences")
 
+
+def _recipe(sizes: Architecture, features: FeatureSpec, **training: Any) -> Recipe:
+    return Recipe(f"shapes/{sizes.model}", features, sizes, replace(TRAINING, **training), DECODING)
+
+
 RECIPES = [
-    Recipe(f"shapes/{architecture.model}", features, architecture, TRAINING, DECODING)
-    for features, architecture in (
-        (FEATURES, Architecture("boundary", embedding=48, units=96)),
-        *((replace(FEATURES, cuts="shots" in m), Architecture(m, 48, 96)) for m in BASELINES),
-        (MOVING, Architecture("gru-eve", embedding=32, units=192, layers=2, dropout=0.1)),
-        (MOVING, Architecture("gru-mp", embedding=32, units=192, layers=2, dropout=0.1)),
-        (FEATURES, Architecture("hybrid", 32, 128, 2, parts=("segments", "attention", "fourier"))),
-    )
+    *(
+        _recipe(Architecture(m, embedding=48, units=96), replace(FEATURES, cuts="shots" in m))
+        for m in ("boundary", *BASELINES)
+    ),
+    *(
+        _recipe(Architecture(m, 32, 192, layers=2, dropout=0.1), MOVING, epochs=8, buckets=True)
+        for m in ("gru-eve", "gru-mp")
+    ),
+    _recipe(
+        Architecture("hybrid", 32, 128, 2, parts=("segments", "attention", "fourier")), FEATURES
+    ),
 ]
