@@ -31,7 +31,8 @@ class Clips:
         self.scorer = Scorer()
 
     def captions(self, engine: Engine) -> dict[str, str]:
-        features = [extract(FeatureSpec(), video) for video in self.videos.values()]
+        spec = FeatureSpec(max_frames=engine.contract.sampling.max_frames)
+        features = [extract(spec, video) for video in self.videos.values()]
         return dict(zip(self.videos, map(str, engine.from_features(features)), strict=True))
 
     def compare(self, systems: Mapping[str, Mapping[str, str]]) -> None:

@@ -37,13 +37,14 @@ def load(
     beam: int | None = None,
     n_best: int = 1,
     features: Mapping[str, str | os.PathLike[str]] | None = None,
+    fast: bool = False,
 ) -> "LocalModel":
     """The packaged model, or a job's. It has `caption`, `caption_many` and `timeline`."""
     quieten_tensorflow()
     from trainer.inference.local import LocalModel
 
     given = {stream: Path(path) for stream, path in (features or {}).items()}
-    return LocalModel(None if job_dir is None else Path(job_dir), beam, n_best, given)
+    return LocalModel(None if job_dir is None else Path(job_dir), beam, n_best, given, fast)
 
 
 def connect(target: str = "localhost:8500", model_name: str = "cutline") -> "Client":

@@ -7,16 +7,32 @@ import keras
 import numpy as np
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function`, from NumPy arrays to NumPy arrays. It sees its layers' current weights."""
+def compiled(function: Callable[..., Any], layer: Any = None) -> Callable[..., Any]:
+    """`function`, from NumPy arrays to NumPy arrays. It sees its layers' current weights.
+
+    JAX compiles it only if told the `layer` that holds them all.
+    """
     if keras.backend.backend() == "tensorflow":
         function = _graph_for_any_length(function)
+    elif layer is not None and keras.backend.backend() == "jax":
+        function = _jitted(function, layer)
 
     def call(*arrays: Any) -> Any:
         tensors = keras.tree.map_structure(keras.ops.convert_to_tensor, arrays)
         return keras.tree.map_structure(np.asarray, function(*tensors))
 
     return call
+
+
+def _jitted(function: Callable[..., Any], layer: Any) -> Callable[..., Any]:
+    import jax
+
+    @jax.jit
+    def stateless(values: list[Any], *tensors: Any) -> Any:
+        with keras.StatelessScope(list(zip(layer.variables, values, strict=True))):
+            return function(*tensors)
+
+    return lambda *tensors: stateless([variable.value for variable in layer.variables], *tensors)
 
 
 def _graph_for_any_length(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -24,6 +24,8 @@ from trainer.models import WITH_BOUNDARIES
 if TYPE_CHECKING:
     from trainer.models.captioner import Captioner
 
+FAST_FRAMES = 4
+
 
 def contract_of(architecture: Architecture, features: FeatureSpec, decoding: Decoding) -> Contract:
     own = streams(features)
@@ -40,6 +42,7 @@ class LocalModel(Engine):
         n_best: Widens the beam, if need be, to give this many alternatives.
         features: Where to find each stream that the model learned from ready-made. A clip's are
             looked up by its file's name, and the file need not exist if no stream needs it.
+        fast: Look at fewer frames. Only for a model that averages them, such as the packaged one.
     """
 
     def __init__(
@@ -48,10 +51,16 @@ class LocalModel(Engine):
         beam: int | None = None,
         n_best: int = 1,
         features: Mapping[str, Path] | None = None,
+        fast: bool = False,
     ) -> None:
         self._stored = storage.locate(job_dir)
         self._architecture, self._features, _, decoding = storage.settings(self._stored[1])
         self._decoding = replace(decoding, beam=max(beam or decoding.beam, n_best))
+        if fast:
+            if self._architecture.model != "hybrid" or set(self._architecture.parts) - {"recall"}:
+                raise CutlineError(f"{job_dir}: this model reads its frames in order, so no --fast")
+            fewer = min(self._features.max_frames, FAST_FRAMES)
+            self._features = replace(self._features, max_frames=fewer)
         self._given, wanted = Given.open(features or {}), self._features
         labels = zip(wanted.object_labels, self._given.object_labels, strict=False)
         if features and (
@@ -106,7 +115,7 @@ class LocalModel(Engine):
     def _search(self) -> Callable[..., Any]:
         from preprocessing.backend import compiled
 
-        return compiled(functools.partial(self.model.search, options=self._decoding))
+        return compiled(functools.partial(self.model.search, options=self._decoding), self.model)
 
     @functools.cached_property
     def _boundaries(self) -> Callable[..., Any]:

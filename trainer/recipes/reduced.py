@@ -34,7 +34,13 @@ _REAL = rows(
 _DRAWN, _GREEDY = shapes.MOVING, replace(shapes.DECODING, beam=1)
 _BRIEF = replace(shapes.TRAINING, epochs=4, learning_rate=1e-2, buckets=True)
 _SHAPES = rows(
-    Recipe("reduced-shapes/boundary", _DRAWN, Architecture("boundary", 32, 64), _BRIEF, _GREEDY),
+    Recipe(
+        "reduced-shapes/boundary",
+        _DRAWN,
+        Architecture("boundary", 32, 64),
+        replace(_BRIEF, epochs=7),
+        _GREEDY,
+    ),
     Recipe(
         "reduced-shapes/gru-eve",
         replace(_DRAWN, objects="drawn"),

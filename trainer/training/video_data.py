@@ -10,7 +10,7 @@ from preprocessing.records import Records, parse
 from preprocessing.vocabulary import Vocabulary
 from trainer.config import Recipe
 from trainer.models import WITH_FIXED_ENCODER
-from trainer.training.batches import Batches, Share
+from trainer.training.batches import Batches, Share, Step
 from trainer.training.data import Batch
 
 _VIDEOS_AT_ONCE = 64
@@ -46,8 +46,7 @@ class VideoData:
         if self.encoder:
             inputs: Iterator[Batch] = ({"video": self._encoded[step.clips]} for step in steps)
         else:
-            order = np.concatenate([step.clips for step in steps])
-            inputs = self._parsed(self._fetched(order).batch(len(steps[0].clips)))
+            inputs = self._parsed(self._fetched(steps))
         for step, batch in zip(steps, inputs, strict=True):
             words = np.full(len(step.clips), step.words, np.float32)
             yield {**batch, "clip": np.int32(step.clips), "tokens": step.tokens, "divisor": words}
@@ -63,7 +62,8 @@ class VideoData:
         max_words = self._recipe.decoding.max_words
         tokens = [self._vocabulary.encode(own, max_words) for own in self.references]
         by_length = self._recipe.training.buckets and not self._is_fixed
-        return Batches(tokens, self._recipe.training, self._places[2] if by_length else None)
+        sizes = np.array([size for *_, size in self._places]) if by_length else None
+        return Batches(tokens, self._recipe.training, sizes)
 
     @functools.cached_property
     def _encoded(self) -> np.ndarray:
@@ -71,26 +71,32 @@ class VideoData:
         return np.concatenate([self.encoder(batch)["video"] for batch in self.videos()])
 
     @functools.cached_property
-    def _places(self) -> tuple[np.ndarray, ...]:
-        """For each record: its file, the bytes before it, its own, and those after it."""
-        files, before, sizes, after = [], [], [], []
+    def _places(self) -> list[tuple[str, int, int]]:
+        """Each record's file, offset and size."""
+        places = []
         for shard in self._records.shards(self._split):
-            own = [len(record) for record in tf.data.TFRecordDataset(shard).as_numpy_iterator()]
-            ends = np.cumsum(np.array(own, np.int64) + _HEADER + _FOOTER) - _FOOTER
-            files += [shard] * len(own)
-            sizes += own
-            before += list(ends - own)
-            after += list(ends[-1:] + _FOOTER - ends)
-        return np.array(files), *(np.array(x, np.int64) for x in (before, sizes, after))
+            offset = _HEADER
+            for record in tf.data.TFRecordDataset(shard).as_numpy_iterator():
+                places.append((shard, offset, len(record)))
+                offset += len(record) + _FOOTER + _HEADER
+        return places
 
-    def _fetched(self, clips: np.ndarray) -> tf.data.Dataset:
-        files, before, sizes, after = map(tf.constant, self._places)
-        return tf.data.Dataset.from_tensor_slices(clips).flat_map(
-            lambda n: tf.data.FixedLengthRecordDataset(
-                files[n], sizes[n], before[n], after[n], buffer_size=sizes[n]
-            )
-        )
+    def _fetched(self, steps: Sequence[Step]) -> tf.data.Dataset:
+        """tf.data's own readers can only scan a file, and take a millisecond to start on one."""
+
+        def record(shard: str, offset: int, size: int) -> bytes:
+            with tf.io.gfile.GFile(shard, "rb") as file:
+                file.seek(offset)
+                return bytes(file.read(size))
+
+        def batches() -> Iterator[np.ndarray]:
+            for step in steps:
+                yield np.array([record(*self._places[clip]) for clip in step.clips], object)
+
+        signature = tf.TensorSpec((None,), tf.string)
+        return tf.data.Dataset.from_generator(batches, output_signature=signature)
 
     def _parsed(self, batches: tf.data.Dataset) -> Iterator[Batch]:
-        parsed = batches.map(lambda records: parse(records, self._records.spec, self._is_fixed))
-        yield from parsed.prefetch(2).as_numpy_iterator()
+        spec, codes = self._records.spec, self._is_fixed
+        read = tf.autograph.experimental.do_not_convert(lambda batch: parse(batch, spec, codes))
+        yield from batches.map(read).prefetch(2).as_numpy_iterator()

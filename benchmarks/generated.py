@@ -1,0 +1,50 @@
+"""A paper's model with untrained weights, and data of MSVD's shape to feed it."""
+
+from dataclasses import replace
+
+import keras
+import numpy as np
+
+from preprocessing.features import FeatureSpec
+from preprocessing.streams import streams
+from preprocessing.vocabulary import END, SPECIALS, Vocabulary
+from trainer.config import Recipe
+from trainer.inference.padding import padded
+from trainer.models.captioner import Captioner
+from trainer.recipes import RECIPES
+
+WORDS = {"boundary": 4215, "gru-eve": 9450}
+CAPTIONS_PER_CLIP = 41
+
+
+class Generated:
+    """Clips average 57 steps and captions 7 words, with long tails, as MSVD's do."""
+
+    def __init__(self, model: str, units: int | None = None) -> None:
+        recipe = RECIPES[f"paper/{model}"]
+        sizes = replace(recipe.architecture, units=units or recipe.architecture.units)
+        # GRU-EVE encodes each video once for a whole run, so its streams are of no account here.
+        features = recipe.features if model == "boundary" else FeatureSpec("regions")
+        self.recipe: Recipe = replace(recipe, architecture=sizes, features=features)
+        keras.utils.set_random_seed(0)
+        words = Vocabulary([*SPECIALS, *map(str, range(WORDS[model]))])
+        self.model = Captioner(sizes, features, words, recipe.decoding)
+        self._rng = np.random.default_rng(0)
+
+    def frames(self, clips: int) -> np.ndarray:
+        return np.clip(self._rng.lognormal(3.85, 0.6, clips), 8, 360).astype(int)
+
+    def captions(self) -> np.ndarray:
+        lengths = np.clip(self._rng.lognormal(1.95, 0.36, CAPTIONS_PER_CLIP), 2, 30).astype(int)
+        tokens = self._rng.integers(len(SPECIALS), len(self.model.vocabulary), (len(lengths), 31))
+        place = np.arange(31) - lengths[:, None]
+        return np.select([place < 0, place == 0], [tokens, END]).astype(np.int32)
+
+    def videos(self, frames: np.ndarray) -> dict[str, np.ndarray]:
+        if self.recipe.architecture.model == "gru-eve":
+            shape = (len(frames), self.recipe.architecture.units)
+            return {"video": np.tanh(self._rng.standard_normal(shape, np.float32))}
+        own = streams(self.recipe.features)
+        return padded(
+            [{s.name: self._rng.random((n, s.width), np.float32) for s in own} for n in frames]
+        )

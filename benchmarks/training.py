@@ -1,0 +1,98 @@
+"""Training at the papers' sizes against PyTorch, on the same batches of MSVD's shape.
+
+For a GPU, run it with KERAS_BACKEND=jax, which needs no TensorFlow; the peer uses CUDA if it can.
+"""
+
+import argparse
+import time
+
+import numpy as np
+
+from benchmarks.peer import in_pytorch
+from pipeline.quiet import quieten_tensorflow
+
+CLIPS = 1200
+
+
+def compare(name: str, steps: int, units: int | None = None) -> None:
+    from benchmarks.generated import CAPTIONS_PER_CLIP, Generated
+    from trainer import storage
+    from trainer.training.batches import Batches, Share
+    from trainer.training.objective import Objective
+
+    made = Generated(name, units)
+    frames, training = made.frames(CLIPS), made.recipe.training
+    plan = Batches(
+        [made.captions() for _ in frames], training, frames if name == "boundary" else None
+    )
+    # Batches from even quantiles of size stand for the epoch.
+    epoch = sorted(plan.epoch([0], Share()), key=lambda s: _size(name, frames[s.clips], s.tokens))
+    chosen = [epoch[int((n + 0.5) * len(epoch) / steps)] for n in range(steps)]
+    batches = [{**made.videos(frames[step.clips]), "tokens": step.tokens} for step in chosen]
+    captions = sum(int(step.tokens.any(-1).sum()) for step in chosen)
+    weights, objective = storage.get_weights(made.model), Objective(made.model, training)
+
+    before = float(objective(batches[0])["loss"])
+    for batch in batches if _compiles_each_shape() else batches[:1]:
+        objective.step(batch, training.learning_rate)
+    began = time.perf_counter()
+    for batch in batches:
+        objective.step(batch, training.learning_rate)
+    ours = time.perf_counter() - began
+    epoch_seconds = ours * CLIPS * CAPTIONS_PER_CLIP / captions
+    share = _useful_flop(weights, batches) / ours / _matmul_rate()
+    print(f"{name}: {captions / ours:.1f} captions/s, an epoch in {epoch_seconds:.0f} s, ", end="")
+    print(f"{share:.0%} of the matmul rate on real frames and words")
+
+    peers = {"with our tricks": True} | (
+        {"one video a caption": False} if name == "boundary" else {}
+    )
+    for peer, tricks in peers.items():
+        dropout = made.recipe.architecture.dropout
+        losses, _, theirs = in_pytorch("timing:train", weights, batches, dropout, tricks)
+        np.testing.assert_allclose(losses[0], before, rtol=1e-4)
+        print(
+            f"  PyTorch, {peer}: {captions / theirs:.1f} captions/s; ours is {theirs / ours:.2f}x"
+        )
+
+
+def _size(name: str, frames: np.ndarray, tokens: np.ndarray) -> float:
+    return tokens.size + (4 * frames.max() * len(frames) if name == "boundary" else 0)
+
+
+def _compiles_each_shape() -> bool:
+    import keras
+
+    return bool(keras.backend.backend() == "jax")
+
+
+def _useful_flop(weights: dict[str, np.ndarray], batches: list[dict[str, np.ndarray]]) -> float:
+    def of(part: str, *unused: str) -> int:
+        named = ((n, w) for n, w in weights.items() if not any(u in n for u in unused))
+        return sum(w.size for n, w in named if n.startswith(part) and w.ndim == 2)
+
+    words = sum(np.count_nonzero(batch["tokens"]) for batch in batches)
+    frames = sum(int(np.sum(batch.get("appearance_count", 0))) for batch in batches)
+    return 6.0 * (words * of("decoder", "embedding", "video") + frames * of("encoder", "detector"))
+
+
+def _matmul_rate() -> float:
+    from keras import ops
+
+    square, seconds = ops.ones((3072, 3072)), []
+    for _ in range(4):
+        began = time.perf_counter()
+        float(ops.matmul(square, square)[0, 0])
+        seconds.append(time.perf_counter() - began)
+    return 2 * 3072**3 / min(seconds)
+
+
+if __name__ == "__main__":
+    quieten_tensorflow()
+    flags = argparse.ArgumentParser(description=__doc__)
+    flags.add_argument("models", nargs="*", default=["boundary", "gru-eve"])
+    flags.add_argument("--steps", type=int, default=5)
+    flags.add_argument("--units", type=int, help="in place of the paper's, for a quick check")
+    given = flags.parse_args()
+    for model in given.models:
+        compare(model, given.steps, given.units)
