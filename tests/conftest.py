@@ -5,6 +5,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from cutline import cli
@@ -36,9 +37,16 @@ def unavailable(reason):
     (pytest.fail if os.environ.get("CUTLINE_NO_SKIPS") else pytest.skip)(reason)
 
 
+@pytest.fixture(scope="session")
+def home(tmp_path_factory):
+    """A folder that parallel workers share, so that nothing slow is made twice."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
 @pytest.fixture(scope="session", autouse=True)
-def cache(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cache")
+def cache(home):
+    folder = home / "cache"
     with mock.patch.dict(os.environ, CUTLINE_CACHE=str(folder)):
         yield folder
 
@@ -102,8 +110,8 @@ def cutline(capsys):
 
 
 @pytest.fixture(scope="session")
-def tiny_shapes(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("shapes")
+def tiny_shapes(home):
+    folder = home / "tiny-shapes"
     shapes.generate(folder, {"train": 200, "val": 12, "test": 8})
     return folder
 
@@ -114,15 +122,15 @@ def clips(tiny_shapes):
 
 
 @pytest.fixture(scope="session")
-def job(tiny_shapes, tmp_path_factory):
+def job(tiny_shapes, home):
     """`job(model, epochs)`: a finished job on the tiny dataset. Copy it before changing it."""
-    home = tmp_path_factory.mktemp("jobs")
 
     def trained(model="boundary", epochs=12):
         folder = home / f"{model}-{epochs}"
-        if not folder.exists():
-            flags = [f"--data-dir={tiny_shapes}", f"--job-dir={folder}", f"--epochs={epochs}"]
-            with mock.patch("trainer.metrics.java.has_java", return_value=False):
+        flags = [f"--data-dir={tiny_shapes}", f"--job-dir={folder}", f"--epochs={epochs}"]
+        without_java = mock.patch("trainer.metrics.java.has_java", return_value=False)
+        with FileLock(f"{folder}.lock"), without_java:
+            if not (folder / "export/1").exists():
                 assert cli.main(["train", "--dataset=shapes", f"--model={model}", *flags]) == 0
         return folder
 

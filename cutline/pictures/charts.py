@@ -61,3 +61,32 @@ def fourier_hierarchy(signal: np.ndarray, coefficients: int = 4) -> Figure:
     figure.axes[0].set_title("activation by frame (dotted: all that mean pooling keeps)")
     figure.axes[1].set_title("each segment's mean, then its magnitudes")
     return figure
+
+
+def object_tracks(detections: np.ndarray, labels: Sequence[str]) -> Figure:
+    """Where a detector saw each label in the five frames, beside that label's part of gamma."""
+    from preprocessing.semantics import PER_OBJECT, object_code
+
+    count, named = np.array([len(detections)], np.int32), [label for label in labels if label]
+    code = np.reshape(object_code(detections[None], count, tuple(labels)), (-1, PER_OBJECT))
+    figure = Figure((12, 3.5), layout="constrained")
+    frame, bars = figure.subplots(1, 2, width_ratios=[1, 2.4])
+    shown = [n for n in np.argsort(-code[:, 0])[:4] if code[n, 0]]
+    for place, n in enumerate(shown):
+        _, number, x, y = detections.reshape(len(detections), -1, 4)[:, labels.index(named[n])].T
+        x, y = (np.where(number > 0, axis, np.nan) for axis in (x, y))
+        frame.plot(x, y, "o-", color=f"C{place}")
+        for step in np.flatnonzero(number):
+            frame.annotate(str(step + 1), (x[step], y[step]), (4, 4), textcoords="offset points")
+        width = 0.8 / len(shown)
+        bars.bar(
+            np.arange(PER_OBJECT) + width * (place + 0.5) - 0.4, code[n], width, color=f"C{place}"
+        )
+    frame.set(xlim=(0, 1), ylim=(1, 0), title="mean centre in frames 1 to 5")
+    velocities = [f"{axis} {n}-{n + 1}" for n in range(1, 5) for axis in "xy"]
+    bars.set_xticks(range(PER_OBJECT), ["probability", "count / 10", *velocities])
+    bars.axhline(0, color="grey", linewidth=0.8)
+    bars.set_title("its code")
+    for text in bars.legend(bars.containers, [named[n] for n in shown]).get_texts():
+        text.set_parse_math(False)
+    return figure

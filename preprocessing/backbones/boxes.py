@@ -18,3 +18,20 @@ def summarise(probabilities: Any, labels: Any, centres: Any, classes: int, thres
     count = ops.sum(members, axis=1)
     x, y = (ops.sum(members * centres[..., n : n + 1], 1) / ops.maximum(count, 1) for n in (0, 1))
     return ops.reshape(ops.stack([top, count, x, y], axis=-1), (-1, classes * 4))
+
+
+def without_duplicates(probabilities: Any, labels: Any, boxes: Any) -> Any:
+    """`probabilities` with 0 for a box that overlaps a likelier one of its label by over 0.6.
+
+    `boxes` is [frames, boxes, 4]: centre, then size. DETR was trained to need no such step, but on
+    small, soft frames it often finds one dog twice.
+    """
+    low, high = (boxes[..., :2] + sign * boxes[..., 2:] / 2 for sign in (-1, 1))
+    sides = ops.minimum(high[:, None], high[:, :, None]) - ops.maximum(
+        low[:, None], low[:, :, None]
+    )
+    shared, area = ops.prod(ops.relu(sides), -1), ops.prod(boxes[..., 2:], -1)
+    overlaps = shared > 0.6 * (area[:, None] + area[:, :, None] - shared)
+    likelier = probabilities[:, None] > probabilities[:, :, None]
+    beaten = ops.any(overlaps & likelier & (labels[:, None] == labels[:, :, None]), -1)
+    return ops.where(beaten, 0.0, probabilities)

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from preprocessing.backbones.boxes import summarise
+from preprocessing.backbones.boxes import summarise, without_duplicates
 from preprocessing.backbones.resnet import ResNet50
 from preprocessing.backbones.siglip import Frozen, Linear
 from preprocessing.backbones.weights import DETR, Tensors
@@ -138,4 +138,5 @@ class Detr(keras.Layer):
         logits, boxes = self.detect(frames)
         named = ops.take(ops.softmax(logits), self.named, axis=-1)
         best, labels = ops.max(named, -1), ops.argmax(named, -1)
+        best = without_duplicates(best, labels, boxes)
         return summarise(best, labels, boxes[..., :2], len(self.named), THRESHOLD)

@@ -11,7 +11,7 @@ import pytest
 import tensorflow as tf
 
 from pipeline.errors import CutlineError
-from preprocessing.backbones.boxes import summarise
+from preprocessing.backbones.boxes import summarise, without_duplicates
 from preprocessing.backbones.c3d import C3d
 from preprocessing.backbones.c3d_files import LAYERS
 from preprocessing.backbones.detr import THRESHOLD, Detr
@@ -109,6 +109,13 @@ def test_boxes_are_summarised_label_by_label():
     found = summarise(probabilities, np.int32([[2, 2, 2, 0]] * 2), centres, 3, 0.5)
     expected = [[0.7, 1, 0.5, 0.25, 0, 0, 0, 0, 0.9, 2, 0.3, 0.4], [0] * 12]
     np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+def test_one_thing_found_twice_counts_once():
+    twice, apart = [[0.6, 0.4, 0.6, 0.8], [0.6, 0.5, 0.6, 1]], [0.1, 0.5, 0.2, 0.4]
+    boxes, labels = np.float32([[*twice, apart, twice[0]]]), np.int32([[0, 0, 0, 1]])
+    kept = without_duplicates(np.float32([[0.9, 1, 0.5, 0.25]]), labels, boxes)
+    assert list(kept[0]) == [0, 1, 0.5, 0.25]
 
 
 def test_detr_matches_its_reference(real_clips, tmp_path):

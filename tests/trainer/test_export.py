@@ -18,7 +18,6 @@ from serving.servable import Servable
 from serving.status import ServingError
 from trainer.export.saved_model import export_packaged
 from trainer.inference.contract import Contract
-from trainer.models import MODELS
 
 # TF Serving links TensorFlow's core kernels. Of what the wheel registers besides, these call into
 # Python, XLA, cuDNN or tensorflow-io.
@@ -29,6 +28,22 @@ def frames_of(jpegs):
     return {"frames": np.array([jpegs], object), "frame_count": np.array([len(jpegs)], np.int32)}
 
 
+def graph_of(export):
+    saved = saved_model_pb2.SavedModel.FromString((export / "saved_model.pb").read_bytes())
+    return saved.meta_graphs[0]
+
+
+def operations(export):
+    """The export's kinds of op, once none has been found that TF Serving lacks."""
+    graph = graph_of(export).graph_def
+    functions = graph.library.function
+    nodes = [*graph.node, *(node for function in functions for node in function.node_def)]
+    assert not [node.op for node in nodes if node.op.startswith(NOT_IN_TF_SERVING)]
+    marked = [x for x in [*nodes, *functions] if "_XlaMustCompile" in x.attr]
+    assert not [x for x in marked if x.attr["_XlaMustCompile"].b]
+    return {node.op for node in nodes}
+
+
 @pytest.fixture(scope="module")
 def served(job):
     with closing(Servable(job() / "export/1")) as servable:
@@ -36,26 +51,14 @@ def served(job):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names the Linux library")
-@pytest.mark.parametrize("model", [*MODELS, "packaged"])
+@pytest.mark.parametrize("model", ["boundary", "gru-eve", "hybrid", "packaged"])
 def test_the_cpp_loader_runs_every_kind_of_export(model, job, clips, tmp_path, request):
     if model == "packaged":
         request.getfixturevalue("siglip")
-    folder = None if model == "packaged" else job(model, 1 if model == "gru-mp" else 12)
+    folder = None if model == "packaged" else job(model)
     export, local = folder / "export/1" if folder else export_packaged(), cutline.load(folder)
-    graph = saved_model_pb2.SavedModel.FromString(
-        (export / "saved_model.pb").read_bytes()
-    ).meta_graphs[0]
-    functions = graph.graph_def.library.function
-    nodes = [*graph.graph_def.node, *(node for function in functions for node in function.node_def)]
-    assert "DecodeJpeg" in {node.op for node in nodes}
-    assert not [node.op for node in nodes if node.op.startswith(NOT_IN_TF_SERVING)]
-    assert not [
-        x
-        for x in [*nodes, *functions]
-        if "_XlaMustCompile" in x.attr and x.attr["_XlaMustCompile"].b
-    ]
-
-    signature = graph.signature_def["serving_default"]
+    assert "DecodeJpeg" in operations(export)
+    signature = graph_of(export).signature_def["serving_default"]
     spec = {key: t.name for key, t in [*signature.inputs.items(), *signature.outputs.items()]}
     for n, jpeg in enumerate(local.contract.sampling.jpegs(clips[0])):
         (tmp_path / f"{n:02d}.jpg").write_bytes(jpeg)

@@ -10,6 +10,7 @@ from trainer.layers.boundary_lstm import BoundaryLstm
 from trainer.layers.change import Change
 from trainer.layers.decoder import Decoder
 from trainer.layers.gru import Gru
+from trainer.layers.lstm import Lstm
 from trainer.layers.projection import FixedProjection
 from trainer.layers.recall import Recall
 from trainer.layers.segment_lstm import SegmentLstm
@@ -50,7 +51,7 @@ def encoder():
         [w.squeeze() for w in arrays(*detector)],
         arrays(segments.gates.kernel, segments.loop.cell.recurrent, segments.gates.bias),
     )
-    return run, weights, detector
+    return run, weights, [*detector, cell.recurrent]
 
 
 @pytest.mark.parametrize("training", [False, True])
@@ -89,7 +90,7 @@ def test_the_detectors_gradient_matches_finite_differences(encoder):
     found, fired = gradients()
     arguments = X[2, :6], fired.numpy().astype(float), *weights
     anchors = equations.relaxed_boundary_encoder(*arguments)[1]
-    for gradient, weight in zip(found, weights[1], strict=True):
+    for gradient, weight in zip(found, [*weights[1], weights[0][1]], strict=True):
         losses = []
         for change in 1e-5, -2e-5:
             weight.flat[1] += change
@@ -98,6 +99,34 @@ def test_the_detectors_gradient_matches_finite_differences(encoder):
         expected = (losses[0] - losses[1]) / 2e-5
         assert abs(expected) > 1e-6
         assert gradient.numpy().flat[1] == pytest.approx(expected, rel=2e-2)
+
+
+@pytest.mark.parametrize(
+    ("layer", "inputs"),
+    [(Gru(5), (X, X[:, 0])), (Lstm(4), (X, Z.round())), (SegmentLstm(4), (X, Z.round()))],
+    ids=lambda value: type(value).__name__,
+)
+def test_gradients_taken_after_the_loop_are_those_taken_inside_it(layer, inputs):
+    layer(*inputs)
+    scramble(layer)
+    found = []
+    for training in True, False:
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(layer(*inputs, training=training) ** 2)
+        found.append(tape.gradient(loss, layer.trainable_weights))
+    for deferred, plain in zip(*found, strict=True):
+        np.testing.assert_allclose(deferred, plain, atol=1e-4)
+
+
+def test_an_lstm_that_is_told_the_cells_boundaries_gives_its_states():
+    cell, told = BoundaryLstm(4), Lstm(4)
+    cell(X, COUNT)
+    scramble(cell)
+    cut = cell(X, COUNT)
+    told(X, cut["boundaries"])
+    told.gates.set_weights(cell.gates.get_weights())
+    told.loop.cell.recurrent.assign(cell.loop.cell.recurrent)
+    np.testing.assert_allclose(told(X, cut["boundaries"]), cut["hidden"], atol=1e-6)
 
 
 def test_z_is_drawn_for_each_example_and_step():
@@ -168,6 +197,7 @@ def test_recall_averages_the_nearest_and_passes_over_its_own():
         (BoundaryLstm(4), (X, COUNT)),
         (SegmentLstm(4), (X, Z)),
         (Gru(5), (X, X[:, 0])),
+        (Lstm(4), (X, Z)),
         (
             Decoder(7, 3, 5, 2, video_as_state=True, tied=True),
             ({"video": X[:, 0]}, COUNT[None].repeat(3, 0) % 7),

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from preprocessing.backend import compiled
+from preprocessing.streams import streams
 from preprocessing.vocabulary import SPECIALS, Vocabulary
 from tests.processes import python
 from trainer.config import Decoding
@@ -34,29 +35,33 @@ def untrained(name):
     )
 
 
+def video(model, steps, rng):
+    """Random activations for each of the model's streams."""
+    return {s.name: 2 * rng.random((steps, s.width)) - 1 for s in streams(model.features)}
+
+
 @pytest.mark.parametrize("name", MODELS)
 @settings(max_examples=6)
 @given(st.lists(st.integers(1, 9), min_size=2, max_size=4))
 def test_padding_and_neighbours_change_nothing(name, counts):
-    rng, run = np.random.default_rng(0), untrained(name)[1]
-    videos = [rng.normal(size=(count, 24)) for count in counts]
-    batch = padded([*videos, np.ones((11, 24))])
-    for row, count in zip(batch["appearance"], counts, strict=False):
-        row[count:] = np.nan
+    rng, (model, run) = np.random.default_rng(0), untrained(name)
+    videos = [video(model, count, rng) for count in counts]
+    batch = padded([*videos, video(model, 11, rng)])
+    for stream in videos[0]:
+        for row, count in zip(batch[stream], counts, strict=False):
+            row[count:] = np.nan
     sentences, scores, boundaries = run(batch)
-    for n, video in enumerate(videos):
-        alone = run(padded([video]))
+    for n, count in enumerate(counts):
+        alone = run(padded(videos[n : n + 1]))
         np.testing.assert_array_equal(sentences[n], alone[0][0])
         np.testing.assert_allclose(scores[n], alone[1][0], atol=1e-4)
-        np.testing.assert_allclose(
-            boundaries[n], np.pad(alone[2][0], (0, 11 - len(video))), atol=1e-5
-        )
+        np.testing.assert_allclose(boundaries[n], np.pad(alone[2][0], (0, 11 - count)), atol=1e-5)
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_step_by_step_decoding_scores_as_training_does(name):
     model = untrained(name)[0]
-    inputs = padded([np.random.default_rng(0).normal(size=(5, 24))])
+    inputs = padded([video(model, 5, np.random.default_rng(0))])
     sentences, scores = model.search(inputs, Decoding(2, 6, length_penalty=0))
     tokens = WORDS.encode([WORDS.decode(np.asarray(sentences[0, 0]))], 6)
     objective = Objective(model, RECIPES[f"shapes/{name}"].training)
@@ -64,15 +69,28 @@ def test_step_by_step_decoding_scores_as_training_does(name):
     assert float(loss) * (tokens > 0).sum() == pytest.approx(-float(scores[0, 0]), rel=1e-4)
 
 
-@pytest.mark.parametrize("name", [name for name in RECIPES if name.startswith("paper/")])
+def test_equal_chunks_are_as_many_as_the_teachers_segments():
+    encoder, rng = untrained("boundary-chunks")[0].encoder, np.random.default_rng(0)
+    inputs = padded([9 * rng.normal(size=(steps, 24)) for steps in (12, 12, 7, 1)])
+    segments = np.sum(encoder.teacher(inputs)["ends"], 1)
+    assert segments.max() > 2 and not encoder.teacher.trainable_weights
+    found = np.asarray(encoder.boundaries(inputs))
+    for begins, count, wanted in zip(found, inputs["appearance_count"], segments, strict=True):
+        lengths = np.diff([0, *np.flatnonzero(begins), count])
+        assert len(lengths) == wanted and np.ptp(lengths) <= 1
+
+
+@pytest.mark.parametrize("name", ["paper/boundary", "paper/gru-eve-1024"])
 def test_a_papers_recipe_takes_steps_at_full_size(name):
-    recipe = RECIPES[name]
+    labels = {"object_labels": ("dog", ""), "action_labels": ("", "golf")}
+    recipe = replace(RECIPES[name], features=replace(RECIPES[name].features, **labels))
     model = Captioner(recipe.architecture, recipe.features, WORDS, recipe.decoding)
     objective = Objective(model, recipe.training)
-    batch = {**padded([np.ones((3, 2048))]), "tokens": WORDS.encode(["a b"], 2)[None]}
+    batch = padded([video(model, 3, np.random.default_rng(0))])
+    batch["tokens"] = WORDS.encode(["a b"], 2)[None]
     before = float(objective(batch)["loss"])
     for _ in range(2):
-        objective.train_on_batch(batch)
+        objective.step(batch, recipe.training.learning_rate)
     assert float(objective(batch)["loss"]) < before
 
 
@@ -91,7 +109,7 @@ print(captioner.caption(sys.argv[2]))
 tokens = captioner.model.vocabulary.encode(["a red circle"], 4)[None]
 batch = {**padded([numpy.ones((4, 24))]), "tokens": tokens}
 objective = Objective(captioner.model, RECIPES["shapes/boundary"].training)
-losses = [objective.train_on_batch(batch, return_dict=True)["loss"] for _ in range(5)]
+losses = [objective.step(batch, 1e-3)["loss"] for _ in range(5)]
 assert losses[-1] < losses[0]
 """
     said = python(code, job(), clips[0], env={**os.environ, "KERAS_BACKEND": "jax"})

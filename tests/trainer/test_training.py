@@ -59,11 +59,18 @@ def test_tensorboard_reads_the_log(job):
     assert "circle" in str(events.Tensors("samples")[-1].tensor_proto)
 
 
-def test_an_epoch_shows_each_caption_once_with_its_own_video(tiny_shapes):
+@pytest.mark.parametrize("buckets", [False, True])
+def test_an_epoch_shows_each_caption_once_with_its_own_video(tiny_shapes, buckets):
     dataset = load_dataset("shapes", tiny_shapes)
     base, captions = RECIPES["shapes/boundary"], dataset.references("train")
     words = Vocabulary().grown(caption for own in captions.values() for caption in own)
-    recipe = Recipe("pairs", base.features, base.architecture, Training(1, 16, 2), base.decoding)
+    recipe = Recipe(
+        "pairs",
+        base.features,
+        base.architecture,
+        Training(1, 16, 2, buckets=buckets),
+        base.decoding,
+    )
     data = VideoData(build_records(dataset, base.features), "train", captions, words, recipe)
     frames = np.concatenate([batch["appearance"] for batch in data.videos()])
     batches, shown = list(data.epoch([1])), Counter()
@@ -73,6 +80,8 @@ def test_an_epoch_shows_each_caption_once_with_its_own_video(tiny_shapes):
             shown.update((data.ids[clip], words.decode(row)) for row in tokens if row.any())
     assert shown == Counter((clip, text) for clip, own in captions.items() for text in own)
     assert len(batches) == data.steps
+    spread = np.mean([np.ptp((batch["tokens"][:, 0] > 0).sum(1)) for batch in batches])
+    assert (spread < 2) == buckets
 
 
 def test_history_stops_early_and_then_turns_to_the_reward():

@@ -13,7 +13,7 @@ from trainer.recipes import shapes
 from trainer.recipes.paper import rows
 
 _SEEN = FeatureSpec("siglip", max_frames=8, motion="differences")
-_TRAINING = Training(epochs=16, learning_rate=1e-2, min_count=3, patience=16, buckets=True)
+_TRAINING = Training(epochs=12, learning_rate=1e-2, min_count=3, patience=12, buckets=True)
 _REAL = rows(
     Recipe(
         "reduced/boundary",
@@ -38,7 +38,7 @@ _SHAPES = rows(
         "reduced-shapes/boundary",
         _DRAWN,
         Architecture("boundary", 32, 64),
-        replace(_BRIEF, epochs=7),
+        replace(_BRIEF, epochs=6),
         _GREEDY,
     ),
     Recipe(

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from preprocessing.records import Records, parse
+from preprocessing.remote import is_address
 from preprocessing.vocabulary import Vocabulary
 from trainer.config import Recipe
 from trainer.models import WITH_FIXED_ENCODER
@@ -85,7 +86,8 @@ class VideoData:
         """tf.data's own readers can only scan a file, and take a millisecond to start on one."""
 
         def record(shard: str, offset: int, size: int) -> bytes:
-            with tf.io.gfile.GFile(shard, "rb") as file:
+            # A GFile reads half a megabyte ahead, which local files need not pay for.
+            with (tf.io.gfile.GFile if is_address(shard) else open)(shard, "rb") as file:
                 file.seek(offset)
                 return bytes(file.read(size))
 

@@ -1,0 +1,80 @@
+import csv
+import io
+
+import numpy as np
+import pytest
+
+from preprocessing.datasets.shapes.story import facts_right
+from trainer import storage
+from trainer.experiments import tables
+from trainer.experiments.boundaries import Watched, summary
+from trainer.experiments.published import SCORES, TABLES
+from trainer.experiments.reproduce import Row
+from trainer.recipes import RECIPES
+
+
+def test_every_row_of_the_papers_has_a_recipe_at_each_size():
+    rows = {row for table, own in TABLES.items() if table != "plurals" for row in own}
+    assert {row for scores in SCORES.values() for row in scores} <= rows
+    for family in "paper", "reduced", "reduced-shapes":
+        assert {f"{family}/{row}" for row in rows} <= RECIPES.keys()
+    assert RECIPES["paper/gru-eve-4096"].architecture.units == 4096
+
+
+def test_a_table_is_run_resumed_and_says_what_was_not_run(cutline, no_java, tiny_shapes, tmp_path):
+    flags = ("--dataset=shapes", f"--data-dir={tiny_shapes}", f"--job-dir={tmp_path}", "--epochs=1")
+    command = ("reproduce", "boundary", *flags, "--seeds=1", "--rows", "boundary-chunks")
+    first = cutline(*command)
+    lines = {line.split()[1]: line for line in first.out.splitlines()}
+    assert first.status == 0 and "not run" in lines["lstm"] and "[" in lines["boundary-chunks"]
+    assert (tmp_path / "boundary-reduced.md").read_text() == first.out
+    again = cutline(*command)
+    assert again.out == first.out and "Epoch" not in again.err
+
+    full, chunks = (
+        storage.load_model(*storage.locate(tmp_path / f"reduced-shapes-{name}-seed0")).encoder
+        for name in ("boundary", "boundary-chunks")
+    )
+    np.testing.assert_array_equal(chunks.teacher.embedding.kernel, full.embedding.kernel)
+    analysis = cutline("boundaries", f"--job-dir={tmp_path}/reduced-shapes-boundary-seed0")
+    assert "boundaries in 8 videos" in analysis.out
+
+
+def test_rows_that_lack_their_weights_are_named(cutline, tiny_shapes, tmp_path, monkeypatch):
+    monkeypatch.delenv("CUTLINE_C3D_DIR", raising=False)
+    flags = ("--dataset=shapes", f"--data-dir={tiny_shapes}", f"--job-dir={tmp_path}")
+    result = cutline("reproduce", "boundary", "--size=paper", *flags)
+    result.refused("--size=reduced")
+    assert result.out.count("not run: recipe paper/") == 5
+
+
+def test_tables_give_intervals_over_seeds_and_paired_over_clips():
+    def row(name, ciders):
+        by_clip = [{"a": cider - 9, "b": cider + 9} for cider in ciders]
+        return Row(name, f"paper/{name}", [{"CIDEr": cider} for cider in ciders], by_clip)
+
+    rows = [row("gru-eve", [10, 11, 12]), row("gru-mp-ci", [6]), Row("x", "x", why_not="<b>|")]
+    text = tables.markdown(rows, "msvd")
+    assert "11.0 ±2.5 (paper 78.1)" in text and "-5.0 [-5.0, -5.0]" in text and r"\<b\>\|" in text
+    lines = list(csv.DictReader(io.StringIO(tables.as_csv(rows, "msvd"))))
+    assert [lines[3][name] for name in ("ours", "low", "paper")] == ["11.0", "8.52", "78.1"]
+
+
+def test_chance_is_the_share_of_frames_that_are_cuts():
+    cut = np.array([0, 0, 1, 0], bool)
+    text = summary([Watched(cut, np.arange(4) / 4, cut, ~cut)] * 2)
+    assert "on a cut: 100.0%; by chance 25.0%" in text and "cut: 0.0%; by chance 75.0%" in text
+
+
+@pytest.mark.parametrize(
+    ("said", "wrong"),
+    [
+        ("one red square slides up and then two blue circles slide left humming", ""),
+        ("a red square moves up then a blue circle moves left humming", "every fact counts"),
+        ("a red square moves up then two blue circles move left silently", "every fact"),
+        ("words", "every fact counts directions order"),
+    ],
+)
+def test_facts_are_judged_one_by_one(said, wrong):
+    right = facts_right(said, "a red square moves up then two blue circles move left humming")
+    assert " ".join(fact for fact in right if not right[fact]) == wrong
