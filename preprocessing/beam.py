@@ -44,9 +44,9 @@ class BeamWriter:
                 pipeline
                 | "Clips" >> beam.Create(work)
                 | "Extract"
-                >> beam.FlatMapTuple(_extract, spec, given).with_outputs(_FAILED, main="examples")
+                >> beam.FlatMap(_extract, spec, given).with_outputs(_FAILED, main="examples")
             )
-            _ = made.examples | beam.GroupByKey() | "Write" >> beam.MapTuple(_write, folder)
+            _ = made.examples | beam.GroupByKey() | "Write" >> beam.Map(_write, folder)
             _ = made[_FAILED] | ToList() | "Report" >> beam.Map(_report, failures)
         for name in shards:  # One whose clips all failed.
             if not tf.io.gfile.exists(f"{folder}/{name}"):
@@ -55,14 +55,16 @@ class BeamWriter:
             return {entry["clip"]: entry["error"] for entry in map(json.loads, lines)}
 
 
-def _extract(shard: str, place: int, clip: Clip, spec: FeatureSpec, given: Given) -> Iterator[Any]:
+def _extract(work: tuple[str, int, Clip], spec: FeatureSpec, given: Given) -> Iterator[Any]:
+    shard, place, clip = work
     try:
         yield shard, (place, example(clip, spec, given))
     except VideoError as error:
         yield beam.pvalue.TaggedOutput(_FAILED, {"clip": clip.id, "error": one_line(error)})
 
 
-def _write(shard: str, examples: Iterable[tuple[int, bytes]], folder: str) -> None:
+def _write(group: tuple[str, Iterable[tuple[int, bytes]]], folder: str) -> None:
+    shard, examples = group
     # A runner may start one piece of work twice, so each attempt writes under its own name.
     draft = f"{folder}/.partial-{uuid.uuid4().hex}"
     write_shard(draft, (serialized for _, serialized in sorted(examples)))

@@ -54,6 +54,8 @@ class Experiment:
             raise CutlineError(
                 f"no row {min(unknown)!r}; choose from {', '.join(TABLES[self.table])}"
             )
+        if chosen and "boundary-chunks" in chosen:  # The full model counts its chunks.
+            chosen = {*chosen, "boundary"}
         scorer = Scorer()
         for row in rows:
             try:
@@ -74,8 +76,6 @@ class Experiment:
         if row.name == "boundary-chunks":
             full = row.recipe.removesuffix("-chunks")
             request = replace(request, boundaries_from=self.job_dir(full, seed))
-            if train:
-                self._add(Row("boundary", full), seed, scorer, train)
         clips = [[c.id, c.split, c.captions, c.video is not None] for c in self.dataset.clips]
         chosen = {**settings.of(request, request.resolved()), "data_dir": None}
         inputs = fingerprint([chosen, clips, scorer.tokenizer])

@@ -114,7 +114,7 @@ class Objective(keras.Model):
         divisor = ops.max(batch["divisor"]) if "divisor" in batch else ops.sum(real)
         loss = ops.sum(losses * weights) / divisor
 
-        if "cuts" in batch:
+        if "spliced" in batch:
             count = ops.sum(ops.ones_like(batch["cuts"], "int32"), 1)
             logit = encoder.cut(batch["spliced"], count, training)["boundary_logit"]
             loss += ops.mean(ops.binary_crossentropy(batch["cuts"], logit, True)[:, 1:])
