@@ -16,7 +16,8 @@ def warm(videos: list[Path]) -> None:
     print(f"PyTorch: {theirs / len(videos):.2f} s a clip")
     for fast in False, True:
         model = cutline.load(fast=fast)
-        model.caption(videos[0])
+        for _ in range(2):  # The second call makes the graphs.
+            model.caption(videos[0])
         began = time.perf_counter()
         said = [model.caption(video) for video in videos]
         ours = time.perf_counter() - began

@@ -21,7 +21,7 @@ class CorruptError(CutlineError):
 
 
 class MissingError(CutlineError):
-    """A recipe needs weights or a package that this machine lacks."""
+    """A recipe needs weights, videos or a package that are not at hand."""
 
 
 def require(module: str, extra: str) -> ModuleType:

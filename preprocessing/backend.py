@@ -1,5 +1,6 @@
 """Runs a function of Keras layers as one graph, on whichever backend Keras has."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -7,19 +8,26 @@ import keras
 import numpy as np
 
 
-def compiled(function: Callable[..., Any], layer: Any = None) -> Callable[..., Any]:
+def compiled(
+    function: Callable[..., Any], layer: Any = None, eager_first: bool = False
+) -> Callable[..., Any]:
     """`function`, from NumPy arrays to NumPy arrays. It sees its layers' current weights.
 
-    JAX compiles it only if told the `layer` that holds them all.
+    Args:
+        layer: What holds them all. JAX compiles nothing without it.
+        eager_first: Make no graph until a second call shows that it will pay. The first result may
+            then differ in its last bits, so this is not for anything that is stored.
     """
+    graph = function
     if keras.backend.backend() == "tensorflow":
-        function = _graph_for_any_length(function)
+        graph = _graph_for_any_length(function)
     elif layer is not None and keras.backend.backend() == "jax":
-        function = _jitted(function, layer)
+        graph = _jitted(function, layer)
+    turns = itertools.chain([function] * eager_first, itertools.repeat(graph))
 
     def call(*arrays: Any) -> Any:
         tensors = keras.tree.map_structure(keras.ops.convert_to_tensor, arrays)
-        return keras.tree.map_structure(np.asarray, function(*tensors))
+        return keras.tree.map_structure(np.asarray, next(turns)(*tensors))
 
     return call
 

@@ -38,7 +38,8 @@ def streams_of(spec: FeatureSpec, sampled: Sampled) -> Arrays:
     """Each stream's activations [steps, width], from a video that has been sampled."""
     named = networks(spec)
     own = samplers(streams(spec)).items()
-    return _heads(spec, {name: _seen(named.get(name), how, sampled[name]) for name, how in own})
+    seen = {name: _seen(named.get(name), how, sampled[name], stored=False) for name, how in own}
+    return _heads(spec, seen)
 
 
 def extract(spec: FeatureSpec, video: Path) -> np.ndarray:
@@ -72,15 +73,15 @@ def _cached(network: str | None, sampler: Sampler, video: Path, digest: str) -> 
     return entry["appearance"]  # The format's one array has this name for every network.
 
 
-def _seen(network: str | None, sampler: Sampler, items: Any) -> np.ndarray:
+def _seen(network: str | None, sampler: Sampler, items: Any, stored: bool = True) -> np.ndarray:
     if network is None:
         return np.asarray(items, np.float32)[:, None]
-    group, outputs = sampler.group, []
+    group, run, outputs = sampler.group, _runner(network, stored), []
     chunk = steps_at_once(sampler) * group
     for start in range(0, len(items), chunk):
         x = items[start : start + chunk]
         x = pixels(x) if isinstance(sampler, Sampling) else np.asarray(x, np.float32)
-        outputs.append(_runner(network)(x.reshape(-1, group, *x.shape[1:]) if group > 1 else x))
+        outputs.append(run(x.reshape(-1, group, *x.shape[1:]) if group > 1 else x))
     return np.concatenate(outputs)
 
 
@@ -109,7 +110,7 @@ def _head_runner(spec: FeatureSpec) -> Callable[..., Any]:
 
 
 @functools.cache
-def _runner(network: str) -> Callable[..., Any]:
+def _runner(network: str, stored: bool) -> Callable[..., Any]:
     from preprocessing.backend import compiled
 
-    return compiled(load_backbone(network))
+    return compiled(load_backbone(network), eager_first=not stored)

@@ -122,8 +122,9 @@ def clips(tiny_shapes):
 
 
 @pytest.fixture(scope="session")
-def job(tiny_shapes, home):
+def job(tiny_shapes, home, tmp_path_factory):
     """`job(model, epochs)`: a finished job on the tiny dataset. Copy it before changing it."""
+    own = tmp_path_factory.mktemp("jobs")  # An export locks its job, so workers have copies.
 
     def trained(model="boundary", epochs=12):
         folder = home / f"{model}-{epochs}"
@@ -132,6 +133,8 @@ def job(tiny_shapes, home):
         with FileLock(f"{folder}.lock"), without_java:
             if not (folder / "export/1").exists():
                 assert cli.main(["train", "--dataset=shapes", f"--model={model}", *flags]) == 0
-        return folder
+        if not (own / folder.name).exists():
+            shutil.copytree(folder, own / folder.name)
+        return own / folder.name
 
     return trained

@@ -1,4 +1,6 @@
 import shutil
+import sys
+from pathlib import Path
 
 import nbclient
 import nbformat
@@ -16,7 +18,10 @@ def jobs(job, tmp_path_factory):
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda p: p.stem)
-def test_a_notebook_runs_on_other_data_by_changing_one_cell(path, jobs, tiny_shapes, tmp_path):
+def test_a_notebook_runs_on_other_data_by_changing_one_cell(
+    path, jobs, tiny_shapes, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent))  # No Java, as for the jobs.
     notebook = nbformat.read(path, 4)
     notebook.cells[
         1

@@ -1,4 +1,4 @@
-"""Real MSVD clips through the real backbone.."""
+"""Real MSVD clips through the real backbone."""
 
 import json
 import shutil
@@ -96,7 +96,7 @@ def test_a_file_of_sentences_teaches_the_packaged_model_new_words(
     known = [packaged.caption(clip) for clip in real_clips]
     (tmp_path / "mine.txt").write_text("\n".join(f"{caption} forsooth" for caption in known))
     flags = f"--captions-only={tmp_path}/mine.txt", f"--job-dir={tmp_path / 'job'}"
-    assert cutline("train", *flags, "--init-from=packaged", "--epochs=4").status == 0
+    assert cutline("train", *flags, "--init-from=packaged", "--epochs=4", "--no-export").status == 0
     assert api.load(tmp_path / "job").caption(real_clips[0]).endswith(" forsooth")
 
 
@@ -104,5 +104,5 @@ def test_a_model_that_saw_only_sentences_reads_video(cutline, packaged, real_cli
     known = [packaged.caption(clip) for clip in real_clips[1:]]
     (tmp_path / "mine.txt").write_text("\n".join([*known, "a rocket launches", "snow falls"]))
     flags = f"--captions-only={tmp_path}/mine.txt", f"--job-dir={tmp_path / 'job'}", "--epochs=3"
-    assert cutline("train", *flags).status == 0
+    assert cutline("train", *flags, "--no-export").status == 0
     assert list(api.load(tmp_path / "job").caption_many(real_clips[1:])) == known

@@ -12,6 +12,7 @@ from pipeline.errors import CutlineError, MissingError, one_line
 from pipeline.manifest import fingerprint
 from preprocessing.datasets import Dataset
 from preprocessing.datasets.shapes.story import FACTS, facts_right
+from preprocessing.streams import streams
 from trainer.experiments.published import TABLES
 from trainer.job import settings
 from trainer.job.request import Request
@@ -73,6 +74,8 @@ class Experiment:
     def _add(self, row: Row, seed: int, scorer: Scorer, train: bool) -> None:
         job_dir = self.job_dir(row.recipe, seed)
         request = replace(self.base, recipe=row.recipe, seed=seed, job_dir=job_dir, export=False)
+        reads = {stream.name for stream in streams(RECIPES[row.recipe].features)}
+        request = replace(request, features=tuple(f for f in request.features if f[0] in reads))
         if row.name == "boundary-chunks":
             full = row.recipe.removesuffix("-chunks")
             request = replace(request, boundaries_from=self.job_dir(full, seed))

@@ -115,7 +115,8 @@ class LocalModel(Engine):
     def _search(self) -> Callable[..., Any]:
         from preprocessing.backend import compiled
 
-        return compiled(functools.partial(self.model.search, options=self._decoding), self.model)
+        search = functools.partial(self.model.search, options=self._decoding)
+        return compiled(search, self.model, eager_first=True)
 
     @functools.cached_property
     def _boundaries(self) -> Callable[..., Any]:

@@ -23,7 +23,7 @@ def check_streams(recipe: Recipe) -> None:
     if spec.actions == "siglip" and spec.backbone != "siglip":
         raise CutlineError("--actions=siglip scores the appearance frames: add --backbone=siglip")
     if spec.ready_made and (recipe.stand_ins or spec.cuts):
-        raise CutlineError(f"the recipe {recipe.name} needs videos, not ready-made features")
+        raise MissingError(f"the recipe {recipe.name} needs videos, not ready-made features")
 
 
 def check_files(recipe: Recipe, request: Request) -> None:
