@@ -17,7 +17,7 @@ from trainer.inference.padding import padded_frames
 from trainer.recipes import RECIPES
 
 CAPTIONS = "id,split,caption\n" + "".join(
-    f"train-000{n},{split},a man and a dog play golf\n"
+    f"train-000{n},{split},a man and a dog play golf\n" * 3
     for n, split in enumerate(("train", "train", "test"))
 )
 

@@ -1,5 +1,6 @@
 """Versioned directories: a manifest says what a folder holds and what it was made from."""
 
+import functools
 import hashlib
 import json
 import logging
@@ -24,6 +25,21 @@ def fingerprint(value: Any) -> str:
 def file_digest(path: Path, algorithm: str = "sha256") -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, algorithm).hexdigest()
+
+
+def remembered_digest(path: Path) -> str:
+    """`file_digest`, computed again only if the file's time or size has changed."""
+    status = path.stat()
+    return _digest_as_of(path, status.st_mtime_ns, status.st_size)
+
+
+@functools.cache
+def _digest_as_of(path: Path, modified: int, size: int) -> str:
+    return file_digest(path)
+
+
+def joint_digest(parts: list[Any]) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
 @dataclass(frozen=True)

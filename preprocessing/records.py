@@ -1,7 +1,6 @@
 """Sharded TFRecords: one record for each clip, with its features and all its captions."""
 
 import logging
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +9,9 @@ from typing import Any
 import tensorflow as tf
 
 from pipeline.cache import cache_home
-from pipeline.errors import CorruptError, CutlineError, VideoError, one_line
+from pipeline.errors import VideoError, one_line
 from pipeline.locks import locked
-from pipeline.manifest import MANIFEST, Format, fingerprint
+from pipeline.manifest import Format, fingerprint
 from pipeline.progress import track
 from preprocessing.datasets import SPLITS, Clip, Dataset
 from preprocessing.examples import example, parse
@@ -21,7 +20,7 @@ from preprocessing.given import Given
 from preprocessing.specification import FeatureSpec
 from preprocessing.streams import weights_digests
 
-__all__ = ["FORMAT", "Records", "build_records", "open_records", "parse", "publish_records"]
+__all__ = ["FORMAT", "Records", "build_records", "opened", "parse", "write_all"]
 log = logging.getLogger("cutline")
 FORMAT = Format("set of records", 1)
 CLIPS_PER_SHARD = 256
@@ -65,53 +64,10 @@ def build_records(
             manifest = {"inputs": inputs}
             with FORMAT.write(home / "shards", manifest) as draft:
                 manifest |= write_all(str(draft), clips, spec, given, writer or write_here)
-    return _opened(home / "shards", spec, manifest)
+    return opened(home / "shards", spec, manifest)
 
 
-def publish_records(
-    folder: str, dataset: Dataset, spec: FeatureSpec, given: Given, writer: Writer
-) -> Records:
-    """Writes records to any place that tf.io.gfile knows. The manifest comes last, and seals them.
-
-    No video is read here but by `writer`, so a rerun cannot tell that nothing has changed.
-    """
-    gfile = tf.io.gfile
-    if gfile.exists(f"{folder}/{MANIFEST}"):
-        raise CutlineError(f"{folder}: holds finished records; remove them or name another folder")
-    gfile.makedirs(folder)
-    clips = [clip for clip in dataset.clips if given.covers(spec, clip)]
-    manifest = write_all(folder, clips, spec, given, writer)
-    sizes = {n: gfile.stat(f"{folder}/{n}").length for n in manifest["shards"]}
-    manifest |= {"weights": weights_digests(spec), "sizes": sizes}
-    with tempfile.TemporaryDirectory() as scratch:
-        FORMAT.write_file(Path(scratch, MANIFEST), {**manifest, "inputs": fingerprint(manifest)})
-        gfile.copy(f"{scratch}/{MANIFEST}", f"{folder}/{MANIFEST}")
-    return open_records(folder, dataset, spec)
-
-
-def open_records(folder: str, dataset: Dataset, spec: FeatureSpec) -> Records:
-    """What `publish_records` wrote, if it is whole and of these clips and features."""
-    gfile = tf.io.gfile
-    if not gfile.exists(f"{folder}/{MANIFEST}"):
-        raise CutlineError(
-            f"{folder}: no finished records here; cutline preprocess --output makes them"
-        )
-    with tempfile.TemporaryDirectory() as scratch:
-        gfile.copy(f"{folder}/{MANIFEST}", f"{scratch}/{MANIFEST}")
-        manifest = FORMAT.read_file(Path(scratch, MANIFEST))
-    theirs = FeatureSpec.from_stored(manifest["features"]), manifest.get("weights")
-    if theirs != (spec, weights_digests(spec)):
-        raise CutlineError(f"{folder}: made with other features or weights than this recipe's")
-    for split, ids in manifest["clips"].items():
-        if unknown := set(ids) - dataset.references(split).keys():
-            raise CutlineError(f"{folder}: {min(unknown)} is no {split} clip of {dataset.name}")
-    for name, size in manifest["sizes"].items():
-        if not gfile.exists(f"{folder}/{name}") or gfile.stat(f"{folder}/{name}").length != size:
-            raise CorruptError(f"{folder}/{name}: missing or cut short; preprocess again")
-    return _opened(folder, spec, manifest)
-
-
-def _opened(folder: Path | str, spec: FeatureSpec, manifest: dict[str, Any]) -> Records:
+def opened(folder: Path | str, spec: FeatureSpec, manifest: dict[str, Any]) -> Records:
     for failure in manifest["failures"]:
         log.warning("warning: left out %s", failure)
     return Records(folder, spec, manifest["inputs"], manifest["clips"], manifest["failures"])

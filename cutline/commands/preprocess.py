@@ -45,7 +45,8 @@ def run(flags: argparse.Namespace) -> int:
     if not any(given.covers(spec, clip) for clip in dataset.clips):
         raise CutlineError(f"{flags.data_dir}: no clip has both a video and a caption")
 
-    from preprocessing.records import Writer, build_records, publish_records, write_here
+    from preprocessing.published_records import publish_records
+    from preprocessing.records import Writer, build_records, write_here
 
     writer: Writer = write_here
     if flags.runner:

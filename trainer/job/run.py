@@ -1,7 +1,7 @@
 """The stages of a run in order. Each is skipped when its work is already there."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,20 +10,18 @@ from typing import TYPE_CHECKING, Any
 from pipeline.errors import CutlineError
 from pipeline.locks import locked
 from pipeline.manifest import fingerprint
-from preprocessing.datasets import Clip, Dataset
-from preprocessing.given import Given
 from trainer import storage
-from trainer.config import Recipe
 from trainer.export.saved_model import IN_JOB, export
-from trainer.job import estimate, needs, settings, sources
+from trainer.job import estimate, settings
+from trainer.job.plan import Plan, plan
 from trainer.job.request import Request
 from trainer.recipes.departures import departures
 
 if TYPE_CHECKING:
     from trainer.metrics.coco import Scorer
+    from trainer.training.batches import Share
 
 log = logging.getLogger("cutline")
-_FINE_TUNING_STEPS = 200
 
 
 @dataclass(frozen=True)
@@ -36,20 +34,6 @@ class Outcome:
     job_dir: Path
     metrics: dict[str, Any]
     failures: list[str]
-
-
-@dataclass(frozen=True)
-class Plan:
-    """A request that has been checked. `filmed` is the dataset whose clips become records."""
-
-    request: Request
-    recipe: Recipe
-    job_dir: Path
-    settings: dict[str, Any]
-    dataset: Dataset
-    filmed: Dataset
-    others: Sequence[Dataset]
-    given: Given
 
 
 def run(request: Request, scorer: "Scorer | None" = None) -> Outcome:
@@ -71,36 +55,11 @@ def run(request: Request, scorer: "Scorer | None" = None) -> Outcome:
         return _stages(planned, strategy, share, scorer)
 
 
-def plan(request: Request) -> Plan:
-    """Reads the data and refuses what cannot work, before anything slow is loaded."""
-    recipe, given = request.resolved(), Given.open(dict(request.features))
-    job_dir, chosen = request.directory(recipe), settings.of(request, recipe)
-    settings.check(job_dir, chosen)
-    fed = replace(recipe, features=given.applied(recipe.features))
-    needs.check_streams(fed)
-    needs.check_files(fed, request)
-    whole, others = sources.main_dataset(request), sources.other_datasets(request)
-    dataset = sources.without_excluded(whole, request)
-    given = sources.matched(given, whole, request.data_dir)
-    recipe = sources.completed(recipe, dataset, given, inherited=bool(request.init_from))
-    usable = [clip for clip in dataset.split("train") if given.covers(recipe.features, clip)]
-    if not (usable or request.records or (recipe.stand_ins and dataset.split("train"))):
-        raise CutlineError(
-            f"{request.data_dir or dataset.name}: no training clip has both "
-            f"{'its features' if given.stores else 'a video'} and a caption; "
-            "cutline inspect says what was found, and --captions-only needs no video"
-        )
-    if request.init_from and not request.epochs and not recipe.stand_ins:
-        recipe = _long_enough(recipe, usable or dataset.split("train"))
-    # The mean frame is taken from excluded clips too: it is their captions that stay unseen.
-    filmed = whole if recipe.stand_ins else dataset
-    return Plan(request, recipe, job_dir, chosen, dataset, filmed, others, given)
-
-
-def _stages(planned: Plan, strategy: Any, share: Any, scorer: "Scorer | None") -> Outcome:
+def _stages(planned: Plan, strategy: Any, share: "Share", scorer: "Scorer | None") -> Outcome:
     import keras
 
-    from preprocessing.records import build_records, open_records
+    from preprocessing.published_records import open_records
+    from preprocessing.records import build_records
     from trainer.job import prepare
     from trainer.job.score import score
     from trainer.training.loop import fit
@@ -162,10 +121,3 @@ def _precision(policy: str) -> Iterator[None]:
         yield
     finally:
         keras.config.set_dtype_policy(before)
-
-
-def _long_enough(recipe: Recipe, clips: Sequence[Clip]) -> Recipe:
-    """A handful of captions makes an epoch of one step, and a new word takes many."""
-    captions = sum(len(clip.captions) for clip in clips)
-    epochs = max(4, min(100, _FINE_TUNING_STEPS * recipe.training.batch // captions))
-    return replace(recipe, training=replace(recipe.training, epochs=epochs, patience=epochs))

@@ -56,7 +56,7 @@ class Replicas:
             twin = Captioner(model.architecture, model.features, model.vocabulary, model.decoding)
             self._twin = Objective(twin, training)
         # Gradients are summed below, before they are clipped; Keras would clip each part alone.
-        optimizer = getattr(self._twin.optimizer, "inner_optimizer", self._twin.optimizer)
+        optimizer: Any = getattr(self._twin.optimizer, "inner_optimizer", self._twin.optimizer)
         optimizer._all_reduce_sum_gradients = lambda pairs: pairs
         self._run = tf.function(self._distributed_step, reduce_retracing=True, autograph=False)
 

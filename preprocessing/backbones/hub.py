@@ -1,0 +1,111 @@
+"""Weights on huggingface.co, or in a copy of the repository that the user names."""
+
+import json
+import logging
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pipeline.errors import CutlineError
+from pipeline.manifest import joint_digest, remembered_digest
+
+log = logging.getLogger("cutline")
+
+
+@dataclass(frozen=True)
+class HubModel:
+    """A repository on huggingface.co, and the variable that names a local copy of it."""
+
+    repository: str
+    variable: str
+
+    def local(self, name: str) -> Path | None:
+        """The file if it is on this disk already."""
+        if folder := os.environ.get(self.variable):
+            path = Path(folder) / name
+            return path if path.is_file() else None
+        from huggingface_hub import try_to_load_from_cache
+
+        cached = try_to_load_from_cache(self.repository, name)
+        return Path(cached) if isinstance(cached, str) else None
+
+    def file(self, name: str) -> Path:
+        """The file, downloaded on first use."""
+        if path := self.local(name):
+            return path
+        source = f"https://huggingface.co/{self.repository}"
+        if folder := os.environ.get(self.variable):
+            raise CutlineError(f"{folder} ({self.variable}) has no {name}; get it from {source}")
+        from huggingface_hub import hf_hub_download
+
+        log.info("Downloading %s from %s, once", name, source)
+        try:
+            return Path(hf_hub_download(self.repository, name))
+        except Exception as error:  # Each release of the client has its own network errors.
+            raise CutlineError(
+                f"cannot download {name} from {source} ({type(error).__name__}); "
+                f"put it in a folder and set {self.variable} to that folder"
+            ) from error
+
+    def digest(self) -> str:
+        """The weights' SHA-256, so that features made with other weights are never mixed in."""
+        path = self.file("model.safetensors").resolve()
+        if path.parent.name == "blobs" and len(path.name) == 64:  # The hub files them by digest.
+            return path.name
+        return remembered_digest(path)
+
+    def status(self) -> str:
+        if path := self.local("model.safetensors"):
+            return str(path)
+        if folder := os.environ.get(self.variable):
+            return f"missing: put the files of {self.repository} in {folder} ({self.variable})"
+        return f"missing: fetched from {self.repository} on first use, or set {self.variable}"
+
+    def labels(self) -> tuple[str, ...]:
+        return ()
+
+    def tensors(self, prefix: str) -> "Tensors":
+        from safetensors import SafetensorError, safe_open
+
+        path = self.file("model.safetensors")
+        try:
+            opened = safe_open(path, framework="numpy")
+        except SafetensorError as error:
+            raise CutlineError(f"{path}: not a whole safetensors file; fetch it again") from error
+        if not any(name.startswith(prefix) for name in opened.keys()):  # noqa: SIM118
+            raise CutlineError(f"{path}: these are not the weights of {self.repository}")
+        return Tensors(opened, prefix)
+
+
+class HubDetector(HubModel):
+    """A model on the hub whose config.json names its classes."""
+
+    def classes(self) -> dict[int, str]:
+        """Each name under the index of its logit, without the placeholders."""
+        path = self.file("config.json")
+        try:
+            names = {int(n): name for n, name in json.loads(path.read_bytes())["id2label"].items()}
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise CutlineError(f"{path}: has no table of labels; fetch it again") from error
+        return {n: names[n] for n in sorted(names) if names[n] != "N/A"}
+
+    def labels(self) -> tuple[str, ...]:
+        return tuple(self.classes().values())
+
+    def digest(self) -> str:
+        return joint_digest([super().digest(), self.classes()])
+
+
+@dataclass(frozen=True)
+class Tensors:
+    """The tensors under one prefix of a checkpoint: `tensors.within("head")["weight"]`."""
+
+    checkpoint: Any
+    prefix: str
+
+    def within(self, name: str) -> "Tensors":
+        return Tensors(self.checkpoint, f"{self.prefix}.{name}")
+
+    def __getitem__(self, name: str) -> Any:
+        return self.checkpoint.get_tensor(f"{self.prefix}.{name}")
