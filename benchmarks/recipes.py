@@ -38,7 +38,7 @@ def stand_in_for_weights(folder: Path) -> None:
     (folder / "words.vec").write_text(f"dog{' 0.1' * 300}\n")
 
 
-def check(name: str, data: Path, job_dir: Path, vectors: Path, scorer: object) -> str:
+def check(name: str, data: Path, job_dir: Path, vectors: Path, scorer: object, light: bool) -> str:
     from serving.servable import Servable
     from trainer import storage
     from trainer.inference.local import LocalModel
@@ -46,7 +46,11 @@ def check(name: str, data: Path, job_dir: Path, vectors: Path, scorer: object) -
     from trainer.job.run import run
 
     wanted = vectors if RECIPES[name].word_vectors else None
-    run(Request("folder", data, job_dir, recipe=name, epochs=2, word_vectors=wanted), scorer)
+    swapped = {"backbone": "regions", "objects": "none"} if light else {}
+    run(
+        Request("folder", data, job_dir, recipe=name, epochs=2, word_vectors=wanted, **swapped),
+        scorer,
+    )
     first, second = (epoch["loss"] for epoch in storage.locate(job_dir)[1]["history"])
     samplers = LocalModel(job_dir).contract.samplers.items()
     video = {key: how.sample(data / "videos" / "train-0002.mp4") for key, how in samplers}
@@ -60,7 +64,8 @@ if __name__ == "__main__":
     quieten_tensorflow()
     flags = argparse.ArgumentParser(description=__doc__)
     flags.add_argument("recipes", nargs="*", default=[n for n in RECIPES if n.startswith("paper/")])
-    names = flags.parse_args().recipes
+    flags.add_argument("--light", action="store_true", help="without the backbone and DETR")
+    given = flags.parse_args()
     from trainer.metrics.coco import Scorer
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -69,8 +74,10 @@ if __name__ == "__main__":
         shapes.generate(home / "data", {"train": 3})
         (home / "data" / "captions.csv").write_text(CAPTIONS)
         stand_in_for_weights(home)
-        for recipe in names:
+        for recipe in given.recipes:
             with tempfile.TemporaryDirectory(dir=home) as job:
                 began = time.monotonic()
-                found = check(recipe, home / "data", Path(job), home / "words.vec", shared)
+                found = check(
+                    recipe, home / "data", Path(job), home / "words.vec", shared, given.light
+                )
             print(f"{recipe}: {found} ({time.monotonic() - began:.0f} s)", flush=True)

@@ -26,7 +26,7 @@ class Echo:
         self.released.wait(10)
         if inputs["appearance"].min() < 0:
             raise invalid("negative")
-        return inputs
+        return {**inputs, "boundary_probability": inputs["frames"]}
 
 
 def play(values, late=(), expired=(), cancelled=(), **options):
@@ -38,6 +38,7 @@ def play(values, late=(), expired=(), cancelled=(), **options):
 
         def send(value):
             inputs = {"appearance": np.full((1, abs(value), 1), value, np.float32)}
+            inputs |= {"frames": inputs["appearance"][..., 0], "appearance_count": np.int32([1])}
             deadline = time.monotonic() + (-1 if value in expired else 60)
             return asyncio.create_task(batcher.run(model, "any", inputs, deadline))
 

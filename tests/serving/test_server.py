@@ -83,7 +83,7 @@ def test_versions_swap_under_load_without_losing_a_request(base, job):
         workers = [pool.submit(load) for _ in range(3)]
         try:
             wait_until(lambda: seen)
-            base_path.publish(job("gru-eve") / "export/1", base)
+            base_path.publish(job("hybrid") / "export/1", base)
             wait_until(lambda: states(server) == {2: "AVAILABLE", 1: "END"}, pause=0.1)
             broken = shutil.copytree(base / "2", base / "draft")
             (broken / "saved_model.pb").write_bytes(b"broken")
