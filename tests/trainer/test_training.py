@@ -141,7 +141,7 @@ def test_a_damaged_checkpoint_is_passed_over_and_made_again(again, copy):
 
 def test_a_nan_loss_stops_the_run_and_keeps_the_checkpoint(again, copy, monkeypatch):
     def poisoned(self, seed, epoch=VideoData.epoch):
-        return ({**batch, "fourier": batch["fourier"] * np.nan} for batch in epoch(self, seed))
+        return ({**batch, "video": batch["video"] * np.nan} for batch in epoch(self, seed))
 
     monkeypatch.setattr(VideoData, "epoch", poisoned)
     again("--epochs=14").refused("NaN", "epoch 12's checkpoint is kept")
