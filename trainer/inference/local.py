@@ -24,7 +24,7 @@ from trainer.models import WITH_BOUNDARIES
 if TYPE_CHECKING:
     from trainer.models.captioner import Captioner
 
-FAST_FRAMES = 3
+FAST_FRAMES = 4
 
 
 def contract_of(architecture: Architecture, features: FeatureSpec, decoding: Decoding) -> Contract:
