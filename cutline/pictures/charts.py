@@ -84,7 +84,7 @@ def object_tracks(detections: np.ndarray, labels: Sequence[str]) -> Figure:
         )
     frame.set(xlim=(0, 1), ylim=(1, 0), title="mean centre in frames 1 to 5")
     velocities = [f"{axis} {n}-{n + 1}" for n in range(1, 5) for axis in "xy"]
-    bars.set_xticks(range(PER_OBJECT), ["probability", "count / 10", *velocities])
+    bars.set_xticks(range(PER_OBJECT), ["top p", "count / 10", *velocities])
     bars.axhline(0, color="grey", linewidth=0.8)
     bars.set_title("its code")
     for text in bars.legend(bars.containers, [named[n] for n in shown]).get_texts():
