@@ -5,15 +5,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pipeline.cache import Arrays
-from pipeline.errors import CutlineError, VideoError
+from pipeline.errors import VideoError
 from preprocessing.datasets import Clip
 from preprocessing.features import extract_streams
 from preprocessing.ready_made import Store, open_store
 from preprocessing.specification import FeatureSpec
 from preprocessing.streams import samplers, streams
 from preprocessing.video import open_video
-
-STREAMS = ("appearance", "motion", "objects", "audio")
 
 
 @dataclass(frozen=True)
@@ -28,10 +26,6 @@ class Given:
 
     @classmethod
     def open(cls, paths: Mapping[str, Path]) -> "Given":
-        if unknown := set(paths) - set(STREAMS):
-            raise CutlineError(
-                f"no stream named {min(unknown)!r}; choose from {', '.join(STREAMS)}"
-            )
         return cls({name: open_store(Path(path), name) for name, path in sorted(paths.items())})
 
     @property

@@ -12,7 +12,7 @@ from pipeline.cache import cache_home
 from pipeline.errors import VideoError, one_line
 from pipeline.locks import locked
 from pipeline.manifest import Format, fingerprint
-from pipeline.progress import track
+from pipeline.progress import progress
 from preprocessing.datasets import SPLITS, Clip, Dataset
 from preprocessing.examples import example, parse
 from preprocessing.features import video_digest
@@ -95,18 +95,18 @@ def write_all(
 def write_here(folder: str, shards: Shards, spec: FeatureSpec, given: Given) -> dict[str, str]:
     """The Writer that works in this process."""
     failed = {}
-    work = iter(track(range(sum(map(len, shards.values()))), "Extracting features", "clips"))
 
     def examples(clips: list[Clip]) -> Iterator[bytes]:
-        for clip, _ in zip(clips, work, strict=False):
+        for clip in clips:
             try:
                 yield example(clip, spec, given)
             except VideoError as error:
                 failed[clip.id] = one_line(error)
+            advance(1)
 
-    for name, clips in shards.items():
-        write_shard(f"{folder}/{name}", examples(clips))
-    next(work, None)
+    with progress("Extracting features", sum(map(len, shards.values())), "clips") as advance:
+        for name, clips in shards.items():
+            write_shard(f"{folder}/{name}", examples(clips))
     return failed
 
 

@@ -37,8 +37,7 @@ class Sampling:
         return (np.arange(self.max_frames) + 0.5) * video.duration / self.max_frames
 
     def jpegs(self, path: Path) -> list[bytes]:
-        video = open_video(path)
-        return list(self.jpegs_at(video, self.times(video)))
+        return self.sample(path)
 
     def sample(self, path: Path) -> list[bytes]:
         video = open_video(path)
