@@ -33,9 +33,7 @@ def run(flags: argparse.Namespace) -> int:
         replace(request.resolved(), word_vectors=False),
         Given.open(dict(flags.features)),
     )
-    fed = replace(recipe, features=given.applied(recipe.features))
-    needs.check_streams(fed)
-    needs.check_files(fed, request)
+    needs.check(recipe, request, given)
     remote = is_address(flags.data_dir)
     dataset = (
         load_remote(flags.dataset, flags.data_dir) if remote else sources.main_dataset(request)

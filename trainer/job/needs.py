@@ -1,7 +1,10 @@
 """Checks that a recipe's streams suit its model, and that the files it needs are there."""
 
+from dataclasses import replace
+
 from pipeline.errors import CutlineError, MissingError, require
 from preprocessing.backbones import NETWORKS
+from preprocessing.given import Given
 from preprocessing.streams import networks, streams
 from trainer.config import Recipe
 from trainer.job.request import Request
@@ -9,7 +12,14 @@ from trainer.models import WITH_FIXED_ENCODER
 from trainer.recipes import RECIPES
 
 
-def check_streams(recipe: Recipe) -> None:
+def check(recipe: Recipe, request: Request, given: Given) -> None:
+    """A stream that is `given` needs no network."""
+    fed = replace(recipe, features=given.applied(recipe.features))
+    _check_streams(fed)
+    _check_files(fed, request)
+
+
+def _check_streams(recipe: Recipe) -> None:
     model, spec = recipe.architecture.model, recipe.features
     readable = {"appearance"}
     if model != "hybrid":
@@ -26,7 +36,7 @@ def check_streams(recipe: Recipe) -> None:
         raise MissingError(f"the recipe {recipe.name} needs videos, not ready-made features")
 
 
-def check_files(recipe: Recipe, request: Request) -> None:
+def _check_files(recipe: Recipe, request: Request) -> None:
     """A recipe never runs on random weights. The error names one that needs no such file."""
     reduced = recipe.name.replace("paper/", "reduced/")
     instead = (
