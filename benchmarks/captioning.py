@@ -1,47 +1,59 @@
 """Video file to caption with the packaged model, against PyAV, `transformers` and PyTorch."""
 
+import functools
 import statistics
 import subprocess
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 import cutline
 from benchmarks.msvd import Clips, parser
-from benchmarks.peer import in_pytorch
+from benchmarks.peer import pytorch
 
 
 def warm(videos: list[Path]) -> None:
-    expected, theirs = in_pytorch("captioner:timed", videos)
-    print(f"PyTorch: {theirs / len(videos):.2f} s a clip")
-    for fast in False, True:
-        model = cutline.load(fast=fast)
-        for _ in range(2):  # The second call makes the graphs.
-            model.caption(videos[0])
-        began = time.perf_counter()
-        said = [model.caption(video) for video in videos]
-        ours = time.perf_counter() - began
-        same = sum(a == b for a, b in zip(said, expected, strict=True))
-        assert fast or same >= 0.9 * len(videos), (said, expected)
+    """The three take turns on each clip, so that a busy moment slows them alike."""
+    with pytorch() as call:
+        systems = {
+            "PyTorch": functools.partial(call, "captioner:caption"),
+            "ours": cutline.load().caption,
+            "--fast": cutline.load(fast=True).caption,
+        }
+        for caption in 2 * [*systems.values()]:  # The second call makes the graphs.
+            caption(videos[0])
+        seconds, same = Counter[str](), Counter[str]()
+        for video in videos:
+            said = {}
+            for name, caption in systems.items():
+                began = time.perf_counter()
+                said[name] = caption(video)
+                seconds[name] += time.perf_counter() - began
+                same[name] += said[name] == said["PyTorch"]
+    assert same["ours"] >= 0.9 * len(videos), "the two sides disagree"
+    for name, own in seconds.items():
         print(
-            f"{'--fast' if fast else 'ours'}: {ours / len(videos):.2f} s a clip, "
-            f"{theirs / ours:.2f}x; {same} of {len(videos)} captions are the peer's"
+            f"{name}: {own / len(videos):.2f} s a clip, {seconds['PyTorch'] / own:.2f}x; "
+            f"{same[name]} of {len(videos)} captions are the peer's"
         )
 
 
 def cold(video: Path) -> None:
+    call = f"cutline.load().caption({str(video)!r})"
     commands = {
-        "cutline --help": ["cutline", "--help"],
-        "cutline inspect --help": ["cutline", "inspect", "--help"],
-        "first caption": ["cutline", "caption", video],
-        "first caption, PyTorch": ["benchmarks.peer.captioner", video],
+        "cutline --help": ["-m", "cutline", "--help"],
+        "cutline inspect --help": ["-m", "cutline", "inspect", "--help"],
+        "first caption": ["-m", "cutline", "caption", video],
+        "first caption, from Python": ["-c", f"import cutline; {call}"],
+        "first caption, PyTorch": ["-m", "benchmarks.peer.captioner", video],
     }
     seconds: dict[str, list[float]] = {name: [] for name in commands}
     said = {}
     for _ in range(3):
         for name, command in commands.items():
             began = time.perf_counter()
-            done = subprocess.run([sys.executable, "-m", *command], capture_output=True, check=True)
+            done = subprocess.run([sys.executable, *command], capture_output=True, check=True)
             seconds[name].append(time.perf_counter() - began)
             said[name] = done.stdout
     assert said["first caption"] == said["first caption, PyTorch"]
@@ -50,9 +62,9 @@ def cold(video: Path) -> None:
 
 
 def cost_of_fast(clips: Clips) -> None:
-    clips.compare(
-        {"ours": clips.captions(cutline.load()), "--fast": clips.captions(cutline.load(fast=True))}
-    )
+    said = map(str, cutline.load(fast=True).caption_many(clips.videos.values()))
+    fast = dict(zip(clips.videos, said, strict=True))
+    clips.compare({"ours": clips.captions(cutline.load()), "--fast": fast})
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A paper's model with untrained weights, and data of MSVD's shape to feed it."""
+"""A recipe's model with untrained weights, and data of MSVD's shape to feed it."""
 
 from dataclasses import replace
 
@@ -20,8 +20,9 @@ CAPTIONS_PER_CLIP = 41
 class Generated:
     """Clips average 57 steps and captions 7 words, with long tails, as MSVD's do."""
 
-    def __init__(self, model: str, units: int | None = None) -> None:
-        recipe = RECIPES[f"paper/{model}"]
+    def __init__(self, name: str, units: int | None = None) -> None:
+        recipe = RECIPES[name]
+        model = recipe.architecture.model
         sizes = replace(recipe.architecture, units=units or recipe.architecture.units)
         # GRU-EVE encodes each video once for a whole run, so its streams are of no account here.
         features = recipe.features if model == "boundary" else FeatureSpec("regions")
@@ -32,7 +33,8 @@ class Generated:
         self._rng = np.random.default_rng(0)
 
     def frames(self, clips: int) -> np.ndarray:
-        return np.clip(self._rng.lognormal(3.85, 0.6, clips), 8, 360).astype(int)
+        most = min(360, self.recipe.features.max_frames)
+        return np.clip(self._rng.lognormal(3.85, 0.6, clips), 8, most).astype(int)
 
     def captions(self) -> np.ndarray:
         lengths = np.clip(self._rng.lognormal(1.95, 0.36, CAPTIONS_PER_CLIP), 2, 30).astype(int)

@@ -1,4 +1,4 @@
-"""Beam 5 over 670 clips at the papers' sizes, against PyTorch on the same weights.
+"""Beam 5 over 670 clips for the default and the papers' models, against PyTorch on the same weights.
 
 The weights are untrained, so both sides are stopped at eight words. For a GPU, run it with
 KERAS_BACKEND=jax and --batched-peer: a loop over clips is no peer there.
@@ -14,6 +14,7 @@ from benchmarks.peer import in_pytorch
 from pipeline.quiet import quieten_tensorflow
 
 CLIPS = 670
+RECIPES = ("cpu/boundary", "cpu/gru-eve", "paper/boundary", "paper/gru-eve")
 
 
 def compare(name: str, given: argparse.Namespace) -> None:
@@ -26,7 +27,7 @@ def compare(name: str, given: argparse.Namespace) -> None:
     made = Generated(name, given.units)
     model, options = made.model, replace(made.model.decoding, beam=5, max_words=8)
     model.decoder.output_words.assign(8 * model.decoder.output_words)  # No near ties.
-    if name == "boundary":  # Few boundaries, as the paper found, and not one in two frames.
+    if model.finds_boundaries:  # Few boundaries, as the paper found, and not one in two frames.
         frames = model.encoder.frames
         frames.detector.bias.assign(-0.9 * frames.loop.cell.vote[:, 0])
     search = compiled(lambda inputs: model.search(inputs, options)[0][:, 0], model)
@@ -61,11 +62,11 @@ def _alone(batch: dict[str, np.ndarray], n: int) -> dict[str, np.ndarray]:
 if __name__ == "__main__":
     quieten_tensorflow()
     flags = argparse.ArgumentParser(description=__doc__)
-    flags.add_argument("models", nargs="*", default=["boundary", "gru-eve"])
+    flags.add_argument("recipes", nargs="*", default=RECIPES)
     flags.add_argument("--batch", type=int, default=67)
     flags.add_argument("--batched-peer", action="store_true")
     flags.add_argument("--peer-clips", type=int, default=40, help="the loop is timed on this many")
     flags.add_argument("--units", type=int, help="in place of the paper's, for a quick check")
     parsed = flags.parse_args()
-    for one in parsed.models:
+    for one in parsed.recipes:
         compare(one, parsed)

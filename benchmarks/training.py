@@ -20,7 +20,7 @@ def compare(name: str, steps: int, units: int | None = None) -> None:
     from trainer.training.batches import Batches, Share
     from trainer.training.objective import Objective
 
-    made = Generated(name, units)
+    made = Generated(f"paper/{name}", units)
     frames, training = made.frames(CLIPS), made.recipe.training
     plan = Batches(
         [made.captions() for _ in frames], training, frames if name == "boundary" else None

@@ -31,7 +31,7 @@ COMMANDS = {
 
 
 def main(arguments: list[str] | None = None) -> int:
-    quieten_tensorflow()
+    quieten_tensorflow(own_process=arguments is None)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
     return run_command(lambda: _dispatch(sys.argv[1:] if arguments is None else arguments))

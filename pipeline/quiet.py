@@ -10,11 +10,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from types import ModuleType
 
+from pipeline.lean import UNUSED, lean_import
 
-def quieten_tensorflow() -> None:
+
+def quieten_tensorflow(own_process: bool = False) -> None:
     """Takes effect whenever TensorFlow is first imported, and costs nothing if it never is.
 
-    Setting TF_CPP_MIN_LOG_LEVEL to 0 brings its messages back.
+    Setting TF_CPP_MIN_LOG_LEVEL to 0 brings its messages back. In a process that is Cutline's
+    own, Keras also goes without the optional packages that Cutline does not need it to have.
     """
     # oneDNN is on by default only with AVX-512, but is a third faster with AVX2 too.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
@@ -22,24 +25,31 @@ def quieten_tensorflow() -> None:
         return
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     if not any(isinstance(finder, _QuietImport) for finder in sys.meta_path):
-        sys.meta_path.insert(0, _QuietImport())
+        sys.meta_path.insert(0, _QuietImport(UNUSED if own_process else ()))
 
 
 class _QuietImport(importlib.abc.MetaPathFinder):
     """TensorFlow writes to file descriptor 2 before it reads its log level."""
 
+    def __init__(self, hidden: Sequence[str]) -> None:
+        self._hidden = hidden
+
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> importlib.machinery.ModuleSpec | None:
-        spec = importlib.machinery.PathFinder.find_spec(name) if name == "tensorflow" else None
+        is_slow = name in ("tensorflow", "keras")  # Whichever comes first imports the other.
+        spec = importlib.machinery.PathFinder.find_spec(name) if is_slow else None
         if spec and spec.origin:
-            spec.loader = _QuietLoader(name, spec.origin)
+            spec.loader = loader = _QuietLoader(name, spec.origin)
+            loader.hidden = self._hidden
         return spec
 
 
 class _QuietLoader(importlib.machinery.SourceFileLoader):
+    hidden: Sequence[str] = ()
+
     def exec_module(self, module: ModuleType) -> None:
-        with _held_stderr():
+        with _held_stderr(), lean_import(self.hidden):
             super().exec_module(module)
         for name in ("tensorflow", "absl"):
             logging.getLogger(name).setLevel(logging.ERROR)

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from pipeline.cache import Arrays
 from pipeline.errors import VideoError
 from preprocessing.datasets import Clip
-from preprocessing.features import extract_streams
+from preprocessing.features import extract_streams, video_digest
 from preprocessing.ready_made import Store, open_store
 from preprocessing.specification import FeatureSpec
 from preprocessing.streams import samplers, streams
@@ -44,6 +45,14 @@ class Given:
 
     def digests(self, clip: str) -> list[str]:
         return [store.digest(self._key(name, clip)) for name, store in self.stores.items()]
+
+    def described(self, clip: Clip) -> list[Any]:
+        """All of a clip and its sources that a record or a score depends on, for a digest."""
+        try:
+            contents = [video_digest(clip.video) if clip.video else None, *self.digests(clip.id)]
+        except VideoError:
+            contents = [None]  # Extraction meets the same error, and lists it.
+        return [clip.id, clip.split, clip.captions, *contents]
 
     def streams(self, spec: FeatureSpec, clip: str, video: Path | None) -> Arrays:
         if lacking := self._lacking(clip):

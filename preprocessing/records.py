@@ -15,7 +15,6 @@ from pipeline.manifest import Format, fingerprint
 from pipeline.progress import progress
 from preprocessing.datasets import SPLITS, Clip, Dataset
 from preprocessing.examples import example, parse
-from preprocessing.features import video_digest
 from preprocessing.given import Given
 from preprocessing.specification import FeatureSpec
 from preprocessing.streams import weights_digests
@@ -55,7 +54,7 @@ def build_records(
     """Writes the records of every clip that has a video, unless they are there and current."""
     given = given or Given()
     clips = [clip for clip in dataset.clips if given.covers(spec, clip)]
-    described = [[c.id, c.split, c.captions, *_contents(c, given)] for c in clips]
+    described = [given.described(clip) for clip in clips]
     inputs = fingerprint([spec.stored(), *weights_digests(spec).values(), described])
     home = cache_home() / "records" / f"v{FORMAT.version}" / f"{dataset.name}-{inputs}"
     with locked(home, wait=True):
@@ -114,10 +113,3 @@ def write_shard(path: str, examples: Iterable[bytes]) -> None:
     with tf.io.TFRecordWriter(path) as writer:
         for serialized in examples:
             writer.write(serialized)
-
-
-def _contents(clip: Clip, given: Given) -> list[str | None]:
-    try:
-        return [video_digest(clip.video) if clip.video else None, *given.digests(clip.id)]
-    except VideoError:
-        return [None]  # Extraction meets the same error, and lists it.

@@ -109,7 +109,7 @@ def run(flags: argparse.Namespace) -> int:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    quieten_tensorflow()
+    quieten_tensorflow(own_process=arguments is None)
     parser = Parser(prog="python -m trainer.task", description=__doc__)
     add_flags(parser)
     return run_command(lambda: run(parser.parse_args(arguments)))

@@ -2,14 +2,22 @@
 
 import multiprocessing
 import pkgutil
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from typing import Any
 
 
-def in_pytorch(function: str, *arguments: Any) -> Any:
+@contextmanager
+def pytorch() -> Iterator[Callable[..., Any]]:
     """Calls "module:function" of this package in a process of its own, with its own threads."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_call, function, arguments).result()
+        yield lambda function, *arguments: pool.submit(_call, function, arguments).result()
+
+
+def in_pytorch(function: str, *arguments: Any) -> Any:
+    with pytorch() as call:
+        return call(function, *arguments)
 
 
 def _call(function: str, arguments: tuple[Any, ...]) -> Any:

@@ -1,9 +1,9 @@
 """The packaged model by PyAV, `transformers` and PyTorch. Run it with a video to caption."""
 
+import functools
 import io
 import json
 import sys
-import time
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -15,12 +15,13 @@ from PIL import Image
 from safetensors.numpy import load_file
 from torch import Tensor
 from torch.nn.functional import normalize, pad
-from transformers import SiglipVisionModel
+from transformers import SiglipVisionModel, logging
 
 from benchmarks.peer.models import Model
 from benchmarks.peer.search import END, NEVER, START, allowed, beam_search
 
 PACKAGED = Path(__file__).parents[2] / "trainer" / "packaged"
+logging.set_verbosity_error()  # Or it lists the text tower's weights as unused.
 
 
 class Hybrid(Model):
@@ -120,12 +121,14 @@ def frames(path: Path, wanted: int = 8) -> list[np.ndarray]:
         return found
 
 
-def timed(videos: list[Path]) -> tuple[list[str], float]:
-    caption = Captioner()
-    caption(videos[0])
-    began = time.perf_counter()
-    return [caption(video) for video in videos], time.perf_counter() - began
+@functools.cache
+def _loaded() -> Captioner:
+    return Captioner()
+
+
+def caption(video: Path) -> str:
+    return _loaded()(video)
 
 
 if __name__ == "__main__":
-    print(Captioner()(Path(sys.argv[1])))
+    print(caption(Path(sys.argv[1])))

@@ -45,7 +45,7 @@ class Model:
         if self.is_eve:
             return batch["video"]
         w, count = self.w, batch["appearance_count"]
-        x = torch.cat([batch["appearance"], batch["motion"]], -1)
+        x = torch.cat([batch[name] for name in ("appearance", "motion") if name in batch], -1)
         x = (x - w["encoder.standardise.mean"]) * w["encoder.standardise.scale"]
         x = self._drop(self.dense("encoder.embedding", x))
         cell = "encoder.frames.loop.cell"

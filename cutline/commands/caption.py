@@ -11,7 +11,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add_output_flags(parser)
     parser.add_argument("--job-dir", type=Path, help="use its model in place of the packaged one")
     parser.add_argument("--beam", type=whole_number(1, MAX_BEAM), metavar="N", help="1 is greedy")
-    parser.add_argument("--fast", action="store_true", help="look at four frames, not eight")
+    parser.add_argument(
+        "--fast", action="store_true", help="on a CPU: five frames, not eight, in 8 bits"
+    )
     add_features_flag(parser)
 
 

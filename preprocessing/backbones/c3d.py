@@ -8,7 +8,7 @@ from keras import ops
 from pipeline.errors import CutlineError
 from preprocessing.backbones import NETWORKS
 from preprocessing.backbones.c3d_files import STAGES, read_layers, read_mean
-from preprocessing.backbones.siglip import Frozen
+from preprocessing.backbones.frozen import Frozen
 from preprocessing.backbones.weights import C3D
 
 

@@ -9,14 +9,16 @@ import numpy as np
 from keras import ops
 
 from preprocessing.backbones.boxes import summarise, without_duplicates
+from preprocessing.backbones.frozen import Linear, Norm
 from preprocessing.backbones.resnet import ResNet50
-from preprocessing.backbones.siglip import Frozen, Linear
 from preprocessing.backbones.weights import DETR, Tensors
 
-SIZE, WIDTH, HEADS, DEPTH, QUERIES = 512, 256, 8, 6, 100
+WIDTH, HEADS, DEPTH, QUERIES = 256, 8, 6, 100
+# Frames arrive squashed to a square. DETR learned from photographs, mostly of about this shape.
+SHAPE = (480, 640)
 THRESHOLD = 0.85  # DETR is overconfident: many boxes under this are duplicates or mistakes.
-_SIDE = SIZE // 32
-_CELLS = _SIDE**2
+_EPSILON = 1e-5
+_ROWS, _COLUMNS = (side // 32 for side in SHAPE)
 
 
 @dataclass(frozen=True)
@@ -37,26 +39,15 @@ class _TimmNames:
         return self.tensors[f"layer{int(stage) + 1}.{block}.{part}.{leaf}"]
 
 
-def _linear(tensors: Tensors) -> Any:
-    return Linear(tensors["weight"], tensors["bias"])
-
-
 def _positions() -> np.ndarray:
     """Each cell's row, then its column, as interleaved sines and cosines: [cells, 256]."""
-    turns = np.arange(1, _SIDE + 1) / _SIDE * 2 * np.pi
-    angles = turns[:, None] / 10_000 ** np.linspace(0, 1, WIDTH // 4, endpoint=False)
-    waves = np.stack([np.sin(angles), np.cos(angles)], -1).reshape(_SIDE, -1)
-    return np.hstack([waves.repeat(_SIDE, 0), np.tile(waves, (_SIDE, 1))]).astype(np.float32)
 
+    def waves(side: int) -> np.ndarray:
+        turns = np.arange(1, side + 1) / side * 2 * np.pi
+        angles = turns[:, None] / 10_000 ** np.linspace(0, 1, WIDTH // 4, endpoint=False)
+        return np.stack([np.sin(angles), np.cos(angles)], -1, dtype=np.float32).reshape(side, -1)
 
-class Norm(Frozen):
-    def __init__(self, tensors: Tensors) -> None:
-        super().__init__(weight=tensors["weight"], bias=tensors["bias"])
-
-    def call(self, x: Any) -> Any:
-        x = x - ops.mean(x, -1, keepdims=True)
-        scale = ops.rsqrt(ops.mean(x * x, -1, keepdims=True) + 1e-5)
-        return x * scale * self.given["weight"] + self.given["bias"]
+    return np.hstack([waves(_ROWS).repeat(_COLUMNS, 0), np.tile(waves(_COLUMNS), (_ROWS, 1))])
 
 
 class Attention(keras.Layer):
@@ -65,9 +56,9 @@ class Attention(keras.Layer):
     def __init__(self, tensors: Tensors, name: str) -> None:
         super().__init__()
         self.query, self.key, self.value, self.out = (
-            _linear(tensors.within(f"{name}.{part}_proj")) for part in ("q", "k", "v", "out")
+            Linear.of(tensors, f"{name}.{part}_proj") for part in ("q", "k", "v", "out")
         )
-        self.norm = Norm(tensors.within(f"{name}_layer_norm"))
+        self.norm = Norm(tensors, f"{name}_layer_norm", _EPSILON)
         self.built = True
 
     def call(self, x: Any, positions: Any, source: Any, source_positions: Any) -> Any:
@@ -88,8 +79,8 @@ class Block(keras.Layer):
         super().__init__()
         self.within = Attention(tensors, "self_attn")
         self.across = Attention(tensors, "encoder_attn") if decodes else None
-        self.up, self.down = (_linear(tensors.within(f"fc{n}")) for n in (1, 2))
-        self.norm = Norm(tensors.within("final_layer_norm"))
+        self.up, self.down = (Linear.of(tensors, f"fc{n}") for n in (1, 2))
+        self.norm = Norm(tensors, "final_layer_norm", _EPSILON)
         self.built = True
 
     def call(self, x: Any, positions: Any, frame: Any = None, frame_positions: Any = None) -> Any:
@@ -108,26 +99,27 @@ class Detr(keras.Layer):
         self.named = np.array(list(DETR.classes()), np.int32)
         renamed = _TimmNames(tensors.within("backbone.conv_encoder.model"))
         self.resnet = ResNet50(Tensors(renamed, "resnet"))
-        self.project = _linear(tensors.within("input_projection"))
+        self.project = Linear.of(tensors, "input_projection")
         self.cells = keras.Variable(_positions(), trainable=False)
         self.queries = keras.Variable(tensors["query_position_embeddings.weight"], trainable=False)
         self.encoder, self.decoder = (
             [Block(tensors.within(f"{half}.layers.{n}"), half == "decoder") for n in range(DEPTH)]
             for half in ("encoder", "decoder")
         )
-        self.norm = Norm(tensors.within("decoder.layernorm"))
-        self.classify = _linear(DETR.tensors("class_labels_classifier"))
-        self.locate = [_linear(boxes.within(f"layers.{n}")) for n in range(3)]
+        self.norm = Norm(tensors, "decoder.layernorm", _EPSILON)
+        classifier = DETR.tensors("class_labels_classifier")
+        self.classify = Linear(classifier["weight"], classifier["bias"])
+        self.locate = [Linear.of(boxes, f"layers.{n}") for n in range(3)]
         self.built = True
 
     def detect(self, frames: Any) -> tuple[Any, Any]:
-        """Logits [frames, 100, 92], the last for "no object", and boxes as centre, then size."""
+        """Frames of SHAPE to logits [frames, 100, 92], the last for "no object", and boxes."""
         cells, queries = ops.convert_to_tensor(self.cells), ops.convert_to_tensor(self.queries)
         grid = self.project(self.resnet.last_stage(frames))
-        frame = ops.reshape(grid, (-1, _CELLS, WIDTH))
+        frame = ops.reshape(grid, (-1, _ROWS * _COLUMNS, WIDTH))
         for block in self.encoder:
             frame = block(frame, cells)
-        x = ops.zeros_like(frame[:, :QUERIES])
+        x = ops.zeros((ops.shape(frames)[0], QUERIES, WIDTH))
         for block in self.decoder:
             x = block(x, queries, frame, cells)
         x = self.norm(x)
@@ -135,7 +127,7 @@ class Detr(keras.Layer):
         return self.classify(x), ops.sigmoid(last(ops.relu(second(ops.relu(first(x))))))
 
     def call(self, frames: Any) -> Any:
-        logits, boxes = self.detect(frames)
+        logits, boxes = self.detect(ops.image.resize(frames, SHAPE, "bicubic"))
         named = ops.take(ops.softmax(logits), self.named, axis=-1)
         best, labels = ops.max(named, -1), ops.argmax(named, -1)
         best = without_duplicates(best, labels, boxes)

@@ -6,43 +6,11 @@ import keras
 import numpy as np
 from keras import ops
 
+from preprocessing.backbones.frozen import Linear, Norm
 from preprocessing.backbones.weights import SIGLIP, Tensors
 
 WIDTH, HEADS, DEPTH, PATCH, TEXT_POSITIONS = 768, 12, 12, 16, 64
-
-
-class Frozen(keras.Layer):
-    """A layer whose weights are given, so that none is drawn at random only to be replaced."""
-
-    def __init__(self, **arrays: np.ndarray) -> None:
-        super().__init__(trainable=False)
-        self.given = {
-            name: keras.Variable(np.ascontiguousarray(array), trainable=False, name=name)
-            for name, array in arrays.items()
-        }
-        self.built = True
-
-
-class Linear(Frozen):
-    def __init__(self, weight: np.ndarray, bias: np.ndarray) -> None:
-        super().__init__(weight=weight.reshape(len(weight), -1), bias=bias)
-
-    def call(self, x: Any) -> Any:
-        return ops.matmul(x, ops.transpose(self.given["weight"])) + self.given["bias"]
-
-
-class Norm(Frozen):
-    def __init__(self, weight: np.ndarray, bias: np.ndarray) -> None:
-        super().__init__(weight=weight, bias=bias)
-
-    def call(self, x: Any) -> Any:
-        x = x - ops.mean(x, -1, keepdims=True)
-        scale = ops.rsqrt(ops.mean(x * x, -1, keepdims=True) + 1e-6)
-        return x * scale * self.given["weight"] + self.given["bias"]
-
-
-def _load(layer: type[Linear | Norm], tensors: Tensors, name: str) -> Any:
-    return layer(tensors[f"{name}.weight"], tensors[f"{name}.bias"])
+_EPSILON = 1e-6
 
 
 def _attend(query: Any, key: Any, value: Any, queries: int, keys: int) -> Any:
@@ -62,8 +30,8 @@ class FeedForward(keras.Layer):
 
     def __init__(self, tensors: Tensors, norm: str) -> None:
         super().__init__()
-        self.norm = _load(Norm, tensors, norm)
-        self.up, self.down = (_load(Linear, tensors, f"mlp.fc{n}") for n in (1, 2))
+        self.norm = Norm(tensors, norm, _EPSILON)
+        self.up, self.down = (Linear.of(tensors, f"mlp.fc{n}") for n in (1, 2))
         self.built = True
 
     def call(self, x: Any) -> Any:
@@ -78,9 +46,9 @@ class Block(keras.Layer):
     def __init__(self, tensors: Tensors, tokens: int) -> None:
         super().__init__()
         self.tokens = tokens
-        self.norm = _load(Norm, tensors, "layer_norm1")
+        self.norm = Norm(tensors, "layer_norm1", _EPSILON)
         self.query, self.key, self.value, self.out = (
-            _load(Linear, tensors, f"self_attn.{name}_proj") for name in ("q", "k", "v", "out")
+            Linear.of(tensors, f"self_attn.{name}_proj") for name in ("q", "k", "v", "out")
         )
         self.feed_forward = FeedForward(tensors, "layer_norm2")
         self.built = True
@@ -101,7 +69,7 @@ class Transformer(keras.Layer):
         self.blocks = [
             Block(tensors.within(f"encoder.layers.{n}"), len(positions)) for n in range(DEPTH)
         ]
-        self.norm = _load(Norm, tensors, final_norm)
+        self.norm = Norm(tensors, final_norm, _EPSILON)
         self.built = True
 
     def call(self, x: Any) -> Any:
@@ -118,13 +86,13 @@ class SiglipImage(keras.Layer):
         super().__init__()
         tensors = SIGLIP.tensors("vision_model")
         head = tensors.within("head")
-        self.patches = _load(Linear, tensors, "embeddings.patch_embedding")
+        self.patches = Linear.of(tensors, "embeddings.patch_embedding")
         self.transformer = Transformer(tensors, "post_layernorm")
         weights = np.split(head["attention.in_proj_weight"], 3)
         biases = np.split(head["attention.in_proj_bias"], 3)
         self.probe = keras.Variable(head["probe"][0] @ weights[0].T + biases[0], trainable=False)
         self.key, self.value = Linear(weights[1], biases[1]), Linear(weights[2], biases[2])
-        self.out = _load(Linear, head, "attention.out_proj")
+        self.out = Linear.of(head, "attention.out_proj")
         self.feed_forward = FeedForward(head, "layernorm")
         self.built = True
 
@@ -148,7 +116,7 @@ class SiglipText(keras.Layer):
         tensors = SIGLIP.tensors("text_model")
         self.words = keras.Variable(tensors["embeddings.token_embedding.weight"], trainable=False)
         self.transformer = Transformer(tensors, "final_layer_norm")
-        self.head = _load(Linear, tensors, "head")
+        self.head = Linear.of(tensors, "head")
         self.built = True
 
     def call(self, ids: Any) -> Any:

@@ -1,7 +1,7 @@
 """Clips with their captions and videos, and what was wrong with the files they came from."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -86,6 +86,16 @@ def assemble(
     if spare := sorted(videos.keys() - captions.keys()):
         problems.append(f"{len(spare)} videos have no caption: {some(spare)}")
     return Dataset(name, tuple(clips), tuple(problems))
+
+
+def compare_counts(dataset: Dataset, name: str, standard: Sequence[int]) -> Dataset:
+    """Says so if scores on this copy cannot be set beside published ones."""
+    counts = [sum(len(clip.captions) for clip in dataset.split(split)) for split in SPLITS]
+    if counts == list(standard):
+        return dataset
+    found, wanted = (" / ".join(f"{n:,}" for n in numbers) for numbers in (counts, standard))
+    problem = f"{found} captions in train / val / test, where the standard {name} has {wanted}"
+    return replace(dataset, problems=(*dataset.problems, problem))
 
 
 def some(names: Sequence[str]) -> str:

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from pipeline.errors import CutlineError
 from preprocessing.annotations import Row, read_rows, read_text
-from preprocessing.datasets.dataset import Dataset, assemble, some
-from preprocessing.datasets.mvad import compare_counts, text_files
-from preprocessing.filenames import find_videos
+from preprocessing.datasets.dataset import Dataset, assemble, compare_counts, some
+from preprocessing.filenames import find_videos, is_hidden, text_files
 
 STANDARD_COUNTS = (56_861, 4_930, 6_584)
 LSMDC_COUNTS = (101_079, 7_408, 10_053)
@@ -119,6 +118,6 @@ def _videos(folder: Path) -> dict[str, Path]:
         return find_videos(folder)
     videos = find_videos(folder / FRAMES)
     for child in sorted(folder.iterdir()):
-        if child.is_dir() and child.name != FRAMES and not child.name.startswith((".", "__")):
+        if child.is_dir() and child.name != FRAMES and not is_hidden(child.name):
             videos |= find_videos(child)
     return videos | {path.stem: path for path in folder.glob("[!.]*.avi")}

@@ -1,6 +1,7 @@
 """MSVD (Chen and Dolan 2011), in the official layout or any form in which its captions go round."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,9 +33,7 @@ def load(data_dir: Path | None) -> Dataset:
     problems = []
     if not videos and (folder / ARCHIVE).exists():
         problems.append(f"{folder / ARCHIVE} is still packed: run tar -xf on it there")
-    names = clip_names(folder)
-    if not names and len(videos) == CLIPS and "vid1" not in videos:
-        names = {f"vid{n}": clip for n, clip in enumerate(sorted(videos), 1)}
+    names = clip_names(folder) or numbered(videos)
     videos = {names.get(clip, clip): path for clip, path in videos.items()}
 
     sources: dict[Path, list[Row]] = {}
@@ -48,8 +47,8 @@ def load(data_dir: Path | None) -> Dataset:
 
 
 def standard_split(clip: str) -> str:
-    if numbered := re.fullmatch(r"vid(\d{1,4})", clip):
-        number = int(numbered[1])
+    if short := re.fullmatch(r"vid(\d{1,4})", clip):
+        number = int(short[1])
         return "train" if number <= 1200 else "val" if number <= 1300 else "test"
     return "train" if clip < _FIRST_VAL else "val" if clip < _FIRST_TEST else "test"
 
@@ -65,6 +64,13 @@ def clip_names(folder: Path) -> dict[str, str]:
         elif cells:
             raise CutlineError(f"{folder / MAPPING}: line {number}: expected `clip_id vidN`")
     return names
+
+
+def numbered(clips: Collection[str]) -> dict[str, str]:
+    """The same without the mapping, if `clips` are all the YouTube ids: it lists them sorted."""
+    if len(clips) != CLIPS or "vid1" in clips:
+        return {}
+    return {f"vid{n}": clip for n, clip in enumerate(sorted(clips), 1)}
 
 
 def fetch(folder: Path, home: str = HOME, md5: str = ARCHIVE_MD5) -> Path:

@@ -1,15 +1,14 @@
 """M-VAD (Torabi et al. 2015): one `.srt` for each movie, or lists of clips beside sentences."""
 
-import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from pipeline.errors import CutlineError
 from preprocessing.annotations import Row, read_text
-from preprocessing.datasets.dataset import SPLITS, Dataset, assemble, some
-from preprocessing.filenames import clip_id, find_videos
+from preprocessing.datasets.dataset import Dataset, assemble, compare_counts, some
+from preprocessing.filenames import clip_id, find_videos, text_files
 
 STANDARD_COUNTS = (36_921, 4_651, 4_951)
 _LIST = re.compile(r"(train|valid|test)list\.txt", re.IGNORECASE)
@@ -43,26 +42,6 @@ def load(data_dir: Path | None) -> Dataset:
         raise CutlineError(f"{data_dir}: no TrainList.txt with TrainCorpus.txt, and no .srt files")
     dataset = assemble("mvad", sources, find_videos(data_dir), lambda _: "train", problems)
     return compare_counts(dataset, "M-VAD", STANDARD_COUNTS)
-
-
-def text_files(folder: Path) -> list[Path]:
-    """The files that may hold annotations, at any depth: each release nests them differently."""
-    found = []
-    for parent, children, names in os.walk(folder, followlinks=True):
-        children[:] = [name for name in children if not name.startswith((".", "__"))]
-        texts = [name for name in names if name.lower().endswith((".txt", ".csv", ".srt"))]
-        found += [Path(parent, name) for name in texts if not name.startswith(".")]
-    return sorted(found)
-
-
-def compare_counts(dataset: Dataset, name: str, standard: Sequence[int]) -> Dataset:
-    """Says so if scores on this copy cannot be set beside published ones."""
-    counts = [sum(len(clip.captions) for clip in dataset.split(split)) for split in SPLITS]
-    if counts == list(standard):
-        return dataset
-    found, wanted = (" / ".join(f"{n:,}" for n in numbers) for numbers in (counts, standard))
-    problem = f"{found} captions in train / val / test, where the standard {name} has {wanted}"
-    return replace(dataset, problems=(*dataset.problems, problem))
 
 
 def _split_folder(path: Path, folder: Path) -> re.Match[str] | None:

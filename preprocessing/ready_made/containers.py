@@ -14,7 +14,7 @@ import numpy as np
 from pipeline.errors import CutlineError, one_line
 from preprocessing.annotations import read_text
 from preprocessing.datasets.dataset import some
-from preprocessing.ready_made.store import as_id, walk
+from preprocessing.filenames import video_id, walk
 
 # What NumPy, zipfile and h5py raise on bytes that are not what they expect.
 DAMAGE = (
@@ -44,7 +44,7 @@ def find_entries(path: Path, stream: str) -> dict[str, Entry]:
         raise CutlineError(f"{path}: cannot be read ({one_line(error)})") from None
     entries: dict[str, Entry] = {}
     for entry in found:
-        clip = as_id(entry.name)
+        clip = video_id(entry.name)
         if (first := entries.setdefault(clip, entry)) is not entry:
             files = path if first.file == entry.file else f"{first.file} and {entry.file}"
             raise CutlineError(f"{files}: clip {clip} is there twice; keep one")

@@ -1,14 +1,8 @@
-"""What every store of features offers, and what they share."""
+"""What every store of features offers."""
 
-import os
-import unicodedata
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Protocol
 
 import numpy as np
-
-from preprocessing.filenames import clip_id
 
 
 class Store(Protocol):
@@ -28,15 +22,3 @@ class Store(Protocol):
 
     def digest(self, clip_id: str) -> str:
         """Changes when the clip's content does. A damaged clip has one too: `read` reports it."""
-
-
-def as_id(name: str) -> str:
-    """The id that a dataset gives to the video of this name."""
-    return unicodedata.normalize("NFC", clip_id(name))
-
-
-def walk(folder: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
-    """Each folder with its folders and files, less the hidden ones that archives bring along."""
-    for parent, children, names in os.walk(folder, followlinks=True):
-        children[:] = sorted(name for name in children if not name.startswith((".", "__MACOSX")))
-        yield Path(parent), children, sorted(name for name in names if not name.startswith("."))

@@ -12,10 +12,10 @@ import numpy as np
 
 from pipeline.errors import CutlineError, VideoError
 from preprocessing.annotations import read_text
+from preprocessing.filenames import video_id, walk
 from preprocessing.ready_made.class_names import read_class_names
-from preprocessing.ready_made.store import as_id, walk
+from preprocessing.streams import OBJECT_FRAMES
 
-STEPS = 5
 _NUMBERED = re.compile(r"(.*?)(\d+)(?:\.(?:jpe?g|png))?\.txt", re.IGNORECASE)
 _NOT_LABELS = re.compile(r"(classes|readme.*|license|train|val|valid|test)\.txt", re.IGNORECASE)
 _NOT_A_CLIP = re.compile(r"labels|runs|detect|(predict|exp|track)\d*|train|val|valid|test")
@@ -65,9 +65,9 @@ class YoloStore:
                 f"{files[seen - 1]}: clip {clip_id}: its video has only {frames} frames; "
                 "were the labels made from another copy?"
             )
-        summary = np.zeros((STEPS, len(self.labels), 4), np.float32)
-        for step in range(STEPS):
-            frame = (2 * step + 1) * frames // (2 * STEPS)
+        summary = np.zeros((OBJECT_FRAMES, len(self.labels), 4), np.float32)
+        for step in range(OBJECT_FRAMES):
+            frame = (2 * step + 1) * frames // (2 * OBJECT_FRAMES)
             looked_at = range(index.phase, max(frames, index.phase + 1), index.stride)
             nearest = min(round(max(frame - index.phase, 0) / index.stride), len(looked_at) - 1)
             if file := files.get(looked_at[nearest]):
@@ -75,7 +75,7 @@ class YoloStore:
                 for label in np.unique(boxes[:, 0]):
                     own = boxes[boxes[:, 0] == label]
                     summary[step, int(label)] = own[:, 3].max(), len(own), *own[:, 1:3].mean(axis=0)
-        return summary.reshape(STEPS, self.width)
+        return summary.reshape(OBJECT_FRAMES, self.width)
 
     def digest(self, clip_id: str) -> str:
         index = self._index
@@ -135,7 +135,7 @@ def _index(folder: Path, opening: uuid.UUID) -> _Index:
     is_flat = False
     for parent, children, names in walk(folder):
         parts = [part for part in parent.relative_to(folder).parts if not _is_container(part)]
-        owner = as_id(parts[-1]) if parts else None
+        owner = video_id(parts[-1]) if parts else None
         labels = [n for n in names if n.lower().endswith(".txt") and not _NOT_LABELS.fullmatch(n)]
         if owner and not children and not labels:
             bare.append(owner)
@@ -149,7 +149,7 @@ def _index(folder: Path, opening: uuid.UUID) -> _Index:
     files = {clip: {n - first: file for n, file in own.items()} for clip, own in files.items()}
     # If only every tenth frame was looked at, a file missing in between means nothing.
     stride, lowest = 1, min(numbers, default=first)
-    if sum(map(len, files.values())) >= _FILES_THAT_SHOW_A_STRIDE and len(numbers) >= STEPS:
+    if sum(map(len, files.values())) >= _FILES_THAT_SHOW_A_STRIDE and len(numbers) >= OBJECT_FRAMES:
         stride = math.gcd(*(number - lowest for number in numbers))
     return _Index(files, is_flat, stride, (lowest - first) % stride)
 
@@ -174,6 +174,6 @@ def _add(
                 f"{parent}: {names[0]} and {name} are not frames of one clip; "
                 "name this folder itself, or call it labels"
             )
-        own = files.setdefault(owner or as_id(match[1][:-1]), {})
+        own = files.setdefault(owner or video_id(match[1][:-1]), {})
         if (other := own.setdefault(int(match[2]), file)) != file:
             raise CutlineError(f"{other} and {file} are the same frame; keep one")

@@ -45,6 +45,6 @@ class Windows(Sampling):
             yield [held[number] for number in window]
 
     def _cropped(self, picture: Image.Image) -> Image.Image:
-        left, top = ((side - self.size + 1) // 2 for side in self.resize)
+        left, top = ((side - self.size) // 2 for side in self.resize)
         small = picture.resize(self.resize, Image.Resampling.BILINEAR)
         return small.crop((left, top, left + self.size, top + self.size))

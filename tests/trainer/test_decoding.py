@@ -89,6 +89,15 @@ def test_samples_follow_the_model():
     np.testing.assert_allclose(shares, np.exp(log_softmax(table[0, START, 4:])), atol=0.03)
 
 
+def test_a_large_vocabulary_is_sampled_at_its_quantiles():
+    rng = np.random.default_rng(0)
+    logits, uniform = rng.normal(0, 2, 300).astype(np.float32), rng.random((500, 1), np.float32)
+    every = ops.tile(logits[None], (500, 1))
+    drawn = sample(lambda _, s: (every, s), [ops.zeros(500)], uniform, Decoding(max_words=1))
+    running = np.cumsum(np.exp(log_softmax(logits[4:])))
+    np.testing.assert_array_equal(drawn, 4 + np.searchsorted(running, uniform))
+
+
 def test_agreement_is_one_for_the_same_and_counts_rare_words_most():
     candidates = np.array([[[0, 4, 5, 6, 7], [0, 0, 0, 0, 4], [0, 0, 0, 0, 7], [0, 0, 0, 9, 8]]])
     rarity = np.array([9, 0, 0, 0, 0.1, 1, 1, 5, 1, 1], np.float32)

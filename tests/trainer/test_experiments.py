@@ -1,5 +1,6 @@
 import csv
 import io
+import shutil
 
 import numpy as np
 import pytest
@@ -22,7 +23,8 @@ def test_every_row_of_the_papers_has_a_recipe_at_each_size():
 
 
 def test_a_table_is_run_resumed_and_says_what_was_not_run(cutline, no_java, tiny_shapes, tmp_path):
-    flags = ("--dataset=shapes", f"--data-dir={tiny_shapes}", f"--job-dir={tmp_path}", "--epochs=1")
+    data = shutil.copytree(tiny_shapes, tmp_path / "data")
+    flags = ("--dataset=shapes", f"--data-dir={data}", f"--job-dir={tmp_path}", "--epochs=1")
     command = ("reproduce", "boundary", *flags, "--seeds=1", "--rows", "boundary-chunks")
     first = cutline(*command)
     lines = {line.split()[1]: line for line in first.out.splitlines()}
@@ -38,6 +40,9 @@ def test_a_table_is_run_resumed_and_says_what_was_not_run(cutline, no_java, tiny
     np.testing.assert_array_equal(chunks.teacher.embedding.kernel, full.embedding.kernel)
     analysis = cutline("boundaries", f"--job-dir={tmp_path}/reduced-shapes-boundary-seed0")
     assert "boundaries in 8 videos" in analysis.out
+
+    shutil.copyfile(data / "videos/train-0001.mp4", data / "videos/train-0000.mp4")
+    cutline(*command).refused("the clips or captions have changed")
 
 
 def test_rows_that_lack_their_weights_are_named(cutline, tiny_shapes, tmp_path, monkeypatch):

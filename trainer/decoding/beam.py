@@ -30,17 +30,18 @@ def beam_search(step: Step, states: list[Any], options: Decoding) -> tuple[Any, 
         position: Any, done: Any, live: Any, sums: Any, ended: Any, scores: Any, states: Any
     ) -> tuple[Any, ...]:
         logits, states = step(ops.where(position == 0, START, live[:, -1]), list(states))
-        words = logits.shape[-1]
-        log_p = allowed(ops.log_softmax(logits), live, position, options.longest_echo)
-        totals = ops.reshape(sums[:, None] + log_p, (batch, beam, words))
+        log_p, each = ops.log_softmax(logits), min(beam, logits.shape[-1])
+        ending = sums + ops.where(position > 0, log_p[:, END], IMPOSSIBLE)
         norm = ops.cast(position + 1, "float32") ** options.length_penalty
 
-        going_on = ops.where(ops.arange(words) == END, 4 * IMPOSSIBLE, totals)
-        best, choice = ops.top_k(ops.reshape(going_on, (batch, beam * words)), beam)
+        # A video's best moves are among each sentence's, so only those leave the vocabulary.
+        moves, words = ops.top_k(allowed(log_p, live, False, options.longest_echo), each)
+        totals = sums[:, None] + ops.where(position < max_words, moves, IMPOSSIBLE)
+        best, choice = ops.top_k(ops.reshape(totals, (batch, beam * each)), beam)
 
         # A sentence ends only if ending is among the beam's best moves. A video that is done
         # takes no more, so its result does not depend on how long its batch runs.
-        ending = totals[..., END]
+        ending = ops.reshape(ending, (batch, beam))
         bar = ops.top_k(ops.concatenate([best, ending], 1), beam)[0][:, -1:]
         ends = (ending >= bar) & (ending > IMPOSSIBLE / 2) & ~done[:, None]
         offers = ops.concatenate([scores, ops.where(ends, ending / norm, 2 * IMPOSSIBLE)], 1)
@@ -49,8 +50,8 @@ def beam_search(step: Step, states: list[Any], options: Decoding) -> tuple[Any, 
         ended = ops.take(ops.reshape(both, (-1, max_words)), 2 * first_row + kept, axis=0)
         done = done | (best[:, 0] / norm <= scores[:, -1])
 
-        parents = ops.reshape(first_row + choice // words, (-1,))
-        word = ops.reshape(choice % words, (-1, 1))
+        parents = ops.reshape(first_row + choice // each, (-1,))
+        word = ops.take(ops.reshape(words, (-1,)), ops.reshape(first_row * each + choice, (-1, 1)))
         live = ops.concatenate([ops.take(live, parents, axis=0)[:, 1:], word], 1)
         states = tuple(ops.take(state, parents, axis=0) for state in states)
         return position + 1, done, live, ops.reshape(best, (-1,)), ended, scores, states

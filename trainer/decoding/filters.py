@@ -2,34 +2,38 @@
 
 from typing import Any
 
+import numpy as np
 from keras import ops
 
-from preprocessing.vocabulary import END, PAD, UNKNOWN
+from preprocessing.vocabulary import END, PAD, START, UNKNOWN
 
 IMPOSSIBLE = -1e9
+_SPECIAL, _WITHOUT_END = (np.array([PAD, START, last, UNKNOWN], np.int32) for last in (END, PAD))
 
 
-def allowed(log_probabilities: Any, history: Any, position: Any, longest_echo: int) -> Any:
-    """Rules out special tokens, an empty or endless sentence, and a phrase said twice running.
+def allowed(scores: Any, history: Any, may_end: Any, longest_echo: int) -> Any:
+    """Rules out special tokens and a phrase said twice running.
 
     Args:
-        log_probabilities: [rows, words].
+        scores: [rows, words].
         history: [rows, max_words], the sentence so far.
-        position: How many words it has.
+        may_end: Whether the end token stays allowed.
         longest_echo: The longest phrase, in words, that may not follow itself.
     """
-    rows, words = ops.shape(history)[0], log_probabilities.shape[-1]
-    max_words = history.shape[1]
-    ids = ops.arange(words, dtype="int32")
-    banned = ops.where(ids == END, position == 0, (ids <= UNKNOWN) | (position == max_words))[None]
+    row = ops.arange(ops.shape(history)[0], dtype="int32")[:, None]
+    special = ops.where(may_end, _WITHOUT_END, _SPECIAL)
+    banned = ops.concatenate([0 * row + special, _echoes(history, longest_echo)], 1)
+    places = ops.reshape(ops.stack([0 * banned + row, banned], -1), (-1, 2))
+    return ops.scatter_update(scores, places, ops.full(ops.shape(places)[:1], IMPOSSIBLE))
 
-    echoes = []
-    for length in range(1, min(longest_echo, max_words // 2) + 1):
-        said = history[:, max_words - length + 1 :]
-        before = history[:, max_words - 2 * length + 1 : max_words - length]
-        echoes.append(ops.where(ops.all(said == before, 1), history[:, -length], PAD))
-    if echoes:
-        row = ops.repeat(ops.arange(rows, dtype="int32"), len(echoes))
-        places = ops.stack([row, ops.reshape(ops.stack(echoes, 1), (-1,))], 1)
-        banned = banned | (ops.scatter(places, ops.ones_like(row), (rows, words)) > 0)
-    return ops.where(banned, IMPOSSIBLE, log_probabilities)
+
+def _echoes(history: Any, longest: int) -> Any:
+    """[rows, lengths]: the word that would complete an echo of each length, or else padding."""
+    end = history.shape[1]
+    length = np.arange(1, min(longest, end // 2) + 1, dtype=np.int32)
+    back = np.arange(1, len(length), dtype=np.int32)
+    # Where a phrase has fewer words to compare than the longest, one is compared with itself.
+    said = np.broadcast_to(end - back, (len(length), len(back)))
+    before = said - length[:, None] * (back < length[:, None])
+    repeats = ops.all(ops.take(history, said, axis=1) == ops.take(history, before, axis=1), -1)
+    return ops.where(repeats, ops.take(history, end - length, axis=1), PAD)

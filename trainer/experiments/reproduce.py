@@ -1,5 +1,6 @@
 """Runs a table's rows over several seeds. Each run is a job directory, so all of it resumes."""
 
+import functools
 import json
 import logging
 from collections.abc import Collection
@@ -7,20 +8,21 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from pipeline.atomic import write_json
-from pipeline.errors import CutlineError, MissingError, one_line
-from pipeline.manifest import fingerprint
+from pipeline.errors import CorruptError, CutlineError, MissingError, one_line
+from pipeline.manifest import Format, fingerprint
 from preprocessing.datasets import Dataset
 from preprocessing.datasets.shapes.story import FACTS, facts_right
+from preprocessing.given import Given
 from preprocessing.streams import streams
 from trainer.experiments.published import TABLES
-from trainer.job import settings
+from trainer.job import settings, sources
 from trainer.job.request import Request
 from trainer.job.run import run
 from trainer.metrics.coco import METRICS, Scorer
 from trainer.recipes import RECIPES
 
 log = logging.getLogger("cutline")
+FORMAT = Format("result", 1)
 _RESULT = "result.json"
 
 
@@ -71,6 +73,13 @@ class Experiment:
         assert self.base.job_dir is not None
         return self.base.job_dir / f"{recipe.replace('/', '-')}-seed{seed}"
 
+    @functools.cached_property
+    def _data(self) -> str:
+        """A digest of the captions, videos and ready-made features."""
+        given = Given.open(dict(self.base.features))
+        given = sources.matched(given, self.dataset, self.base.data_dir)
+        return fingerprint([given.described(clip) for clip in self.dataset.clips])
+
     def _add(self, row: Row, seed: int, scorer: Scorer, train: bool) -> None:
         job_dir = self.job_dir(row.recipe, seed)
         request = replace(self.base, recipe=row.recipe, seed=seed, job_dir=job_dir, export=False)
@@ -79,16 +88,15 @@ class Experiment:
         if row.name == "boundary-chunks":
             full = row.recipe.removesuffix("-chunks")
             request = replace(request, boundaries_from=self.job_dir(full, seed))
-        clips = [[c.id, c.split, c.captions, c.video is not None] for c in self.dataset.clips]
         chosen = {**settings.of(request, request.resolved()), "data_dir": None}
-        inputs = fingerprint([chosen, clips, scorer.tokenizer])
+        inputs = fingerprint([chosen, self._data, scorer.tokenizer])
         result = _read(job_dir / _RESULT)
         if result.get("inputs") != inputs:
             if not train:
                 return
             log.info("\n== %s, seed %d", row.recipe, seed)
             result = {"inputs": inputs, **self._result(request, scorer)}
-            write_json(job_dir / _RESULT, result)
+            FORMAT.write_file(job_dir / _RESULT, result)
         row.scores.append(result["scores"])
         row.by_clip.append(result["by_clip"])
 
@@ -106,6 +114,6 @@ class Experiment:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        return dict(json.loads(path.read_bytes()))
-    except (FileNotFoundError, ValueError):
+        return FORMAT.read_file(path)
+    except CorruptError:  # The job is still there to make it from.
         return {}

@@ -70,13 +70,21 @@ class Engine(ABC):
         return work()
 
     def _caption_batch(self, paths: list[Path]) -> list[Caption | VideoError]:
-        sampled = [self._sample(path) for path in paths]
-        readable = [frames for frames in sampled if not isinstance(frames, VideoError)]
-        captions = iter(self.from_frames(readable) if readable else [])
-        return [one if isinstance(one, VideoError) else next(captions) for one in sampled]
+        return caption_readable(paths, self._sample, self.from_frames)
 
-    def _sample(self, path: Path) -> Frames | VideoError:
+    def _sample(self, path: Path) -> Frames:
+        return {name: sampler.sample(path) for name, sampler in self.contract.samplers.items()}
+
+
+def caption_readable(
+    paths: list[Path], read: Callable[[Path], T], caption: Callable[[list[T]], list[Caption]]
+) -> list[Caption | VideoError]:
+    """Reads each video, and captions together those that can be read."""
+    readable, errors = [], {}
+    for n, path in enumerate(paths):
         try:
-            return {name: sampler.sample(path) for name, sampler in self.contract.samplers.items()}
+            readable.append(read(path))
         except VideoError as error:
-            return error
+            errors[n] = error
+    captions = iter(caption(readable) if readable else [])
+    return [errors.get(n) or next(captions) for n in range(len(paths))]

@@ -1,22 +1,25 @@
 """A trained model in this process. It is loaded when the first readable video arrives."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pipeline.cache import Arrays
 from pipeline.errors import CutlineError, VideoError
 from preprocessing.features import FeatureSpec, streams_of
-from preprocessing.filenames import clip_id
+from preprocessing.filenames import video_id
 from preprocessing.given import Given
 from preprocessing.streams import streams
+from preprocessing.video import open_video
 from trainer import storage
 from trainer.config import Architecture, Decoding
 from trainer.inference.contract import Contract
-from trainer.inference.engine import Engine
+from trainer.inference.engine import Engine, caption_readable
 from trainer.inference.padding import Features, Frames, by_input, padded
 from trainer.inference.results import Caption
 from trainer.models import WITH_BOUNDARIES
@@ -24,7 +27,7 @@ from trainer.models import WITH_BOUNDARIES
 if TYPE_CHECKING:
     from trainer.models.captioner import Captioner
 
-FAST_FRAMES = 4
+FAST_FRAMES = 5
 
 
 def contract_of(architecture: Architecture, features: FeatureSpec, decoding: Decoding) -> Contract:
@@ -42,7 +45,8 @@ class LocalModel(Engine):
         n_best: Widens the beam, if need be, to give this many alternatives.
         features: Where to find each stream that the model learned from ready-made. A clip's are
             looked up by its file's name, and the file need not exist if no stream needs it.
-        fast: Look at fewer frames. Only for a model that averages them, such as the packaged one.
+        fast: Look at fewer frames, through SigLIP in 8 bits on the CPU. Only for a model that
+            averages them, such as the packaged one.
     """
 
     def __init__(
@@ -61,6 +65,8 @@ class LocalModel(Engine):
                 raise CutlineError(f"{job_dir}: this model reads its frames in order, so no --fast")
             fewer = min(self._features.max_frames, FAST_FRAMES)
             self._features = replace(self._features, max_frames=fewer)
+        only_siglip = [stream.backbone for stream in streams(self._features)] == ["siglip"]
+        self._fast, self._on_onnx = fast, only_siglip and (fast or not shutil.which("nvidia-smi"))
         self._given, wanted = Given.open(features or {}), self._features
         labels = zip(wanted.object_labels, self._given.object_labels, strict=False)
         if features and (
@@ -80,8 +86,7 @@ class LocalModel(Engine):
         return storage.load_model(*self._stored)
 
     def from_frames(self, videos: Sequence[Frames]) -> list[Caption]:
-        spec = self.model.features
-        return self.from_features([streams_of(spec, by_input(video)) for video in videos])
+        return self.from_features([self._seen(video) for video in videos])
 
     def from_features(self, videos: Sequence[Features]) -> list[Caption]:
         sentences, scores = self._search(padded(videos))
@@ -91,7 +96,7 @@ class LocalModel(Engine):
         ]
 
     def segment(self, frames: Frames) -> tuple[np.ndarray, np.ndarray]:
-        seen = streams_of(self.model.features, by_input(frames))
+        seen = self._seen(frames)
         return np.concatenate(list(seen.values()), 1), self.boundary_probability(seen)
 
     def boundary_probability(self, video: Features) -> np.ndarray:
@@ -100,16 +105,33 @@ class LocalModel(Engine):
         return probability
 
     def _caption_batch(self, paths: list[Path]) -> list[Caption | VideoError]:
-        if not self._given.stores:
-            return super()._caption_batch(paths)
-        return [self._caption_given(path) for path in paths]
+        if self._given.stores:
+            return caption_readable(paths, self._read_given, self.from_features)
+        if self._on_onnx:
+            return caption_readable(paths, self._begin_video, self._finish)
+        return super()._caption_batch(paths)
 
-    def _caption_given(self, path: Path) -> Caption | VideoError:
-        try:
-            found = self._given.streams(self._features, clip_id(path.name), path)
-        except VideoError as error:
-            return error
-        return self.from_features([found])[0]
+    def _read_given(self, path: Path) -> Features:
+        return self._given.streams(self._features, video_id(path.name), path)
+
+    def _seen(self, video: Frames) -> Arrays:
+        spec, sampled = self.model.features, by_input(video)
+        if self._on_onnx:
+            return {"appearance": np.stack([*self._begin(sampled["frames"])])}
+        return streams_of(spec, sampled)
+
+    def _begin_video(self, path: Path) -> Iterator[np.ndarray]:
+        video, sampling = open_video(path), self._features.sampling
+        return self._begin(sampling.jpegs_at(video, sampling.times(video)))
+
+    def _begin(self, jpegs: Iterable[bytes]) -> Iterator[np.ndarray]:
+        from preprocessing.backbones import siglip_onnx
+
+        return siglip_onnx.begin(jpegs, in_8_bits=self._fast)
+
+    def _finish(self, begun: list[Iterator[np.ndarray]]) -> list[Caption]:
+        _ = self.model  # The first time, this imports TensorFlow while the frames are seen.
+        return self.from_features([np.stack([*vectors]) for vectors in begun])
 
     @functools.cached_property
     def _search(self) -> Callable[..., Any]:

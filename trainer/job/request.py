@@ -74,10 +74,6 @@ class Request:
             training=replace(recipe.training, **training),
             word_vectors=bool(self.vectors_file) if self.word_vectors else recipe.word_vectors,
         )
-        if self.dataset == "msrvtt" and recipe.name.startswith("paper/gru"):
-            recipe = replace(recipe, decoding=replace(recipe.decoding, max_words=50))
-        if self.dataset == "shapes-sound" and not self.init_from and self.model != "hybrid":
-            recipe = replace(recipe, features=replace(recipe.features, audio=True))
         if self.mixed_precision and recipe.architecture.model == "hybrid":
             raise CutlineError("--mixed-precision is for the papers' models, not the hybrid one")
         if recipe.stand_ins and recipe.features.backbone != "siglip":

@@ -8,7 +8,7 @@ from pipeline.errors import CutlineError, one_line
 from preprocessing.annotations import read_sentences, read_text
 from preprocessing.datasets import Clip, Dataset, load_dataset, msvd
 from preprocessing.datasets.dataset import some
-from preprocessing.filenames import clip_id
+from preprocessing.filenames import video_id
 from preprocessing.given import Given
 from preprocessing.labels import with_labels
 from preprocessing.text import normalise
@@ -46,9 +46,7 @@ def matched(given: Given, dataset: Dataset, data_dir: Path | None) -> Given:
     for stream, store in given.stores.items():
         ids = set(store.ids())
         if dataset.name == "msvd" and not ids & clips:
-            names = msvd.clip_names(data_dir) if data_dir else {}
-            if not names and len(clips) == msvd.CLIPS:
-                names = {f"vid{n}": clip for n, clip in enumerate(sorted(clips), 1)}
+            names = (msvd.clip_names(data_dir) if data_dir else {}) or msvd.numbered(clips)
             aliases[stream] = {clip: short for short, clip in names.items() if short in ids}
         if not (ids & clips or aliases.get(stream)):
             raise CutlineError(
@@ -75,7 +73,7 @@ def without_excluded(dataset: Dataset, request: Request) -> Dataset:
     """The dataset less the clips that --exclude lists."""
     if not request.exclude:
         return dataset
-    excluded = {clip_id(line.strip()) for line in read_text(request.exclude).split("\n")} - {""}
+    excluded = {video_id(line.strip()) for line in read_text(request.exclude).split("\n")} - {""}
     if unknown := excluded - {clip.id for clip in dataset.clips}:
         raise CutlineError(f"{request.exclude}: {min(unknown)!r} is no clip of {dataset.name}")
     return replace(dataset, clips=tuple(c for c in dataset.clips if c.id not in excluded))

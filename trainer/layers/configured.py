@@ -16,5 +16,8 @@ class Configured(keras.Layer):
         super().__init_subclass__()
         keras.saving.register_keras_serializable("cutline")(cls)
 
+    def build(self, shape: Any) -> None:
+        """Parts build themselves on the first call. Without this, Keras would trace it first."""
+
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), **dict(self._settings)}

@@ -30,6 +30,9 @@ class SequenceEncoder(keras.Layer):
         self.embedding = keras.layers.Dense(sizes.embedding, kernel_initializer="glorot_normal")
         self.dropout = keras.layers.Dropout(sizes.dropout)
 
+    def build(self, shapes: Any) -> None:
+        """Parts build themselves on the first call."""
+
     def adapt(self, batches: Iterable[Inputs]) -> None:
         self.standardise.adapt(
             clip[:count]

@@ -40,10 +40,11 @@ class Captioner(keras.Layer):
         self.rarity = self.add_weight((len(vocabulary),), "ones", trainable=False, name="rarity")
         blank = {}
         for stream in streams(features):
-            blank[stream.name] = ops.zeros((1, 2, stream.width))
+            blank[stream.name] = ops.zeros((1, 1, stream.width))
             blank[f"{stream.name}_count"] = ops.ones((1,), "int32")
         self.finds_boundaries = architecture.model in WITH_BOUNDARIES
-        self(blank, ops.zeros((1, 2), "int32"))
+        self.built = True
+        self(blank, ops.zeros((1, 1), "int32"))
 
     def call(self, inputs: Inputs, tokens: Any, training: bool = False) -> Any:
         """The logits [batch, length, words] of the word after each of `tokens`."""

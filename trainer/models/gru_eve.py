@@ -29,6 +29,7 @@ class EveEncoder(keras.Layer):
         widths = [s.width if self._is_pooled(s) else code_width(features, s) for s in self._streams]
         self.standardise = Standardise(sum(widths), tuple(widths))
         self.projection = FixedProjection(sizes.units)
+        self.built = True
 
     def adapt(self, batches: Iterable[dict[str, Any]]) -> None:
         self.standardise.adapt(np.asarray(self._encoding(batch)) for batch in batches)

@@ -49,6 +49,7 @@ class HybridEncoder(keras.Layer):
         self.video = keras.layers.Dense(sizes.units)
         # Datasets word things differently. This marks all but the main one, whose style is used.
         self.accent = self.add_weight((sizes.units,), "zeros", name="accent")
+        self.built = True
 
     def adapt(self, batches: Iterable[dict[str, Any]]) -> None:
         frames: list[np.ndarray] = []

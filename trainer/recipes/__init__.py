@@ -22,7 +22,15 @@ def choose_recipe(name: str | None, model: str | None, dataset: str, sentences: 
         raise CutlineError(f"no recipe named {name!r}; cutline recipes lists them")
     if sentences and not RECIPES[name].stand_ins:
         raise CutlineError(f"the recipe {name} learns from videos; drop it or --captions-only")
-    return RECIPES[name]
+    return _suited(RECIPES[name], dataset)
+
+
+def _suited(recipe: Recipe, dataset: str) -> Recipe:
+    if dataset == "msrvtt" and recipe.name.startswith("paper/gru"):  # The paper's limit there.
+        return replace(recipe, decoding=replace(recipe.decoding, max_words=50))
+    if dataset == "shapes-sound" and recipe.architecture.model != "hybrid":
+        return replace(recipe, features=replace(recipe.features, audio=True))
+    return recipe
 
 
 def learn_from_captions(model: str) -> Recipe:

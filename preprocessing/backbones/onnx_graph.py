@@ -1,0 +1,83 @@
+"""Builds a network for ONNX Runtime straight from arrays, so that nothing is converted or kept."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper
+
+EXTENSIONS = "com.microsoft"
+INPUT = "input"
+_LEVELS = 63  # With more, AVX2's sum of two products overflows 16 bits.
+Value = str | np.ndarray
+"""An earlier operator's output, INPUT, a constant, or "" for an optional input that is left out."""
+
+
+class Graph:
+    """With `in_8_bits`, `linear` multiplies integers."""
+
+    def __init__(self, in_8_bits: bool) -> None:
+        self._in_8_bits = in_8_bits
+        self._nodes: list[Any] = []
+        self._arrays: dict[str, np.ndarray] = {}
+
+    def op(self, kind: str, *inputs: Value, **attributes: Any) -> str:
+        names = [x if isinstance(x, str) else self._constant(x) for x in inputs]
+        self._nodes.append(helper.make_node(kind, names, [f"n{len(self._nodes)}"], **attributes))
+        return str(self._nodes[-1].output[0])
+
+    def linear(self, x: str, weight: np.ndarray, bias: np.ndarray, spiky: bool = False) -> str:
+        """`weight` is [outputs, inputs]. `spiky`: a few rows of `x` are far above the rest."""
+        if not self._in_8_bits:
+            y = self.op("FusedMatMul", x, weight, transB=1, domain=EXTENSIONS)
+        elif spiky:  # They would take all the levels, so each row gets a scale of its own.
+            top = self.op("ReduceMax", self.op("Abs", x), axes=[-1])
+            top = self.op("Max", top, np.ones(1, np.float32))
+            y = self.op("Mul", self._integer_product(self.op("Div", x, top), weight), top)
+        else:
+            y = self._integer_product(x, weight)
+        return self.op("Add", y, bias)
+
+    def function(self, shape: tuple[int, ...]) -> Callable[[np.ndarray], np.ndarray]:
+        """From INPUT, of this shape, to the last operator's output. It runs on the calling thread."""
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Or it reports each use to Microsoft.
+        import onnxruntime
+
+        # The weights go round the protocol buffer, which would take seconds to copy them.
+        values = [onnxruntime.OrtValue.ortvalue_from_numpy(x) for x in self._arrays.values()]
+        options = onnxruntime.SessionOptions()
+        options.add_external_initializers(list(self._arrays), values)
+        options.intra_op_num_threads = 1
+        session = onnxruntime.InferenceSession(
+            self._model(shape), options, ["CPUExecutionProvider"]
+        )
+        session.weights = values  # It may go on reading them.
+        return lambda x: session.run(None, {INPUT: x})[0]
+
+    def _integer_product(self, x: str, weight: np.ndarray) -> str:
+        scale = np.maximum(np.abs(weight).max(1), 1e-12) / _LEVELS
+        levels = np.rint(weight / scale[:, None]).astype(np.int8)
+        return self.op("DynamicQuantizeMatMul", x, levels.T, scale, domain=EXTENSIONS)
+
+    def _constant(self, array: np.ndarray) -> str:
+        self._arrays[name := f"c{len(self._arrays)}"] = np.ascontiguousarray(array)
+        return name
+
+    def _model(self, shape: tuple[int, ...]) -> bytes:
+        constants = [
+            TensorProto(
+                name=name,
+                dims=array.shape,
+                data_type=helper.np_dtype_to_tensor_dtype(array.dtype),
+                data_location=TensorProto.EXTERNAL,
+                external_data=[{"key": "location", "value": "memory"}],
+            )
+            for name, array in self._arrays.items()
+        ]
+        given = helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, shape)
+        made = helper.make_tensor_value_info(self._nodes[-1].output[0], TensorProto.FLOAT, None)
+        graph = helper.make_graph(self._nodes, "network", [given], [made], constants)
+        versions = [helper.make_opsetid("", 17), helper.make_opsetid(EXTENSIONS, 1)]
+        model = helper.make_model(graph, ir_version=8, opset_imports=versions)
+        return bytes(model.SerializeToString())
