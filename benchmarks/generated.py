@@ -1,5 +1,6 @@
 """A recipe's model with untrained weights, and data of MSVD's shape to feed it."""
 
+import time
 from dataclasses import replace
 
 import keras
@@ -18,7 +19,7 @@ CAPTIONS_PER_CLIP = 41
 
 
 class Generated:
-    """Clips average 57 steps and captions 7 words, with long tails, as MSVD's do."""
+    """Clips average 57 steps and 41 captions of 7 words, with long tails, as MSVD's do."""
 
     def __init__(self, name: str, units: int | None = None) -> None:
         recipe = RECIPES[name]
@@ -37,7 +38,8 @@ class Generated:
         return np.clip(self._rng.lognormal(3.85, 0.6, clips), 8, most).astype(int)
 
     def captions(self) -> np.ndarray:
-        lengths = np.clip(self._rng.lognormal(1.95, 0.36, CAPTIONS_PER_CLIP), 2, 30).astype(int)
+        count = round(np.clip(self._rng.normal(CAPTIONS_PER_CLIP, 10), 18, 66))
+        lengths = np.clip(self._rng.lognormal(1.95, 0.36, count), 2, 30).astype(int)
         tokens = self._rng.integers(len(SPECIALS), len(self.model.vocabulary), (len(lengths), 31))
         place = np.arange(31) - lengths[:, None]
         return np.select([place < 0, place == 0], [tokens, END]).astype(np.int32)
@@ -50,3 +52,13 @@ class Generated:
         return padded(
             [{s.name: self._rng.random((n, s.width), np.float32) for s in own} for n in frames]
         )
+
+
+def matmul_rate() -> float:
+    """FLOP a second on large square matrices: the most that this machine does."""
+    square, seconds = keras.ops.ones((3072, 3072)), []
+    for _ in range(4):
+        began = time.perf_counter()
+        float(keras.ops.matmul(square, square)[0, 0])
+        seconds.append(time.perf_counter() - began)
+    return 2 * 3072**3 / min(seconds)

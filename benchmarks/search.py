@@ -1,4 +1,4 @@
-"""Beam 5 over 670 clips for the default and the papers' models, against PyTorch on the same weights.
+"""Beam 5 over 670 clips against PyTorch on the same weights, at two sizes of each model.
 
 The weights are untrained, so both sides are stopped at eight words. For a GPU, run it with
 KERAS_BACKEND=jax and --batched-peer: a loop over clips is no peer there.
@@ -7,10 +7,11 @@ KERAS_BACKEND=jax and --batched-peer: a loop over clips is no peer there.
 import argparse
 import time
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from benchmarks.peer import in_pytorch
+from benchmarks.peer import pytorch
 from pipeline.quiet import quieten_tensorflow
 
 CLIPS = 670
@@ -20,9 +21,10 @@ RECIPES = ("cpu/boundary", "cpu/gru-eve", "paper/boundary", "paper/gru-eve")
 def compare(name: str, given: argparse.Namespace) -> None:
     import keras
 
-    from benchmarks.generated import Generated
+    from benchmarks.generated import Generated, matmul_rate
     from preprocessing.backend import compiled
     from trainer import storage
+    from trainer.training.batches import for_captioning
 
     made = Generated(name, given.units)
     model, options = made.model, replace(made.model.decoding, beam=5, max_words=8)
@@ -31,27 +33,47 @@ def compare(name: str, given: argparse.Namespace) -> None:
         frames = model.encoder.frames
         frames.detector.bias.assign(-0.9 * frames.loop.cell.vote[:, 0])
     search = compiled(lambda inputs: model.search(inputs, options)[0][:, 0], model)
-    lengths = np.sort(made.frames(CLIPS))
-    batches = [made.videos(own) for own in np.array_split(lengths, CLIPS // given.batch)]
+    lengths, one_step = made.frames(CLIPS), made.videos(np.ones(1, int)).values()
+    sizes = sum(x.nbytes for x in one_step) * (lengths if model.finds_boundaries else lengths**0)
+    batches = [made.videos(lengths[clips]) for clips in for_captioning(sizes)]
     for batch in batches if keras.backend.backend() == "jax" else batches[:1]:
         search(batch)
-    began = time.perf_counter()
-    said = np.concatenate([search(batch) for batch in batches])
-    ours = time.perf_counter() - began
-
-    rows = [(batch, n) for batch in batches for n in range(len(next(iter(batch.values()))))]
-    if not given.batched_peer:
-        places = ((np.arange(given.peer_clips) + 0.5) * CLIPS / given.peer_clips).astype(int)
-        theirs = [_alone(*rows[place]) for place in places]
-    else:
-        places, theirs = np.arange(CLIPS), batches
-    found, seconds = in_pytorch("timing:search", storage.get_weights(model), theirs, options)
-    same, seconds = (found == said[places]).all(1), seconds * CLIPS / len(places)
-    assert same.mean() > 0.9, "the two sides disagree"
+    ours, theirs, same = 0.0, 0.0, []
+    with pytorch() as call:
+        call("timing:start_search", storage.get_weights(model))
+        call("timing:search", [_alone(batches[0], 0)], options)
+        for batch in batches:  # They take turns, so that a busy moment slows them alike.
+            began = time.perf_counter()
+            said = search(batch)
+            ours += time.perf_counter() - began
+            every = 1 if given.batched_peer else min(given.every, len(said))
+            some = np.arange(every // 2, len(said), every)
+            alike = [batch] if given.batched_peer else [_alone(batch, n) for n in some]
+            found, seconds = call("timing:search", alike, options)
+            theirs += seconds * len(said) / len(some)
+            same.extend((found == said[some]).all(1))
+    assert np.mean(same) > 0.9, "the two sides disagree"
+    least = _flop(model, lengths, options) / matmul_rate()
     print(
-        f"{name}: {ours:.1f} s; PyTorch {seconds:.1f} s, from {len(places)} clips of which "
-        f"{same.sum()} have the same caption; ours is {seconds / ours:.1f}x"
+        f"{name}: {ours:.1f} s, of which the products alone need {least:.1f}; "
+        f"PyTorch {theirs:.1f} s, from {len(same)} clips of which {sum(same)} have the same "
+        f"caption; ours is {theirs / ours:.1f}x"
     )
+
+
+def _flop(model: Any, lengths: np.ndarray, options: Any) -> float:
+    """Of the weights that each real frame, and each live sentence's next word, must meet."""
+    from trainer import storage
+
+    def of(*parts: str) -> int:
+        named = storage.get_weights(model).items()
+        return sum(w.size for n, w in named if n.startswith(parts) and w.ndim == 2)
+
+    each_frame = of(
+        "encoder.embedding", "encoder.frames.gates", "encoder.frames.loop.cell.recurrent"
+    )
+    words = len(lengths) * (1 + options.beam * options.max_words)
+    return 2.0 * (int(lengths.sum()) * each_frame + words * of("decoder.grus", "decoder.output"))
 
 
 def _alone(batch: dict[str, np.ndarray], n: int) -> dict[str, np.ndarray]:
@@ -63,9 +85,8 @@ if __name__ == "__main__":
     quieten_tensorflow()
     flags = argparse.ArgumentParser(description=__doc__)
     flags.add_argument("recipes", nargs="*", default=RECIPES)
-    flags.add_argument("--batch", type=int, default=67)
     flags.add_argument("--batched-peer", action="store_true")
-    flags.add_argument("--peer-clips", type=int, default=40, help="the loop is timed on this many")
+    flags.add_argument("--every", type=int, default=10, help="the loop is timed on one clip in N")
     flags.add_argument("--units", type=int, help="in place of the paper's, for a quick check")
     parsed = flags.parse_args()
     for one in parsed.recipes:

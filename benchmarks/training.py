@@ -4,18 +4,24 @@ For a GPU, run it with KERAS_BACKEND=jax, which needs no TensorFlow; the peer us
 """
 
 import argparse
+import functools
 import time
+from contextlib import ExitStack
 
 import numpy as np
 
-from benchmarks.peer import in_pytorch
+from benchmarks.peer import pytorch
 from pipeline.quiet import quieten_tensorflow
 
 CLIPS = 1200
+PEERS = {
+    "boundary": {"with our tricks": True, "one video a caption": False},
+    "gru-eve": {"with our tricks": True},
+}
 
 
 def compare(name: str, steps: int, units: int | None = None) -> None:
-    from benchmarks.generated import CAPTIONS_PER_CLIP, Generated
+    from benchmarks.generated import CAPTIONS_PER_CLIP, Generated, matmul_rate
     from trainer import storage
     from trainer.training.batches import Batches, Share
     from trainer.training.objective import Objective
@@ -32,28 +38,32 @@ def compare(name: str, steps: int, units: int | None = None) -> None:
     captions = sum(int(step.tokens.any(-1).sum()) for step in chosen)
     weights, objective = storage.get_weights(made.model), Objective(made.model, training)
 
-    before = float(objective(batches[0])["loss"])
-    for batch in batches if _compiles_each_shape() else batches[:1]:
+    before, dropout = float(objective(batches[0])["loss"]), made.recipe.architecture.dropout
+
+    def our_step(batch: dict[str, np.ndarray]) -> float:
+        began = time.perf_counter()
         objective.step(batch, training.learning_rate)
-    began = time.perf_counter()
-    for batch in batches:
-        objective.step(batch, training.learning_rate)
-    ours = time.perf_counter() - began
+        return time.perf_counter() - began
+
+    steppers = {"ours": our_step}
+    with ExitStack() as stack:
+        for peer, tricks in PEERS[name].items():
+            call = stack.enter_context(pytorch())
+            loss = call("timing:start_training", weights, dropout, tricks, batches[0])
+            np.testing.assert_allclose(loss, before, rtol=1e-4)
+            steppers[peer] = functools.partial(call, "timing:step")
+        for step in steppers.values():
+            for batch in batches if _compiles_each_shape() else batches[:1]:
+                step(batch)
+        # They take turns, so that a busy moment slows them alike.
+        ours, *theirs = np.sum([[step(b) for step in steppers.values()] for b in batches], 0)
+
     epoch_seconds = ours * CLIPS * CAPTIONS_PER_CLIP / captions
-    share = _useful_flop(weights, batches) / ours / _matmul_rate()
+    share = _useful_flop(weights, batches) / ours / matmul_rate()
     print(f"{name}: {captions / ours:.1f} captions/s, an epoch in {epoch_seconds:.0f} s, ", end="")
     print(f"{share:.0%} of the matmul rate on real frames and words")
-
-    peers = {"with our tricks": True} | (
-        {"one video a caption": False} if name == "boundary" else {}
-    )
-    for peer, tricks in peers.items():
-        dropout = made.recipe.architecture.dropout
-        losses, _, theirs = in_pytorch("timing:train", weights, batches, dropout, tricks)
-        np.testing.assert_allclose(losses[0], before, rtol=1e-4)
-        print(
-            f"  PyTorch, {peer}: {captions / theirs:.1f} captions/s; ours is {theirs / ours:.2f}x"
-        )
+    for peer, own in zip(PEERS[name], theirs, strict=True):
+        print(f"  PyTorch, {peer}: {captions / own:.1f} captions/s; ours is {own / ours:.2f}x")
 
 
 def _size(name: str, frames: np.ndarray, tokens: np.ndarray) -> float:
@@ -76,22 +86,11 @@ def _useful_flop(weights: dict[str, np.ndarray], batches: list[dict[str, np.ndar
     return 6.0 * (words * of("decoder", "embedding", "video") + frames * of("encoder", "detector"))
 
 
-def _matmul_rate() -> float:
-    from keras import ops
-
-    square, seconds = ops.ones((3072, 3072)), []
-    for _ in range(4):
-        began = time.perf_counter()
-        float(ops.matmul(square, square)[0, 0])
-        seconds.append(time.perf_counter() - began)
-    return 2 * 3072**3 / min(seconds)
-
-
 if __name__ == "__main__":
     quieten_tensorflow()
     flags = argparse.ArgumentParser(description=__doc__)
     flags.add_argument("models", nargs="*", default=["boundary", "gru-eve"])
-    flags.add_argument("--steps", type=int, default=5)
+    flags.add_argument("--steps", type=int, default=9)
     flags.add_argument("--units", type=int, help="in place of the paper's, for a quick check")
     given = flags.parse_args()
     for model in given.models:

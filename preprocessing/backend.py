@@ -7,6 +7,8 @@ from typing import Any
 import keras
 import numpy as np
 
+_WORTH_SHARING, _ALIGNMENT = 1 << 20, 64  # Bytes.
+
 
 def compiled(
     function: Callable[..., Any], layer: Any = None, eager_first: bool = False
@@ -26,10 +28,23 @@ def compiled(
     turns = itertools.chain([function] * eager_first, itertools.repeat(graph))
 
     def call(*arrays: Any) -> Any:
-        tensors = keras.tree.map_structure(keras.ops.convert_to_tensor, arrays)
+        tensors = keras.tree.map_structure(_tensor, arrays)
         return keras.tree.map_structure(np.asarray, next(turns)(*tensors))
 
     return call
+
+
+def _tensor(array: Any) -> Any:
+    """TensorFlow copies an array twice, the second time slowly. It can share an aligned one."""
+    if keras.backend.backend() != "tensorflow" or getattr(array, "nbytes", 0) < _WORTH_SHARING:
+        return keras.ops.convert_to_tensor(array)
+    import tensorflow as tf
+
+    room = np.empty(array.nbytes + _ALIGNMENT, np.uint8)
+    start = -room.ctypes.data % _ALIGNMENT
+    aligned = room[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    aligned[...] = array
+    return tf.experimental.dlpack.from_dlpack(aligned.__dlpack__())
 
 
 def _jitted(function: Callable[..., Any], layer: Any) -> Callable[..., Any]:

@@ -67,7 +67,7 @@ def video_digest(video: Path) -> str:
 def _cached(network: str | None, sampler: Sampler, video: Path, digest: str) -> np.ndarray:
     """Filed under the clip's bytes, the sampling and the network's weights."""
     entry = ArrayCache("features").get(
-        [digest, asdict(sampler), [network, network and NETWORKS[network].digest()]],
+        [digest, asdict(sampler), [network, network and NETWORKS[network].identity()]],
         lambda: {"appearance": _seen(network, sampler, sampler.sample(video))},
     )
     return entry["appearance"]  # The format's one array has this name for every network.

@@ -11,7 +11,7 @@ from preprocessing.datasets import Dataset
 from preprocessing.given import Given
 from preprocessing.records import FORMAT, Records, Writer, opened, write_all
 from preprocessing.specification import FeatureSpec
-from preprocessing.streams import weights_digests
+from preprocessing.streams import network_identities
 
 
 def publish_records(
@@ -28,7 +28,7 @@ def publish_records(
     clips = [clip for clip in dataset.clips if given.covers(spec, clip)]
     manifest = write_all(folder, clips, spec, given, writer)
     sizes = {n: gfile.stat(f"{folder}/{n}").length for n in manifest["shards"]}
-    manifest |= {"weights": weights_digests(spec), "sizes": sizes}
+    manifest |= {"weights": network_identities(spec), "sizes": sizes}
     with tempfile.TemporaryDirectory() as scratch:
         FORMAT.write_file(Path(scratch, MANIFEST), {**manifest, "inputs": fingerprint(manifest)})
         gfile.copy(f"{scratch}/{MANIFEST}", f"{folder}/{MANIFEST}")
@@ -46,7 +46,7 @@ def open_records(folder: str, dataset: Dataset, spec: FeatureSpec) -> Records:
         gfile.copy(f"{folder}/{MANIFEST}", f"{scratch}/{MANIFEST}")
         manifest = FORMAT.read_file(Path(scratch, MANIFEST))
     theirs = FeatureSpec.from_stored(manifest["features"]), manifest.get("weights")
-    if theirs != (spec, weights_digests(spec)):
+    if theirs != (spec, network_identities(spec)):
         raise CutlineError(f"{folder}: made with other features or weights than this recipe's")
     for split, ids in manifest["clips"].items():
         if unknown := set(ids) - dataset.references(split).keys():

@@ -17,7 +17,7 @@ from preprocessing.datasets import SPLITS, Clip, Dataset
 from preprocessing.examples import example, parse
 from preprocessing.given import Given
 from preprocessing.specification import FeatureSpec
-from preprocessing.streams import weights_digests
+from preprocessing.streams import network_identities
 
 __all__ = ["FORMAT", "Records", "build_records", "opened", "parse", "write_all"]
 log = logging.getLogger("cutline")
@@ -55,7 +55,7 @@ def build_records(
     given = given or Given()
     clips = [clip for clip in dataset.clips if given.covers(spec, clip)]
     described = [given.described(clip) for clip in clips]
-    inputs = fingerprint([spec.stored(), *weights_digests(spec).values(), described])
+    inputs = fingerprint([spec.stored(), *network_identities(spec).values(), described])
     home = cache_home() / "records" / f"v{FORMAT.version}" / f"{dataset.name}-{inputs}"
     with locked(home, wait=True):
         manifest = FORMAT.current(home / "shards", inputs)

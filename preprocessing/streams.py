@@ -1,6 +1,7 @@
 """A model's streams: for each, what is sampled from the video and which network reads it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from preprocessing.backbones import C3D_LAYER, MEL_BANDS, NETWORKS
 from preprocessing.specification import FeatureSpec
@@ -97,3 +98,8 @@ def networks(spec: FeatureSpec) -> dict[str, str]:
 def weights_digests(spec: FeatureSpec) -> dict[str, str | None]:
     """By network. Raises CutlineError, naming the file, for weights that cannot be had."""
     return {name: NETWORKS[name].digest() for name in networks(spec).values()}
+
+
+def network_identities(spec: FeatureSpec) -> dict[str, Any]:
+    """The same, for what is stored of the networks' outputs."""
+    return {name: NETWORKS[name].identity() for name in networks(spec).values()}

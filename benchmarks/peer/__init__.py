@@ -15,10 +15,5 @@ def pytorch() -> Iterator[Callable[..., Any]]:
         yield lambda function, *arguments: pool.submit(_call, function, arguments).result()
 
 
-def in_pytorch(function: str, *arguments: Any) -> Any:
-    with pytorch() as call:
-        return call(function, *arguments)
-
-
 def _call(function: str, arguments: tuple[Any, ...]) -> Any:
     return pkgutil.resolve_name(f"{__name__}.{function}")(*arguments)

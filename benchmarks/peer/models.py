@@ -31,6 +31,9 @@ class Model:
         captions, length = batch["tokens"].shape[1:]
         targets = batch["tokens"].reshape(-1, length).long()
         context, states = self.start(self.encode(batch), captions)
+        rows = targets[:, 0] > 0
+        context, states = {k: v[rows] for k, v in context.items()}, [h[rows] for h in states]
+        targets = targets[rows]
         outputs, _ = self.read(context, functional.pad(targets[:, :-1], (1, 0), value=1), states)
         real = targets > 0
         return functional.cross_entropy(self.logits(context, outputs[real]), targets[real])
@@ -50,7 +53,10 @@ class Model:
         x = self._drop(self.dense("encoder.embedding", x))
         cell = "encoder.frames.loop.cell"
         gates, product = self._loop(self.dense("encoder.frames.gates", x), w[f"{cell}.recurrent"])
-        logits = (self.dense("encoder.frames.detector", x) @ w[f"{cell}.vote"]).unbind(1)
+        kernel, bias = (
+            w[f"encoder.frames.detector.{n}"] @ w[f"{cell}.vote"] for n in ("kernel", "bias")
+        )
+        logits = (x @ kernel + bias).unbind(1)
         detector = w[f"{cell}.detector"] @ w[f"{cell}.vote"]
         step = torch.arange(x.shape[1], device=self.device)
         possible = ((step > 0) & (step < count[:, None])).float()

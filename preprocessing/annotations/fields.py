@@ -1,6 +1,7 @@
 """A caption's fields, and the names under which they go round."""
 
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -28,7 +29,7 @@ _SPLITS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     """One caption. `place` is where the file has it, for messages: "line 3"."""
 
@@ -49,7 +50,8 @@ class Row:
         clip, caption = (_text(value) for value in (clip.strip(), " ".join(caption.split())))
         if not clip:
             raise CutlineError(f"{place}: a caption without a clip id")
-        return cls(clip_id(clip), caption, place, split.strip(), language.strip())
+        clip, split, language = map(sys.intern, (clip_id(clip), split.strip(), language.strip()))
+        return cls(clip, caption, place, split, language)
 
     @property
     def is_english(self) -> bool:

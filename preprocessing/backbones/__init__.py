@@ -22,9 +22,14 @@ class Backbone:
     gflop_per_frame: float
     weights: published.Weights | None = None
     own_labels: tuple[str, ...] = ()
+    revision: int = 0  # Raise it when the same weights come to give other outputs.
 
     def digest(self) -> str | None:
         return self.weights.digest() if self.weights else None
+
+    def identity(self) -> Any:
+        """What its stored outputs are filed under."""
+        return [self.digest(), self.revision] if self.revision else self.digest()
 
     def labels(self) -> tuple[str, ...]:
         return self.weights.labels() if self.weights else self.own_labels
@@ -42,7 +47,7 @@ BACKBONES = {
 }
 # For each label: its top probability, its count, and the mean x and y of its boxes.
 DETECTORS = {
-    "detr": Backbone("detr:Detr", 512, 4, 48, published.DETR),
+    "detr": Backbone("detr:Detr", 512, 4, 56, published.DETR, revision=1),
     "yolo": Backbone("yolo:Yolo", 640, 4, 30, published.YOLO),
     "drawn": Backbone("regions:RegionDetector", 64, 4, 0.06, None, _KINDS),
 }
@@ -50,7 +55,9 @@ NETWORKS = {
     **BACKBONES,
     **DETECTORS,
     # A step is 16 frames; fc6, fc7 and the Sports-1M probabilities come side by side.
-    "c3d": Backbone("c3d:C3dSideBySide", 112, 2 * C3D_LAYER + SPORTS, 77, published.C3D),
+    "c3d": Backbone(
+        "c3d:C3dSideBySide", 112, 2 * C3D_LAYER + SPORTS, 77, published.C3D, revision=1
+    ),
     "mel": Backbone("mel:MelBands", 0, MEL_BANDS, 0),  # A step is 1,024 samples.
 }
 

@@ -21,17 +21,17 @@ def summarise(probabilities: Any, labels: Any, centres: Any, classes: int, thres
 
 
 def without_duplicates(probabilities: Any, labels: Any, boxes: Any) -> Any:
-    """`probabilities` with 0 for a box that overlaps a likelier one of its label by over 0.6.
+    """`probabilities` with 0 for a box that is part of a likelier one of its label, or holds one.
 
     `boxes` is [frames, boxes, 4]: centre, then size. DETR was trained to need no such step, but on
-    small, soft frames it often finds one dog twice.
+    small, soft frames it often finds one dog twice, or a person and again their arm.
     """
     low, high = (boxes[..., :2] + sign * boxes[..., 2:] / 2 for sign in (-1, 1))
     sides = ops.minimum(high[:, None], high[:, :, None]) - ops.maximum(
         low[:, None], low[:, :, None]
     )
     shared, area = ops.prod(ops.relu(sides), -1), ops.prod(boxes[..., 2:], -1)
-    overlaps = shared > 0.6 * (area[:, None] + area[:, :, None] - shared)
+    overlaps = shared > 0.8 * ops.minimum(area[:, None], area[:, :, None])
     likelier = probabilities[:, None] > probabilities[:, :, None]
     beaten = ops.any(overlaps & likelier & (labels[:, None] == labels[:, :, None]), -1)
     return ops.where(beaten, 0.0, probabilities)

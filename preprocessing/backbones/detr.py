@@ -16,7 +16,8 @@ from preprocessing.backbones.weights import DETR, Tensors
 WIDTH, HEADS, DEPTH, QUERIES = 256, 8, 6, 100
 # Frames arrive squashed to a square. DETR learned from photographs, mostly of about this shape.
 SHAPE = (480, 640)
-THRESHOLD = 0.85  # DETR is overconfident: many boxes under this are duplicates or mistakes.
+# Most of COCO's boxes are people, so DETR calls what it is unsure of a person, and confidently.
+THRESHOLD, PERSON_THRESHOLD = 0.7, 0.95
 _EPSILON = 1e-5
 _ROWS, _COLUMNS = (side // 32 for side in SHAPE)
 
@@ -97,6 +98,7 @@ class Detr(keras.Layer):
         super().__init__()
         tensors, boxes = DETR.tensors("model"), DETR.tensors("bbox_predictor")
         self.named = np.array(list(DETR.classes()), np.int32)
+        self.person = DETR.labels().index("person")
         renamed = _TimmNames(tensors.within("backbone.conv_encoder.model"))
         self.resnet = ResNet50(Tensors(renamed, "resnet"))
         self.project = Linear.of(tensors, "input_projection")
@@ -130,5 +132,6 @@ class Detr(keras.Layer):
         logits, boxes = self.detect(ops.image.resize(frames, SHAPE, "bicubic"))
         named = ops.take(ops.softmax(logits), self.named, axis=-1)
         best, labels = ops.max(named, -1), ops.argmax(named, -1)
+        best = ops.where((labels == self.person) & (best <= PERSON_THRESHOLD), 0.0, best)
         best = without_duplicates(best, labels, boxes)
         return summarise(best, labels, boxes[..., :2], len(self.named), THRESHOLD)

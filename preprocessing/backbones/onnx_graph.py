@@ -36,11 +36,11 @@ class Graph:
             top = self.op("Max", top, np.ones(1, np.float32))
             y = self.op("Mul", self._integer_product(self.op("Div", x, top), weight), top)
         else:
-            y = self._integer_product(x, weight)
+            return self._integer_product(x, weight, bias)
         return self.op("Add", y, bias)
 
     def function(self, shape: tuple[int, ...]) -> Callable[[np.ndarray], np.ndarray]:
-        """From INPUT, of this shape, to the last operator's output. It runs on the calling thread."""
+        """From INPUT, of this shape, to the last operator's output. A call uses one thread."""
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Or it reports each use to Microsoft.
         import onnxruntime
 
@@ -55,10 +55,10 @@ class Graph:
         session.weights = values  # It may go on reading them.
         return lambda x: session.run(None, {INPUT: x})[0]
 
-    def _integer_product(self, x: str, weight: np.ndarray) -> str:
+    def _integer_product(self, x: str, weight: np.ndarray, bias: Value = "") -> str:
         scale = np.maximum(np.abs(weight).max(1), 1e-12) / _LEVELS
         levels = np.rint(weight / scale[:, None]).astype(np.int8)
-        return self.op("DynamicQuantizeMatMul", x, levels.T, scale, domain=EXTENSIONS)
+        return self.op("DynamicQuantizeMatMul", x, levels.T, scale, "", bias, domain=EXTENSIONS)
 
     def _constant(self, array: np.ndarray) -> str:
         self._arrays[name := f"c{len(self._arrays)}"] = np.ascontiguousarray(array)

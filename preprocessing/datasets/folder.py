@@ -21,7 +21,7 @@ def load(data_dir: Path | None) -> Dataset:
     videos = find_videos(next(named, data_dir))
     rows = read_rows(path)
     ids = _match({row.clip for row in rows}, videos)
-    rows = [replace(row, clip=ids[row.clip]) for row in rows]
+    rows = [row if ids[row.clip] == row.clip else replace(row, clip=ids[row.clip]) for row in rows]
     # Where the file names splits, a clip that it leaves out must not be scored as one of them.
     has_splits = any(row.split for row in rows)
     return assemble("folder", {path: rows}, videos, (lambda _: "train") if has_splits else _hashed)

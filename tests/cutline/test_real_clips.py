@@ -59,6 +59,16 @@ def test_the_packaged_model_is_small_and_describes_real_clips(packaged, shared, 
     assert Scorer().scores(said, references)["CIDEr"] > 50
 
 
+def test_fast_describes_them_too_and_goes_on_past_a_bad_file(cutline, shared, real_clips, tmp_path):
+    (tmp_path / "empty.mp4").touch()
+    result = cutline("caption", tmp_path / "empty.mp4", *real_clips, "--fast", "--format=json")
+    failed, *lines = map(json.loads, result.out.splitlines())
+    assert result.status == 1 and "empty" in failed["error"]
+    said = {clip.stem: line["caption"] for clip, line in zip(real_clips, lines, strict=True)}
+    references = load_dataset("msvd", shared / "msvd").references("train")
+    assert Scorer().scores(said, references)["CIDEr"] > 50
+
+
 def test_every_route_gives_the_same_caption(packaged, real_clips):
     features = [extract(packaged.model.features, clip) for clip in real_clips]
     offline = packaged.from_features(features)

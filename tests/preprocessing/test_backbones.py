@@ -1,9 +1,11 @@
 import importlib.util
+import os
 
 import numpy as np
 import pytest
 
 from pipeline.errors import CutlineError
+from preprocessing.backbones import siglip_onnx
 from preprocessing.backbones.weights import RESNET50, SIGLIP, HubModel
 from preprocessing.features import FeatureSpec, activations
 from tests.conftest import unavailable
@@ -51,6 +53,15 @@ def test_a_backbone_matches_its_reference(
     found = activations(spec, jpegs)
     assert cosines(found, expected).min() > 0.99999
     assert cosines(found, expected[::-1]).min() < 0.95
+
+
+@pytest.mark.parametrize(("in_8_bits", "least"), [(False, 0.999999), (True, 0.98)])
+def test_siglip_on_onnx_runtime_matches_the_keras_layer(siglip, real_clips, in_8_bits, least):
+    spec = FeatureSpec(max_frames=1)
+    jpegs = [spec.sampling.jpegs(clip)[0] for clip in real_clips]
+    found = np.stack([*siglip_onnx.begin(iter(jpegs), in_8_bits)])
+    assert cosines(found, activations(spec, jpegs)).min() > least
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 
 
 def test_the_text_tower_matches_its_reference(siglip, reference):

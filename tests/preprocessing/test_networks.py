@@ -14,11 +14,14 @@ from pipeline.errors import CutlineError
 from preprocessing.backbones.boxes import summarise, without_duplicates
 from preprocessing.backbones.c3d import C3d
 from preprocessing.backbones.c3d_files import LAYERS
-from preprocessing.backbones.detr import THRESHOLD, Detr
+from preprocessing.backbones.detr import SHAPE, Detr
 from preprocessing.backbones.inception import InceptionResNetV2
 from preprocessing.backbones.weights import C3D, DETR, INCEPTION_RESNET_V2, YOLO
 from preprocessing.backbones.yolo import Yolo
-from preprocessing.video.sampling import Sampling, pixels
+from preprocessing.features import FeatureSpec, streams_of
+from preprocessing.semantics import object_code
+from preprocessing.video import open_video
+from preprocessing.video.sampling import Sampling
 from tests.conftest import unavailable
 from tests.processes import python
 from tests.weight_files import write_c3d, write_inception, write_legacy_h5, write_yolo
@@ -120,7 +123,8 @@ def test_one_thing_found_twice_counts_once():
 
 def test_detr_matches_its_reference(real_clips, tmp_path):
     needs("transformers")
-    frames = pixels(Sampling(512, 1, None).jpegs(real_clips[0])).astype(np.float32)
+    (picture,) = open_video(real_clips[0]).pictures([1.0])
+    frames = np.asarray(picture.resize(SHAPE[::-1]), np.float32)[None]
     np.save(tmp_path / "frame.npy", frames[0].astype(np.uint8))
     python(DETR_REFERENCE, DETR.file("model.safetensors"), cwd=tmp_path)
     expected, detr = np.load(tmp_path / "out.npz"), Detr()
@@ -128,16 +132,25 @@ def test_detr_matches_its_reference(real_clips, tmp_path):
     np.testing.assert_allclose(logits, expected["logits"], atol=2e-3)
     np.testing.assert_allclose(boxes, expected["boxes"], atol=2e-4)
 
-    any_batch = tf.function(detr, input_signature=[tf.TensorSpec([None, 512, 512, 3])])
-    rows = dict(zip(DETR.labels(), any_batch(frames).numpy().reshape(-1, 4), strict=True))
-    probabilities = tf.nn.softmax(expected["logits"][0]).numpy()
-    assert any(row.any() for row in rows.values())
-    for index, label in DETR.classes().items():
-        kept = probabilities[:, index] > THRESHOLD
-        row = [0, 0, 0, 0]
-        if kept.any():
-            row = [probabilities[:, index].max(), kept.sum(), *boxes.numpy()[0, kept, :2].mean(0)]
-        np.testing.assert_allclose(rows[label], row, atol=1e-3)
+
+def gamma(jpegs, label):
+    """The label's probability, its count over ten, and its four velocities."""
+    labels = tuple(name if name == label else "" for name in DETR.labels())
+    spec = FeatureSpec(appearance=False, objects="detr", object_labels=labels)
+    seen = streams_of(spec, {"object_frames": jpegs})["objects"]
+    return np.ravel(object_code(seen[None], np.array([len(seen)], np.int32), labels))
+
+
+def test_two_dogs_count_two(shared):
+    (clip,) = (shared / "msvd" / "YouTubeClips").glob("MTjrZthHwJQ_2_11.*")
+    probability, count, *_ = gamma(Sampling(512, 5).jpegs(clip), "dog")
+    assert probability > 0.9 and count == pytest.approx(0.2)
+
+
+def test_a_boy_who_moves_left_has_a_negative_x_velocity(shared):
+    (clip,) = (shared / "msvd" / "YouTubeClips").glob("Kqb-mmkEWqU_1_5.*")
+    _, count, x, *_ = gamma(Sampling(512, 5).jpegs(clip)[:2], "person")
+    assert count == pytest.approx(0.1) and x < -0.2
 
 
 def test_detrs_labels_are_in_numeric_order_without_placeholders(monkeypatch, tmp_path):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 from pipeline.errors import CutlineError
 from preprocessing.datasets import load_dataset, shapes
@@ -32,6 +33,13 @@ def test_windows_are_each_papers(tmp_path):
     assert aligned == [list(np.clip(range(n - 8, n + 8), 0, 34)) for n in range(0, 35, 5)]
     assert len(aligned) == len(Sampling(112, 512, 5).times(open_video(video)))
     assert len(numbers(Windows(112, 2, 8, aligned=False), video)) == 2
+
+
+def test_a_window_is_cropped_where_the_mean_is(tmp_path):
+    picture = np.zeros((128, 171, 3), np.uint8)
+    picture[8:120, 29:141] = 255
+    Image.fromarray(picture).save(tmp_path / "a.png")
+    assert pixels(Windows(112, 1).sample(tmp_path / "a.png")).min() == 255
 
 
 @pytest.mark.parametrize("frames", [1, 5])

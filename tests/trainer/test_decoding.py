@@ -10,6 +10,7 @@ from scipy.special import log_softmax
 
 from preprocessing.vocabulary import END, START, UNKNOWN
 from trainer.config import Decoding
+from trainer.decoding import blocks
 from trainer.decoding.beam import beam_search
 from trainer.decoding.consensus import agreement
 from trainer.decoding.sample import sample
@@ -96,6 +97,15 @@ def test_a_large_vocabulary_is_sampled_at_its_quantiles():
     drawn = sample(lambda _, s: (every, s), [ops.zeros(500)], uniform, Decoding(max_words=1))
     running = np.cumsum(np.exp(log_softmax(logits[4:])))
     np.testing.assert_array_equal(drawn, 4 + np.searchsorted(running, uniform))
+
+
+@pytest.mark.parametrize("words", [700, 704])
+def test_the_best_words_are_found_by_blocks(words):
+    scores = np.random.default_rng(0).normal(-9, 1, (30, words)).astype(np.float32)
+    scores[0, -3:] += 9
+    found, places = blocks.top_k(ops.convert_to_tensor(scores), 5)
+    np.testing.assert_array_equal(places, np.argsort(-scores)[:, :5])
+    np.testing.assert_array_equal(found, -np.sort(-scores)[:, :5])
 
 
 def test_agreement_is_one_for_the_same_and_counts_rare_words_most():

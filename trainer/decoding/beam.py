@@ -7,6 +7,7 @@ from keras import ops
 
 from preprocessing.vocabulary import END, START
 from trainer.config import Decoding
+from trainer.decoding import blocks
 from trainer.decoding.filters import IMPOSSIBLE, allowed
 
 Step = Callable[[Any, list[Any]], tuple[Any, list[Any]]]
@@ -35,7 +36,7 @@ def beam_search(step: Step, states: list[Any], options: Decoding) -> tuple[Any, 
         norm = ops.cast(position + 1, "float32") ** options.length_penalty
 
         # A video's best moves are among each sentence's, so only those leave the vocabulary.
-        moves, words = ops.top_k(allowed(log_p, live, False, options.longest_echo), each)
+        moves, words = blocks.top_k(allowed(log_p, live, False, options.longest_echo), each)
         totals = sums[:, None] + ops.where(position < max_words, moves, IMPOSSIBLE)
         best, choice = ops.top_k(ops.reshape(totals, (batch, beam * each)), beam)
 

@@ -7,9 +7,8 @@ from keras import ops
 from preprocessing.vocabulary import END, START
 from trainer.config import Decoding
 from trainer.decoding.beam import Step
+from trainer.decoding.blocks import quantile
 from trainer.decoding.filters import allowed
-
-_BLOCK = 64
 
 
 def sample(step: Step, states: list[Any], uniform: Any, options: Decoding) -> Any:
@@ -22,7 +21,7 @@ def sample(step: Step, states: list[Any], uniform: Any, options: Decoding) -> An
     def advance(position: Any, done: Any, said: Any, states: Any) -> tuple[Any, ...]:
         logits, states = step(ops.where(position == 0, START, said[:, -1]), list(states))
         logits = allowed(logits / options.temperature, said, position > 0, options.longest_echo)
-        word = _quantile(ops.softmax(logits), ops.take(uniform, position, axis=1)[:, None])
+        word = quantile(ops.softmax(logits), ops.take(uniform, position, axis=1)[:, None])
         done = done | (word == END)
         said = ops.where(done[:, None], said, ops.concatenate([said[:, 1:], word[:, None]], 1))
         return position + 1, done, said, tuple(states)
@@ -30,20 +29,3 @@ def sample(step: Step, states: list[Any], uniform: Any, options: Decoding) -> An
     empty = ops.zeros((rows, options.max_words), "int32")
     start = (ops.convert_to_tensor(0, "int32"), ops.zeros((rows,), "bool"), empty, tuple(states))
     return ops.while_loop(unfinished, advance, start)[2]
-
-
-def _quantile(probabilities: Any, share: Any) -> Any:
-    """The word [rows] at which the running sum reaches `share` [rows, 1].
-
-    A running sum is slow, so it is taken over blocks of words and then within one block.
-    """
-    blocks = -(-probabilities.shape[1] // _BLOCK)
-    padded = ops.pad(probabilities, [[0, 0], [0, blocks * _BLOCK - probabilities.shape[1]]])
-    sums = ops.cumsum(ops.sum(ops.reshape(padded, (-1, blocks, _BLOCK)), -1), -1)
-    point = share * sums[:, -1:]
-    block = ops.sum(ops.cast(sums < point, "int32"), -1)
-    row = ops.arange(ops.shape(padded)[0], dtype="int32")
-    within = ops.cumsum(ops.take(ops.reshape(padded, (-1, _BLOCK)), blocks * row + block, 0), -1)
-    left = point - ops.max(ops.where(sums < point, sums, 0.0), -1, keepdims=True)
-    left = ops.minimum(left, within[:, -1:])  # The two sums of a block may round differently.
-    return _BLOCK * block + ops.sum(ops.cast(within < left, "int32"), -1)

@@ -27,7 +27,7 @@ from trainer.models import WITH_BOUNDARIES
 if TYPE_CHECKING:
     from trainer.models.captioner import Captioner
 
-FAST_FRAMES = 5
+FAST_FRAMES = 6
 
 
 def contract_of(architecture: Architecture, features: FeatureSpec, decoding: Decoding) -> Contract:
@@ -60,12 +60,12 @@ class LocalModel(Engine):
         self._stored = storage.locate(job_dir)
         self._architecture, self._features, _, decoding = storage.settings(self._stored[1])
         self._decoding = replace(decoding, beam=max(beam or decoding.beam, n_best))
-        if fast:
-            if self._architecture.model != "hybrid" or set(self._architecture.parts) - {"recall"}:
-                raise CutlineError(f"{job_dir}: this model reads its frames in order, so no --fast")
-            fewer = min(self._features.max_frames, FAST_FRAMES)
-            self._features = replace(self._features, max_frames=fewer)
         only_siglip = [stream.backbone for stream in streams(self._features)] == ["siglip"]
+        averages = self._architecture.model == "hybrid" and set(self._architecture.parts) <= {
+            "recall"
+        }
+        if fast and not (only_siglip and averages):
+            raise CutlineError(f"{job_dir}: this model reads its frames in order, so no --fast")
         self._fast, self._on_onnx = fast, only_siglip and (fast or not shutil.which("nvidia-smi"))
         self._given, wanted = Given.open(features or {}), self._features
         labels = zip(wanted.object_labels, self._given.object_labels, strict=False)
@@ -122,7 +122,12 @@ class LocalModel(Engine):
 
     def _begin_video(self, path: Path) -> Iterator[np.ndarray]:
         video, sampling = open_video(path), self._features.sampling
-        return self._begin(sampling.jpegs_at(video, sampling.times(video)))
+        times = sampling.times(video)
+        if self._fast:  # Some of the very same frames, so that the caption changes least.
+            times = times[
+                np.unique(np.linspace(0, len(times) - 1, FAST_FRAMES).round().astype(int))
+            ]
+        return self._begin(sampling.jpegs_at(video, times))
 
     def _begin(self, jpegs: Iterable[bytes]) -> Iterator[np.ndarray]:
         from preprocessing.backbones import siglip_onnx

@@ -5,7 +5,7 @@ from typing import Any
 from keras import ops
 
 from trainer.layers.configured import Configured
-from trainer.layers.loop import Tensors
+from trainer.layers.loop import Products, Tensors
 from trainer.layers.step import step
 
 
@@ -35,12 +35,12 @@ class BoundaryCell(Configured):
     def matrices(self) -> Tensors:
         return self.recurrent, ops.matmul(self.detector, self.vote)
 
-    def step(self, terms: Tensors, state: Tensors, matrices: Tensors, training: bool) -> Tensors:
-        (gates, logit, z), (h, c, *_), (recurrent, detector) = terms, state, matrices
-        logit = logit + ops.matmul(h, detector)  # Eq. 1
+    def step(self, terms: Tensors, state: Tensors, times: Products, training: bool) -> Tensors:
+        (gates, logit, z), (h, c, *_), (recurrent, detector) = terms, state, times
+        logit = logit + detector(h)  # Eq. 1
         s = step(logit, z) if training else ops.cast(ops.sigmoid(logit) > z, h.dtype)  # Eq. 2
         h, c = h * (1 - s), c * (1 - s)  # Eqs. 3-4
-        return *lstm_update(gates + ops.matmul(h, recurrent), c), s, logit
+        return *lstm_update(gates + recurrent(h), c), s, logit
 
     def operands(self, before: Tensors, after: Tensors) -> Tensors:
         return before[0] * (1 - after[2]), before[0]

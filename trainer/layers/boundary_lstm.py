@@ -46,7 +46,7 @@ class BoundaryLstm(Configured):
         # Nothing precedes the first frame, so a boundary there would emit an empty segment.
         possible = real * ops.cast(steps(x) > 0, x.dtype)
         z = ops.cast(ops.where(possible > 0, z, 2.0), x.dtype)
-        logit = ops.matmul(self.detector(x if cues is None else cues), self.loop.cell.vote)
+        logit = self._vote(x if cues is None else cues)
         first = tuple(blank(x, width) for width in (self.units, self.units, 1, 1))
         terms = (self.gates(x), logit, z[..., None])
         hidden, _, fired, logit = self.loop(terms, first, training=training)
@@ -58,3 +58,13 @@ class BoundaryLstm(Configured):
             "boundary_logit": logit,
             "boundary_probability": ops.sigmoid(logit) * possible,
         }
+
+    def _vote(self, x: Any) -> Any:
+        """v . (W_sx x + b_s), with v multiplied in first, so that no step pays for the matrix."""
+        if not self.detector.built:
+            self.detector.build(x.shape)
+        kernel, bias, vote = (
+            ops.cast(weight, x.dtype)
+            for weight in (self.detector.kernel, self.detector.bias, self.loop.cell.vote)
+        )
+        return ops.matmul(x, ops.matmul(kernel, vote)) + ops.matmul(bias[None], vote)

@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from trainer.layers.configured import Configured
-from trainer.layers.loop import Loop, Tensors
+from trainer.layers.loop import Loop, Products, Tensors
 
 
 class GruCell(Configured):
@@ -24,11 +24,11 @@ class GruCell(Configured):
     def matrices(self) -> Tensors:
         return self.gates, self.candidate
 
-    def step(self, terms: Tensors, state: Tensors, matrices: Tensors, training: bool) -> Tensors:
+    def step(self, terms: Tensors, state: Tensors, times: Products, training: bool) -> Tensors:
         h = state[0]
-        z, r = ops.split(ops.sigmoid(terms[0] + ops.matmul(h, matrices[0])), 2, -1)  # Eqs. 15-16
+        z, r = ops.split(ops.sigmoid(terms[0] + times[0](h)), 2, -1)  # Eqs. 15-16
         remembered = r * h
-        candidate = ops.tanh(terms[1] + ops.matmul(remembered, matrices[1]))  # Eq. 17
+        candidate = ops.tanh(terms[1] + times[1](remembered))  # Eq. 17
         return h + z * (candidate - h), remembered  # Eq. 18
 
     def operands(self, before: Tensors, after: Tensors) -> Tensors:

@@ -3,11 +3,10 @@
 from typing import Any
 
 import keras
-from keras import ops
 
 from trainer.layers.boundary_cell import lstm_update
 from trainer.layers.configured import Configured
-from trainer.layers.loop import Loop, Tensors
+from trainer.layers.loop import Loop, Products, Tensors
 from trainer.layers.segment_lstm import SegmentCell
 from trainer.layers.sequences import blank
 
@@ -15,9 +14,9 @@ from trainer.layers.sequences import blank
 class ResetCell(SegmentCell):
     """Terms: the gates' input terms, and 1 to forget. State: h, c and that flag."""
 
-    def step(self, terms: Tensors, state: Tensors, matrices: Tensors, training: bool) -> Tensors:
+    def step(self, terms: Tensors, state: Tensors, times: Products, training: bool) -> Tensors:
         (gates, s), (h, c, _) = terms, state
-        return *lstm_update(gates + ops.matmul(h * (1 - s), matrices[0]), c * (1 - s)), s
+        return *lstm_update(gates + times[0](h * (1 - s)), c * (1 - s)), s
 
     def operands(self, before: Tensors, after: Tensors) -> Tensors:
         return (before[0] * (1 - after[2]),)

@@ -7,7 +7,7 @@ from keras import ops
 
 from trainer.layers.boundary_cell import lstm_update
 from trainer.layers.configured import Configured
-from trainer.layers.loop import Loop, Tensors
+from trainer.layers.loop import Loop, Products, Tensors
 from trainer.layers.sequences import blank
 
 
@@ -25,9 +25,9 @@ class SegmentCell(Configured):
     def matrices(self) -> Tensors:
         return (self.recurrent,)
 
-    def step(self, terms: Tensors, state: Tensors, matrices: Tensors, training: bool) -> Tensors:
+    def step(self, terms: Tensors, state: Tensors, times: Products, training: bool) -> Tensors:
         (gates, s), (h, c) = terms, state
-        new_h, new_c = lstm_update(gates + ops.matmul(h, matrices[0]), c)
+        new_h, new_c = lstm_update(gates + times[0](h), c)
         # A blend, not a gather, so that the gradient reaches the boundary detector.
         return s * new_h + (1 - s) * h, s * new_c + (1 - s) * c
 

@@ -10,6 +10,8 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from trainer.metrics.frequencies import shared_grams
+
 Sentence = Sequence[Hashable]
 Gram = tuple[Hashable, ...]
 
@@ -19,12 +21,10 @@ class Cider:
 
     def __init__(self, references: Sequence[Sequence[Sentence]]) -> None:
         self._references = references
-        counts = Counter(
-            gram for clip in references for gram in {g for s in clip for g in _grams(s)}
-        )
+        counts = shared_grams(references, lambda clip: (g for s in clip for g in _grams(s)))
         self._unseen = math.log(len(references))
-        self._idf = {gram: self._unseen - math.log(n) for gram, n in counts.items() if n > 1}
-        self._index = functools.lru_cache(2048)(self._build_index)
+        self._idf = {gram: self._unseen - math.log(n) for gram, n in counts.items()}
+        self._index = functools.lru_cache(128)(self._build_index)
 
     def score(self, clip: int, sentence: Sentence) -> float:
         """On the papers' scale, where a good caption scores about 100."""

@@ -15,6 +15,7 @@ from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS
 from pipeline.errors import CutlineError
 from pipeline.manifest import fingerprint
 from trainer.metrics import java
+from trainer.metrics.frequencies import shared_grams
 
 log = logging.getLogger("cutline")
 METRICS = ("BLEU-4", "METEOR", "ROUGE-L", "CIDEr")
@@ -68,9 +69,9 @@ class Scorer:
     def _document_frequencies(self, truth: dict[str, list[str]]) -> Counter[tuple[str, ...]]:
         key = fingerprint(truth)
         if key not in self._frequencies:
-            counts = Counter(g for own in truth.values() for g in set().union(*cook_refs(own)))
-            # CIDEr weighs an n-gram of one clip as it does one of none, and most are of one.
-            self._frequencies[key] = Counter({gram: n for gram, n in counts.items() if n > 1})
+            self._frequencies[key] = shared_grams(
+                truth.values(), lambda own: itertools.chain.from_iterable(cook_refs(own))
+            )
         return self._frequencies[key]
 
     @functools.cached_property

@@ -31,7 +31,7 @@ class SequenceEncoder(keras.Layer):
         self.dropout = keras.layers.Dropout(sizes.dropout)
 
     def build(self, shapes: Any) -> None:
-        """Parts build themselves on the first call."""
+        self.embedding.build((sum(self.standardise.parts),))
 
     def adapt(self, batches: Iterable[Inputs]) -> None:
         self.standardise.adapt(
@@ -43,8 +43,15 @@ class SequenceEncoder(keras.Layer):
         )
 
     def embedded(self, inputs: Inputs, training: bool) -> Any:
-        x = without_padding(self.standardise(self._joined(inputs)), inputs["appearance_count"])
-        return self.dropout(self.embedding(x), training=training)
+        """embedding(standardise(joined)), by streams: no copy is made of the wide joined steps."""
+        frames, count = inputs["appearance"], inputs["appearance_count"]
+        kernel = self.standardise.scale[:, None] * self.embedding.kernel
+        x, start = self.embedding.bias, 0
+        for name, width in zip(("appearance", *self.others), self.standardise.parts, strict=True):
+            own = slice(start, start := start + width)
+            y = ops.matmul(inputs[name] - self.standardise.mean[own], kernel[own])
+            x = x + (resampled(y, inputs[f"{name}_count"], frames, count) if own.start else y)
+        return self.dropout(without_padding(x, count), training=training)
 
     def _joined(self, inputs: Inputs) -> Any:
         frames, count = inputs["appearance"], inputs["appearance_count"]

@@ -40,7 +40,7 @@ class Captioner(keras.Layer):
         self.rarity = self.add_weight((len(vocabulary),), "ones", trainable=False, name="rarity")
         blank = {}
         for stream in streams(features):
-            blank[stream.name] = ops.zeros((1, 1, stream.width))
+            blank[stream.name] = ops.zeros((1, 2, stream.width))
             blank[f"{stream.name}_count"] = ops.ones((1,), "int32")
         self.finds_boundaries = architecture.model in WITH_BOUNDARIES
         self.built = True

@@ -1,4 +1,4 @@
-"""Which captions of which clips go into each step of an epoch."""
+"""Which clips share a batch, and in training which of their captions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +9,17 @@ from trainer.config import Training
 from trainer.training.data import trimmed
 
 _BATCHES_SORTED_TOGETHER, _LENGTH_CLASSES = 64, 4
+_VIDEOS_AT_ONCE, _BYTES_AT_ONCE = 128, 160 << 20
+
+
+def for_captioning(sizes: np.ndarray) -> list[np.ndarray]:
+    """The clips in batches of like `sizes`, in bytes, that are small once they are padded."""
+    batches: list[list[int]] = []
+    for clip in np.argsort(sizes, kind="stable"):
+        if not batches or len(batches[-1]) >= min(_VIDEOS_AT_ONCE, _BYTES_AT_ONCE // sizes[clip]):
+            batches.append([])
+        batches[-1].append(clip)
+    return [np.array(batch, np.int32) for batch in batches]
 
 
 @dataclass(frozen=True)
@@ -43,8 +54,9 @@ class Batches:
         self._tokens, self._frames, self._buckets = tokens, frames, training.buckets
         sizes = np.array([len(own) for own in tokens], np.int64)
         self._group = min(training.captions_per_video, int(sizes.max(initial=1)))
-        self._videos = max(1, training.batch // self._group)
         self._groups = -(-sizes // self._group)
+        # A clip's last group is short, so it takes more groups to fill a batch.
+        self._videos = max(1, int(training.batch * self._groups.sum() // max(sizes.sum(), 1)))
         self.steps = -(-int(self._groups.sum()) // self._videos)
 
     def epoch(self, seed: Sequence[int], share: Share) -> list[Step]:

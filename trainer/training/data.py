@@ -23,7 +23,7 @@ class Data(Protocol):
         """Shuffled batches with `tokens`. The same seed gives the same batches."""
 
     def videos(self) -> Iterator[Batch]:
-        """Every video, in order, without captions."""
+        """Every video once, without captions."""
 
 
 def trimmed(tokens: np.ndarray) -> np.ndarray:

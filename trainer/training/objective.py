@@ -97,18 +97,18 @@ class Objective(keras.Model):
         encoding = encoder(batch, training=training)
         captions, length = ops.shape(batch["tokens"])[1:]
         targets = ops.reshape(batch["tokens"], (-1, length))
-        previous = ops.pad(targets[:, :-1], [[0, 0], [1, 0]], constant_values=START)
         context, states = decoder.start(encoding, captions)
+        advantages = ops.reshape(batch.get("advantages", ops.ones_like(targets[:, 0])), (-1, 1))
+        rows = (targets, advantages, context, states)
+        targets, advantages, context, states = _only(targets[:, 0] != PAD, rows)
+        previous = ops.pad(targets[:, :-1], [[0, 0], [1, 0]], constant_values=START)
         outputs, _ = decoder.read(context, previous, states, training)
 
+        real = ops.cast(targets != PAD, "float32")
+        weights = ops.reshape(real * ops.cast(advantages, "float32"), (-1,))
         outputs, targets = ops.reshape(outputs, (-1, decoder.units)), ops.reshape(targets, (-1,))
-        weights = real = ops.cast(targets != PAD, "float32")
-        if "advantages" in batch:
-            weights = real * ops.repeat(ops.reshape(batch["advantages"], (-1,)), length)
         kept = ops.arange(ops.shape(targets)[0], dtype="int32")
-        if keras.backend.backend() == "tensorflow":  # JAX needs shapes that do not depend on data.
-            kept = ops.cast(ops.nonzero(real)[0], "int32")
-            outputs, targets, weights = (ops.take(x, kept, 0) for x in (outputs, targets, weights))
+        outputs, targets, weights, kept = _only(targets != PAD, (outputs, targets, weights, kept))
         logits = decoder.logits(context, outputs, kept // length)
         losses = ops.sparse_categorical_crossentropy(targets, logits, from_logits=True)
         divisor = ops.max(batch["divisor"]) if "divisor" in batch else ops.sum(real)
@@ -139,3 +139,12 @@ class Objective(keras.Model):
             self.thresholded.name: found["boundary_probability"] > 0.5,
         }
         return {name: ops.sum(ops.cast(x, "float32")) / chances for name, x in fired.items()}
+
+
+def _only(real: Any, tensors: Any) -> Any:
+    """`tensors` without their rows of padding, which would cost time and count for nothing."""
+    if keras.backend.backend() != "tensorflow":  # JAX needs shapes that do not depend on data.
+        return tensors
+    first = ops.arange(ops.shape(real)[0]) == 0  # A replica's share may be all padding.
+    rows = ops.cast(ops.nonzero(real | first)[0], "int32")
+    return keras.tree.map_structure(lambda x: ops.take(x, rows, 0), tensors)

@@ -22,11 +22,11 @@ class Predictor:
 
     def __call__(self, data: Data) -> list[tuple[int, str]]:
         """Each video's place in `data.references`, and its best caption."""
-        return [
+        return sorted(
             (int(clip), self._vocabulary.decode(ids))
             for batch in data.videos()
             for clip, ids in zip(batch["clip"], self._search(batch), strict=True)
-        ]
+        )
 
 
 class Validation:

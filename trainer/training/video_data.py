@@ -11,10 +11,9 @@ from preprocessing.remote import is_address
 from preprocessing.vocabulary import Vocabulary
 from trainer.config import Recipe
 from trainer.models import WITH_FIXED_ENCODER
-from trainer.training.batches import Batches, Share, Step
+from trainer.training.batches import Batches, Share, for_captioning
 from trainer.training.data import Batch
 
-_VIDEOS_AT_ONCE = 64
 _HEADER, _FOOTER = 12, 4  # Bytes around each record of a TFRecord file.
 
 
@@ -47,29 +46,34 @@ class VideoData:
         if self.encoder:
             inputs: Iterator[Batch] = ({"video": self._encoded[step.clips]} for step in steps)
         else:
-            inputs = self._parsed(self._fetched(steps))
+            inputs = self._parsed(self._fetched([step.clips for step in steps]))
         for step, batch in zip(steps, inputs, strict=True):
             words = np.full(len(step.clips), step.words, np.float32)
             yield {**batch, "clip": np.int32(step.clips), "tokens": step.tokens, "divisor": words}
 
     def videos(self) -> Iterator[Batch]:
-        batches = self._parsed(self._records.serialized(self._split).batch(_VIDEOS_AT_ONCE))
-        for start, batch in zip(range(0, len(self.ids), _VIDEOS_AT_ONCE), batches, strict=True):
-            end = min(start + _VIDEOS_AT_ONCE, len(self.ids))
-            yield {**batch, "clip": np.arange(start, end, dtype=np.int32)}
+        groups = for_captioning(self._sizes)
+        for clips, batch in zip(groups, self._parsed(self._fetched(groups)), strict=True):
+            yield {**batch, "clip": clips}
+
+    @functools.cached_property
+    def _sizes(self) -> np.ndarray:
+        return np.array([size for *_, size in self._places])
 
     @functools.cached_property
     def _batches(self) -> Batches:
         max_words = self._recipe.decoding.max_words
         tokens = [self._vocabulary.encode(own, max_words) for own in self.references]
         by_length = self._recipe.training.buckets and not self._is_fixed
-        sizes = np.array([size for *_, size in self._places]) if by_length else None
-        return Batches(tokens, self._recipe.training, sizes)
+        return Batches(tokens, self._recipe.training, self._sizes if by_length else None)
 
     @functools.cached_property
     def _encoded(self) -> np.ndarray:
         assert self.encoder is not None
-        return np.concatenate([self.encoder(batch)["video"] for batch in self.videos()])
+        clips, vectors = zip(
+            *((b["clip"], self.encoder(b)["video"]) for b in self.videos()), strict=True
+        )
+        return np.concatenate(vectors)[np.argsort(np.concatenate(clips))]
 
     @functools.cached_property
     def _places(self) -> list[tuple[str, int, int]]:
@@ -82,7 +86,7 @@ class VideoData:
                 offset += len(record) + _FOOTER + _HEADER
         return places
 
-    def _fetched(self, steps: Sequence[Step]) -> tf.data.Dataset:
+    def _fetched(self, groups: Sequence[np.ndarray]) -> tf.data.Dataset:
         """tf.data's own readers can only scan a file, and take a millisecond to start on one."""
 
         def record(shard: str, offset: int, size: int) -> bytes:
@@ -92,8 +96,8 @@ class VideoData:
                 return bytes(file.read(size))
 
         def batches() -> Iterator[np.ndarray]:
-            for step in steps:
-                yield np.array([record(*self._places[clip]) for clip in step.clips], object)
+            for clips in groups:
+                yield np.array([record(*self._places[clip]) for clip in clips], object)
 
         signature = tf.TensorSpec((None,), tf.string)
         return tf.data.Dataset.from_generator(batches, output_signature=signature)

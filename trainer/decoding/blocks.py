@@ -1,0 +1,43 @@
+"""Searches along the vocabulary, first among blocks of words and then inside the few that matter.
+
+A running sum or a heap takes one word at a time, where a block's sum or maximum is vectorised.
+"""
+
+from typing import Any
+
+from keras import ops
+
+_BLOCK = 64
+
+
+def top_k(scores: Any, k: int) -> tuple[Any, Any]:
+    """The `k` highest of [rows, words], and their places."""
+    if scores.shape[1] <= 2 * k * _BLOCK:
+        found, places = ops.top_k(scores, k)
+        return found, places
+    blocks = _in_blocks(scores, float("-inf"))
+    best = ops.top_k(ops.max(blocks, -1), k)[1]
+    found, places = ops.top_k(ops.reshape(_of_each_row(blocks, best), (-1, k * _BLOCK)), k)
+    return found, _BLOCK * _of_each_row(best, places // _BLOCK) + places % _BLOCK
+
+
+def quantile(probabilities: Any, share: Any) -> Any:
+    """The place [rows] at which the running sum of [rows, words] reaches `share` [rows, 1]."""
+    blocks = _in_blocks(probabilities, 0.0)
+    sums = ops.cumsum(ops.sum(blocks, -1), -1)
+    point = share * sums[:, -1:]
+    block = ops.sum(ops.cast(sums < point, "int32"), -1)
+    within = ops.cumsum(_of_each_row(blocks, block[:, None])[:, 0], -1)
+    left = point - ops.max(ops.where(sums < point, sums, 0.0), -1, keepdims=True)
+    left = ops.minimum(left, within[:, -1:])  # The two sums of a block may round differently.
+    return _BLOCK * block + ops.sum(ops.cast(within < left, "int32"), -1)
+
+
+def _in_blocks(x: Any, filler: float) -> Any:
+    padded = ops.pad(x, [[0, 0], [0, -x.shape[1] % _BLOCK]], constant_values=filler)
+    return ops.reshape(padded, (-1, -(-x.shape[1] // _BLOCK), _BLOCK))
+
+
+def _of_each_row(x: Any, places: Any) -> Any:
+    first = x.shape[1] * ops.arange(ops.shape(x)[0], dtype="int32")[:, None]
+    return ops.take(ops.reshape(x, (-1, *x.shape[2:])), first + places, axis=0)
