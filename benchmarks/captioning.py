@@ -74,7 +74,7 @@ if __name__ == "__main__":
     development = Clips(given.data, "train", "val")
     some = list(development.videos.values())[::5]
     if "warm" in given.parts:
-        warm(some)
+        warm(2 * some)
     if "cold" in given.parts:
         cold(some[0])
     if "score" in given.parts:

@@ -90,7 +90,7 @@ if __name__ == "__main__":
     quieten_tensorflow()
     flags = argparse.ArgumentParser(description=__doc__)
     flags.add_argument("models", nargs="*", default=["boundary", "gru-eve"])
-    flags.add_argument("--steps", type=int, default=9)
+    flags.add_argument("--steps", type=int, default=15)
     flags.add_argument("--units", type=int, help="in place of the paper's, for a quick check")
     given = flags.parse_args()
     for model in given.models:

@@ -12,7 +12,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--job-dir", type=Path, help="use its model in place of the packaged one")
     parser.add_argument("--beam", type=whole_number(1, MAX_BEAM), metavar="N", help="1 is greedy")
     parser.add_argument(
-        "--fast", action="store_true", help="on a CPU: six frames, not eight, in 8 bits"
+        "--fast", action="store_true", help="on a CPU: five frames, not eight, in 8 bits"
     )
     add_features_flag(parser)
 

@@ -1,12 +1,12 @@
 """SigLIP's image tower on ONNX Runtime, for captioning on a CPU.
 
-It gives each core a frame, and works while the video is still being decoded and TensorFlow is still
-being imported. What is cached or exported comes from the Keras layer, to which a test holds this.
+It gives each frame a thread, and works while the video is being decoded and TensorFlow imported.
+What is cached or exported comes from the Keras layer, to which a test holds this.
 """
 
 import functools
-import os
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -18,18 +18,22 @@ from preprocessing.video.sampling import pixels
 
 _HEADS, _DEPTH, _PATCH, _SIDE = 12, 12, 16, 14
 _PATCHES = (1, _SIDE**2, 3 * _PATCH**2)
+_loading = threading.Lock()
 
 
 def begin(jpegs: Iterable[bytes], in_8_bits: bool = False) -> Iterator[np.ndarray]:
     """Starts on each frame of 224 pixels as it comes. The iterator waits for their vectors."""
-    spare = "keras" not in sys.modules  # Its import is about to need a core, and takes longer.
-    pool = ThreadPoolExecutor(max(1, (os.cpu_count() or 1) - spare))
-    vectors = pool.map(functools.partial(_vector, _tower(in_8_bits)), jpegs)
+    SIGLIP.file("model.safetensors")  # A download belongs where it can be interrupted.
+    # With more threads than cores, none idles at the end. Keras's import must not wait for one.
+    pool = ThreadPoolExecutor(None if "keras" in sys.modules else 1)
+    vectors = pool.map(functools.partial(_vector, in_8_bits), jpegs)
     pool.shutdown(wait=False)
     return vectors
 
 
-def _vector(tower: Callable[[np.ndarray], np.ndarray], jpeg: bytes) -> np.ndarray:
+def _vector(in_8_bits: bool, jpeg: bytes) -> np.ndarray:
+    with _loading:
+        tower = _tower(in_8_bits)
     x = (pixels([jpeg]) / 127.5 - 1).reshape(_SIDE, _PATCH, _SIDE, _PATCH, 3)
     return tower(x.transpose(0, 2, 4, 1, 3).reshape(_PATCHES)).ravel()
 

@@ -27,7 +27,7 @@ from trainer.models import WITH_BOUNDARIES
 if TYPE_CHECKING:
     from trainer.models.captioner import Captioner
 
-FAST_FRAMES = 6
+FAST_FRAMES = 5
 
 
 def contract_of(architecture: Architecture, features: FeatureSpec, decoding: Decoding) -> Contract:
@@ -60,11 +60,10 @@ class LocalModel(Engine):
         self._stored = storage.locate(job_dir)
         self._architecture, self._features, _, decoding = storage.settings(self._stored[1])
         self._decoding = replace(decoding, beam=max(beam or decoding.beam, n_best))
-        only_siglip = [stream.backbone for stream in streams(self._features)] == ["siglip"]
-        averages = self._architecture.model == "hybrid" and set(self._architecture.parts) <= {
-            "recall"
-        }
-        if fast and not (only_siglip and averages):
+        own = [(stream.name, stream.backbone) for stream in streams(self._features)]
+        only_siglip = own == [("appearance", "siglip")]
+        in_order = self._architecture.model != "hybrid" or {*self._architecture.parts} - {"recall"}
+        if fast and (in_order or not only_siglip):
             raise CutlineError(f"{job_dir}: this model reads its frames in order, so no --fast")
         self._fast, self._on_onnx = fast, only_siglip and (fast or not shutil.which("nvidia-smi"))
         self._given, wanted = Given.open(features or {}), self._features
