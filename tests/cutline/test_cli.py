@@ -45,6 +45,10 @@ def test_a_wrong_call_gets_one_line_and_leaves_nothing(
     assert result.err.count("\n") == 1 and not list(tmp_path.iterdir())
 
 
+def test_fast_is_refused_for_a_model_that_needs_its_frames_in_order(cutline, job, clips):
+    cutline("caption", clips[0], "--job-dir", job(), "--fast").refused("in order")
+
+
 def test_a_bad_file_does_not_stop_the_others(cutline, job, clips):
     result = cutline(
         "caption",

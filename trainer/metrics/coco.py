@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pycocoevalcap.bleu.bleu import Bleu
+from pycocoevalcap.bleu.bleu_scorer import BleuScorer
 from pycocoevalcap.cider.cider_scorer import CiderScorer, cook_refs, cook_test
 from pycocoevalcap.rouge.rouge import Rouge
 from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS
@@ -37,13 +37,13 @@ class Scorer:
         cider = self.cider_by_clip(predictions, references)
         said = self._tokenised({clip: [caption] for clip, caption in predictions.items()})
         truth = self._tokenised({clip: references[clip] for clip in predictions})
-        bleu, rouge = Bleu(4).compute_score(truth, said, 0)[0], Rouge().compute_score(truth, said)
+        bleu, rouge = _bleu(truth, said), Rouge().compute_score(truth, said)
         try:
             meteor_score = 100 * meteor.compute_score(truth, said)[0] if meteor else None
         except (OSError, ValueError) as error:
             raise CutlineError("METEOR's Java process died; it needs 2 GB of memory") from error
         return {
-            "BLEU-4": 100 * bleu[3],
+            "BLEU-4": 100 * bleu,
             "METEOR": meteor_score,
             "ROUGE-L": 100 * float(rouge[0]),
             "CIDEr": sum(cider.values()) / len(cider),
@@ -90,6 +90,15 @@ class Scorer:
             for caption, tokens in zip(new, split(lines), strict=True):
                 self._tokens[caption] = " ".join(t for t in tokens if t not in PUNCTUATIONS)
         return {clip: [self._tokens[caption] for caption in own] for clip, own in captions.items()}
+
+
+def _bleu(truth: Captions, said: Captions) -> float:
+    """As its `Bleu` does, but keeping only each clip's totals, not its references' n-grams."""
+    scorer = BleuScorer(n=4)
+    for clip, (caption,) in said.items():
+        scorer.cook_append(caption, truth[clip])
+        scorer.crefs[-1] = None
+    return float(scorer.compute_score(option="closest")[0][3])
 
 
 def _nltk_tokens(lines: Sequence[str]) -> list[list[str]]:
