@@ -123,9 +123,8 @@ class LocalModel(Engine):
         video, sampling = open_video(path), self._features.sampling
         times = sampling.times(video)
         if self._fast:  # Some of the very same frames, so that the caption changes least.
-            times = times[
-                np.unique(np.linspace(0, len(times) - 1, FAST_FRAMES).round().astype(int))
-            ]
+            spread = np.linspace(0, len(times) - 1, FAST_FRAMES).round().astype(int)
+            times = times[np.unique(spread)]
         return self._begin(sampling.jpegs_at(video, times))
 
     def _begin(self, jpegs: Iterable[bytes]) -> Iterator[np.ndarray]:
