@@ -112,7 +112,7 @@ def test_a_file_of_sentences_teaches_the_packaged_model_new_words(
 
 def test_a_model_that_saw_only_sentences_reads_video(cutline, packaged, real_clips, tmp_path):
     known = [packaged.caption(clip) for clip in real_clips[1:]]
-    (tmp_path / "mine.txt").write_text("\n".join([*known, "a rocket launches", "snow falls"]))
+    (tmp_path / "mine.txt").write_text("\n".join([*known, "a horse gallops", "snow falls"]))
     flags = f"--captions-only={tmp_path}/mine.txt", f"--job-dir={tmp_path / 'job'}", "--epochs=3"
     assert cutline("train", *flags, "--no-export").status == 0
     assert list(api.load(tmp_path / "job").caption_many(real_clips[1:])) == known

@@ -9,7 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import cutline as api
 from pipeline.locks import locked
 from preprocessing.datasets import load_dataset
-from preprocessing.records import build_records
+from preprocessing.records import build_records, parse
 from preprocessing.vocabulary import Vocabulary
 from trainer import storage
 from trainer.config import Recipe, Training
@@ -71,11 +71,15 @@ def test_an_epoch_shows_each_caption_once_with_its_own_video(tiny_shapes, bucket
         Training(1, 16, 2, buckets=buckets),
         base.decoding,
     )
-    data = VideoData(build_records(dataset, base.features), "train", captions, words, recipe)
-    frames = np.concatenate([batch["appearance"] for batch in data.videos()])
-    batches, shown = list(data.epoch([1])), Counter()
-    for batch in batches:
+    records = build_records(dataset, base.features)
+    data = VideoData(records, "train", captions, words, recipe)
+    (every,) = records.serialized("train").batch(len(data.ids))
+    frames = parse(every, base.features)["appearance"].numpy()
+    videos, batches, shown = list(data.videos()), list(data.epoch([1])), Counter()
+    assert sorted(clip for batch in videos for clip in batch["clip"]) == list(range(len(frames)))
+    for batch in [*videos, *batches]:
         np.testing.assert_array_equal(batch["appearance"], frames[batch["clip"]])
+    for batch in batches:
         for clip, tokens in zip(batch["clip"], batch["tokens"], strict=True):
             shown.update((data.ids[clip], words.decode(row)) for row in tokens if row.any())
     assert shown == Counter((clip, text) for clip, own in captions.items() for text in own)

@@ -6,7 +6,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from pipeline.atomic import atomic_path, write_text
+from pipeline.atomic import atomic_path, sweep, write_text
 
 log = logging.getLogger("cutline")
 
@@ -24,9 +24,11 @@ def write_logs(job_dir: Path, epochs: list[dict[str, Any]]) -> None:
     """Writes both logs whole, so that they match the checkpoint however a run ended."""
     import tensorflow as tf
 
+    events = job_dir / "tensorboard" / "events.out.tfevents.cutline"
+    for folder in job_dir, events.parent:
+        sweep(folder)
     lines = (json.dumps(epoch, ensure_ascii=False) + "\n" for epoch in epochs)
     write_text(job_dir / "log.jsonl", "".join(lines))
-    events = job_dir / "tensorboard" / "events.out.tfevents.cutline"
     with atomic_path(events) as draft, tf.io.TFRecordWriter(str(draft)) as writer:
         for epoch in epochs:
             event = tf.compat.v1.Event(step=epoch["epoch"], wall_time=epoch["finished_at"])
