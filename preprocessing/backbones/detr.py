@@ -115,7 +115,10 @@ class Detr(keras.Layer):
         self.built = True
 
     def detect(self, frames: Any) -> tuple[Any, Any]:
-        """Frames of SHAPE to logits [frames, 100, 92], the last for "no object", and boxes."""
+        """Frames of SHAPE to logits [frames, 100, 92], the last for "no object", and boxes.
+
+        A box is its centre, then its size.
+        """
         cells, queries = ops.convert_to_tensor(self.cells), ops.convert_to_tensor(self.queries)
         grid = self.project(self.resnet.last_stage(frames))
         frame = ops.reshape(grid, (-1, _ROWS * _COLUMNS, WIDTH))

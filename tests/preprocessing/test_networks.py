@@ -14,7 +14,7 @@ from pipeline.errors import CutlineError
 from preprocessing.backbones.boxes import summarise, without_duplicates
 from preprocessing.backbones.c3d import C3d
 from preprocessing.backbones.c3d_files import LAYERS
-from preprocessing.backbones.detr import SHAPE, Detr
+from preprocessing.backbones.detr import PERSON_THRESHOLD, SHAPE, THRESHOLD, Detr
 from preprocessing.backbones.inception import InceptionResNetV2
 from preprocessing.backbones.weights import C3D, DETR, INCEPTION_RESNET_V2, YOLO
 from preprocessing.backbones.yolo import Yolo
@@ -123,7 +123,8 @@ def test_one_thing_found_twice_counts_once():
 
 def test_detr_matches_its_reference(real_clips, tmp_path):
     needs("transformers")
-    (picture,) = open_video(real_clips[0]).pictures([1.0])
+    video = open_video(real_clips[0])
+    (picture,) = video.pictures([video.duration / 2])
     frames = np.asarray(picture.resize(SHAPE[::-1]), np.float32)[None]
     np.save(tmp_path / "frame.npy", frames[0].astype(np.uint8))
     python(DETR_REFERENCE, DETR.file("model.safetensors"), cwd=tmp_path)
@@ -131,6 +132,17 @@ def test_detr_matches_its_reference(real_clips, tmp_path):
     logits, boxes = detr.detect(keras.ops.convert_to_tensor(frames))
     np.testing.assert_allclose(logits, expected["logits"], atol=2e-3)
     np.testing.assert_allclose(boxes, expected["boxes"], atol=2e-4)
+
+    any_batch = tf.function(detr, input_signature=[tf.TensorSpec([None, *SHAPE, 3])])
+    rows = dict(zip(DETR.labels(), any_batch(frames).numpy().reshape(-1, 4), strict=True))
+    probabilities, theirs = tf.nn.softmax(expected["logits"]).numpy(), expected["boxes"]
+    assert any(row.any() for row in rows.values())
+    for index, label in DETR.classes().items():
+        own = probabilities[..., index]
+        own = np.asarray(without_duplicates(own, np.zeros(own.shape, np.int32), theirs))[0]
+        kept = own > (PERSON_THRESHOLD if label == "person" else THRESHOLD)
+        row = [own.max(), kept.sum(), *theirs[0, kept, :2].mean(0)] if kept.any() else [0] * 4
+        np.testing.assert_allclose(rows[label], row, atol=1e-3)
 
 
 def gamma(jpegs, label):

@@ -8,7 +8,7 @@ from keras import ops
 from preprocessing.vocabulary import END, PAD, START, UNKNOWN
 
 IMPOSSIBLE = -1e9
-_SPECIAL, _WITHOUT_END = (np.array([PAD, START, last, UNKNOWN], np.int32) for last in (END, PAD))
+_NEVER_SAID = np.array([PAD, START, UNKNOWN], np.int32)
 
 
 def allowed(scores: Any, history: Any, may_end: Any, longest_echo: int) -> Any:
@@ -21,9 +21,10 @@ def allowed(scores: Any, history: Any, may_end: Any, longest_echo: int) -> Any:
         longest_echo: The longest phrase, in words, that may not follow itself.
     """
     row = ops.arange(ops.shape(history)[0], dtype="int32")[:, None]
-    special = ops.where(may_end, _WITHOUT_END, _SPECIAL)
-    banned = ops.concatenate([0 * row + special, _echoes(history, longest_echo)], 1)
-    places = ops.reshape(ops.stack([0 * banned + row, banned], -1), (-1, 2))
+    every = ops.zeros_like(row)
+    end = every + ops.where(may_end, PAD, END)  # Banning padding again bans nothing more.
+    banned = ops.concatenate([every + _NEVER_SAID, end, _echoes(history, longest_echo)], 1)
+    places = ops.reshape(ops.stack([row + ops.zeros_like(banned), banned], -1), (-1, 2))
     return ops.scatter_update(scores, places, ops.full(ops.shape(places)[:1], IMPOSSIBLE))
 
 
