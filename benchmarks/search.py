@@ -33,47 +33,56 @@ def compare(name: str, given: argparse.Namespace) -> None:
         frames = model.encoder.frames
         frames.detector.bias.assign(-0.9 * frames.loop.cell.vote[:, 0])
     search = compiled(lambda inputs: model.search(inputs, options)[0][:, 0], model)
+    encode = compiled(lambda inputs: model.encoder(inputs)["video"], model)
     lengths, one_step = made.frames(CLIPS), made.videos(np.ones(1, int)).values()
     sizes = sum(x.nbytes for x in one_step) * (lengths if model.finds_boundaries else lengths**0)
     batches = [made.videos(lengths[clips]) for clips in for_captioning(sizes)]
     for batch in batches if keras.backend.backend() == "jax" else batches[:1]:
         search(batch)
-    ours, theirs, same = 0.0, 0.0, []
+        encode(batch)
+    ours, theirs, same = np.zeros(2), np.zeros(2), []  # Seconds in all, and in the encoder.
     with pytorch() as call:
         call("timing:start_search", storage.get_weights(model))
         call("timing:search", [_alone(batches[0], 0)], options)
         for batch in batches:  # They take turns, so that a busy moment slows them alike.
-            began = time.perf_counter()
-            said = search(batch)
-            ours += time.perf_counter() - began
+            said, seconds = _timed(search, batch)
+            ours += seconds, _timed(encode, batch)[1]
             every = 1 if given.batched_peer else min(given.every, len(said))
             some = np.arange(every // 2, len(said), every)
             alike = [batch] if given.batched_peer else [_alone(batch, n) for n in some]
             found, seconds = call("timing:search", alike, options)
-            theirs += seconds * len(said) / len(some)
+            theirs += np.array([seconds, call("timing:encode", alike)]) * len(said) / len(some)
             same.extend((found == said[some]).all(1))
     assert np.mean(same) > 0.9, "the two sides disagree"
     least = _flop(model, lengths, options) / matmul_rate()
     print(
-        f"{name}: {ours:.1f} s, of which the products alone need {least:.1f}; "
-        f"PyTorch {theirs:.1f} s, from {len(same)} clips of which {sum(same)} have the same "
-        f"caption; ours is {theirs / ours:.1f}x"
+        f"{name}: {ours[0]:.1f} s, of which the products alone need {least:.1f}; "
+        f"PyTorch {theirs[0]:.1f} s, from {len(same)} clips of which {sum(same)} have the same "
+        f"caption; ours is {theirs[0] / ours[0]:.1f}x, and less the encoders "
+        f"{np.subtract(*theirs) / np.subtract(*ours):.1f}x"
     )
 
 
 def _flop(model: Any, lengths: np.ndarray, options: Any) -> float:
-    """Of the weights that each real frame, and each live sentence's next word, must meet."""
+    """Of the weights that each real frame, and each sentence's next word, must meet.
+
+    It leaves out the products that sentences with one parent, or one last word, can share.
+    """
     from trainer import storage
 
     def of(*parts: str) -> int:
         named = storage.get_weights(model).items()
-        return sum(w.size for n, w in named if n.startswith(parts) and w.ndim == 2)
+        return sum(w.size for n, w in named if n.endswith(parts) and w.ndim == 2)
 
-    each_frame = of(
-        "encoder.embedding", "encoder.frames.gates", "encoder.frames.loop.cell.recurrent"
-    )
+    each_frame = of("encoder.embedding.kernel", "frames.gates.kernel", "frames.loop.cell.recurrent")
+    each_word = of("cell.candidate", "grus.1.inputs.kernel", "output_words")
     words = len(lengths) * (1 + options.beam * options.max_words)
-    return 2.0 * (int(lengths.sum()) * each_frame + words * of("decoder.grus", "decoder.output"))
+    return 2.0 * (int(lengths.sum()) * each_frame + words * each_word)
+
+
+def _timed(function: Any, batch: dict[str, np.ndarray]) -> tuple[Any, float]:
+    began = time.perf_counter()
+    return function(batch), time.perf_counter() - began
 
 
 def _alone(batch: dict[str, np.ndarray], n: int) -> dict[str, np.ndarray]:

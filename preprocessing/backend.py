@@ -7,7 +7,9 @@ from typing import Any
 import keras
 import numpy as np
 
-_WORTH_SHARING, _ALIGNMENT = 1 << 20, 64  # Bytes.
+from pipeline.aligned import lent
+
+_WORTH_SHARING = 1 << 20  # Bytes.
 
 
 def compiled(
@@ -40,11 +42,7 @@ def _tensor(array: Any) -> Any:
         return keras.ops.convert_to_tensor(array)
     import tensorflow as tf
 
-    room = np.empty(array.nbytes + _ALIGNMENT, np.uint8)
-    start = -room.ctypes.data % _ALIGNMENT
-    aligned = room[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
-    aligned[...] = array
-    return tf.experimental.dlpack.from_dlpack(aligned.__dlpack__())
+    return tf.experimental.dlpack.from_dlpack(lent(np.asarray(array)).__dlpack__())
 
 
 def _jitted(function: Callable[..., Any], layer: Any) -> Callable[..., Any]:

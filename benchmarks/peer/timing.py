@@ -50,6 +50,15 @@ def search(batches: list[Arrays], options: Any) -> tuple[np.ndarray, float]:
     return torch.cat(found).cpu().numpy(), time.perf_counter() - began
 
 
+@torch.inference_mode()
+def encode(batches: list[Arrays]) -> float:
+    """The seconds of a search that go to its encoder."""
+    began = time.perf_counter()
+    for one in batches:
+        _models["model"].encode(_tensors(one)).cpu()
+    return time.perf_counter() - began
+
+
 def _loss(model: Model, batch: Arrays) -> torch.Tensor:
     tensors = _tensors(batch)
     if model.defer:

@@ -113,3 +113,23 @@ def test_agreement_is_one_for_the_same_and_counts_rare_words_most():
     rarity = np.array([9, 0, 0, 0, 0.1, 1, 1, 5, 1, 1], np.float32)
     same, common, rare, unrelated = np.ravel(agreement(candidates, candidates[:, :1], rarity))
     assert same == pytest.approx(1) and same > rare > common > unrelated == 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sparing_the_finished_rows_changes_nothing_else(seed):
+    tables, given_rows = np.stack([random_table(seed + n) for n in range(4)]), []
+
+    def step(tokens, states):
+        given_rows.append(len(tokens))
+        videos, before = map(np.asarray, states)
+        return ops.convert_to_tensor(tables[videos, before, tokens]), [states[0], tokens]
+
+    options, uniform = Decoding(3, 8), np.random.default_rng(seed).random((12, 8), np.float32)
+    states = [ops.arange(12, dtype="int32") // 3, ops.zeros(12, "int32")]
+    for decode, arguments in (beam_search, [options]), (sample, [uniform, options]):
+        given_rows.clear()
+        whole = decode(step, states, *arguments)
+        assert set(given_rows) == {12}
+        for spared, one in zip(decode(step, states, *arguments, any_rows=True), whole, strict=True):
+            np.testing.assert_allclose(spared, one, atol=1e-5)
+        assert min(given_rows) < 12

@@ -11,6 +11,7 @@ from trainer.layers.change import Change
 from trainer.layers.decoder import Decoder
 from trainer.layers.gru import Gru
 from trainer.layers.lstm import Lstm
+from trainer.layers.products import times_constant
 from trainer.layers.projection import FixedProjection
 from trainer.layers.recall import Recall
 from trainer.layers.segment_lstm import SegmentLstm
@@ -221,3 +222,24 @@ def test_a_layer_is_rebuilt_from_its_config_and_weights(layer, inputs):
     ):
         assert ours.dtype == tf.float32
         np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("units", [4, 256])  # The second has its recurrent matrix widened.
+def test_skipping_the_padding_changes_no_real_step(units):
+    x, count = np.concatenate([X, X[::-1]]), np.array([3, 9, 1, 6, 9, 2], np.int32)
+    frames = BoundaryLstm(units)
+    padded, packed = frames(x, count), frames(x, count, packed=True)
+    real = np.arange(9) < count[:, None]
+    assert 0 < np.asarray(padded["boundaries"]).sum() < real.sum() - len(x)
+    for name in padded:
+        np.testing.assert_allclose(packed[name][real], padded[name][real], atol=1e-5)
+    assert not np.asarray(packed["hidden"])[~real].any()
+
+
+def test_a_widened_matrix_gives_the_same_product_and_gradient():
+    matrix, x = (tf.constant(RNG.normal(size=(n, 1024)), tf.float32) for n in (1024, 6))
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = times_constant(matrix, 6)(x)
+    np.testing.assert_allclose(y, x @ matrix, atol=1e-3)
+    np.testing.assert_allclose(tape.gradient(y, x, x), x @ tf.transpose(matrix), atol=1e-3)

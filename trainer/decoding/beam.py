@@ -1,6 +1,7 @@
 """Batched beam search. A beam of one is greedy search."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from keras import ops
@@ -9,16 +10,20 @@ from preprocessing.vocabulary import END, START
 from trainer.config import Decoding
 from trainer.decoding import blocks
 from trainer.decoding.filters import IMPOSSIBLE, allowed
+from trainer.layers.rows import on_wanted
 
 Step = Callable[[Any, list[Any]], tuple[Any, list[Any]]]
 
 
-def beam_search(step: Step, states: list[Any], options: Decoding) -> tuple[Any, Any]:
+def beam_search(
+    step: Step, states: list[Any], options: Decoding, any_rows: bool = False
+) -> tuple[Any, Any]:
     """The best sentences [batch, beam, max_words] and their scores [batch, beam], best first.
 
     `states` has `beam` adjacent rows for each video. A score is the log probability, end token
     included, over length ** length_penalty. Where fewer than `beam` sentences exist, the rest are
-    empty and score IMPOSSIBLE.
+    empty and score IMPOSSIBLE. With `any_rows`, all that `step` knows of a row is in its states, so
+    it is given only the rows that still count.
     """
     beam, max_words = options.beam, options.max_words
     batch = ops.shape(states[0])[0] // beam
@@ -27,16 +32,20 @@ def beam_search(step: Step, states: list[Any], options: Decoding) -> tuple[Any, 
     def unfinished(position: Any, done: Any, *_: Any) -> Any:
         return ops.logical_and(position <= max_words, ops.logical_not(ops.all(done)))
 
+    def best_moves(position: Any, live: Any, states: Any) -> tuple[Any, ...]:
+        """A video's best moves are among each sentence's, so only those leave the vocabulary."""
+        logits, states = step(ops.where(position == 0, START, live[:, -1]), list(states))
+        log_p, each = ops.log_softmax(logits), min(beam, logits.shape[-1])
+        moves, words = blocks.top_k(allowed(log_p, live, False, options.longest_echo), each)
+        return log_p[:, END], moves, words, states
+
     def advance(
         position: Any, done: Any, live: Any, sums: Any, ended: Any, scores: Any, states: Any
     ) -> tuple[Any, ...]:
-        logits, states = step(ops.where(position == 0, START, live[:, -1]), list(states))
-        log_p, each = ops.log_softmax(logits), min(beam, logits.shape[-1])
-        ending = sums + ops.where(position > 0, log_p[:, END], IMPOSSIBLE)
+        wanted = (sums > IMPOSSIBLE / 2) & ~ops.repeat(done, beam) if any_rows else None
+        end, moves, words, states = on_wanted(wanted, partial(best_moves, position), live, states)
+        ending, each = sums + ops.where(position > 0, end, IMPOSSIBLE), moves.shape[1]
         norm = ops.cast(position + 1, "float32") ** options.length_penalty
-
-        # A video's best moves are among each sentence's, so only those leave the vocabulary.
-        moves, words = blocks.top_k(allowed(log_p, live, False, options.longest_echo), each)
         totals = sums[:, None] + ops.where(position < max_words, moves, IMPOSSIBLE)
         best, choice = ops.top_k(ops.reshape(totals, (batch, beam * each)), beam)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.aligned import aligned_zeros
 from preprocessing.streams import INPUTS
 
 Frames = Sequence[bytes] | Mapping[str, Any]
@@ -38,7 +39,7 @@ def padded_frames(videos: Sequence[Frames]) -> dict[str, np.ndarray]:
 def _stacked(rows: Sequence[Any], dtype: Any) -> tuple[np.ndarray, np.ndarray]:
     counts, is_text = np.array([len(row) for row in rows], np.int32), dtype is object
     shape = (len(rows), counts.max(), *(() if is_text else np.shape(rows[0])[1:]))
-    batch = np.full(shape, b"" if is_text else 0, dtype)
+    batch = np.full(shape, b"", dtype) if is_text else aligned_zeros(shape, dtype)
     for place, row in zip(batch, rows, strict=True):
-        place[: len(row)] = np.array(row, dtype)
+        place[: len(row)] = np.asarray(row, dtype)
     return batch, counts

@@ -8,6 +8,8 @@ from keras import ops
 from trainer.layers.boundary_cell import BoundaryCell
 from trainer.layers.configured import Configured
 from trainer.layers.loop import Loop
+from trainer.layers.packing import Packing
+from trainer.layers.rows import shapes_may_vary
 from trainer.layers.sequences import blank, is_real, segment_ends, steps
 
 
@@ -16,7 +18,8 @@ class BoundaryLstm(Configured):
 
     Call with `x` [batch, time, width] and `count` [batch]. `cues` [batch, time, any], if given,
     is what the detector reads in place of `x`. `z` [batch, time] replaces the thresholds, which are
-    otherwise uniform for each example and step in training, and 0.5 at test.
+    otherwise uniform for each example and step in training, and 0.5 at test. `packed` lets it skip
+    the padding at test, where the outputs are then of no meaning.
 
     Returns:
         `hidden` [batch, time, units], and [batch, time] each: `boundaries`, 1 at a segment's first
@@ -37,7 +40,13 @@ class BoundaryLstm(Configured):
         self.seed = keras.random.SeedGenerator()
 
     def call(
-        self, x: Any, count: Any, cues: Any = None, z: Any = None, training: bool = False
+        self,
+        x: Any,
+        count: Any,
+        cues: Any = None,
+        z: Any = None,
+        training: bool = False,
+        packed: bool = False,
     ) -> dict[str, Any]:
         count = ops.cast(count, "int32")
         real = is_real(x, count)
@@ -48,8 +57,14 @@ class BoundaryLstm(Configured):
         z = ops.cast(ops.where(possible > 0, z, 2.0), x.dtype)
         logit = self._vote(x if cues is None else cues)
         first = tuple(blank(x, width) for width in (self.units, self.units, 1, 1))
-        terms = (self.gates(x), logit, z[..., None])
-        hidden, _, fired, logit = self.loop(terms, first, training=training)
+        if packed and not training and shapes_may_vary():
+            packing = Packing(x, count)
+            terms = (self.gates(packing.pack(x)), packing.pack(logit), packing.pack(z[..., None]))
+            hidden, _, fired, logit = self.loop.packed(packing, terms, first)
+            hidden, fired, logit = map(packing.unpack, (hidden, fired, logit))
+        else:
+            terms = (self.gates(x), logit, z[..., None])
+            hidden, _, fired, logit = self.loop(terms, first, training=training)
         boundaries, logit = fired[..., 0], logit[..., 0]
         return {
             "hidden": hidden,

@@ -76,16 +76,26 @@ class Decoder(Configured):
         return context, [state] * len(self.grus)
 
     def read(
-        self, context: Context, tokens: Any, states: list[Any], training: bool = False
+        self,
+        context: Context,
+        tokens: Any,
+        states: list[Any],
+        training: bool = False,
+        parents: Any = None,
     ) -> tuple[Any, list[Any]]:
-        """The output [batch, length, units] after each of `tokens`, and the last states."""
+        """The output [batch, length, units] after each of `tokens`, and the last states.
+
+        A search, which reads one token, gives `parents` [batch]: equal where the states are.
+        """
         x = ops.take(self.embedding, tokens, axis=0)
         if self.narrow:
             x = x * self.embedding.shape[1] ** 0.5
         new_states = []
         for n, (gru, state) in enumerate(zip(self.grus, states, strict=True)):
             constant = None if n else context.get("video")
-            x = gru(self.dropout(x, training=training), state, constant, training=training)
+            words = None if n or parents is None else tokens[:, 0]
+            x = self.dropout(x, training=training)
+            x = gru(x, state, constant, training=training, words=words, parents=parents)
             new_states.append(x[:, -1])
             if self.attention and not n:
                 x = x + self._attend(x, context["segments"], context["ends"])

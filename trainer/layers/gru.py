@@ -7,6 +7,7 @@ from keras import ops
 
 from trainer.layers.configured import Configured
 from trainer.layers.loop import Loop, Products, Tensors
+from trainer.layers.rows import on_distinct
 
 
 class GruCell(Configured):
@@ -38,7 +39,8 @@ class GruCell(Configured):
 class Gru(Configured):
     """`x` [batch, time, width] and a state [batch, units] to every state [batch, time, units].
 
-    `constant` [batch, 3 * units] is added to the input terms of each step.
+    `constant` [batch, 3 * units] is added to the input terms of each step. In decoding, rows with
+    equal `words` [batch] have one `x`, and those with equal `parents` one state.
 
     >>> import numpy as np
     >>> Gru(8)(np.ones((2, 5, 3)), np.zeros((2, 8))).shape == (2, 5, 8)
@@ -51,7 +53,16 @@ class Gru(Configured):
         self.inputs = keras.layers.Dense(3 * units, kernel_initializer="glorot_normal")
         self.loop = Loop(GruCell(units))
 
-    def call(self, x: Any, state: Any, constant: Any = None, training: bool = False) -> Any:
-        terms = self.inputs(x) if constant is None else self.inputs(x) + constant[:, None]
+    def call(
+        self,
+        x: Any,
+        state: Any,
+        constant: Any = None,
+        training: bool = False,
+        words: Any = None,
+        parents: Any = None,
+    ) -> Any:
+        terms = on_distinct(words, self.inputs, x)
+        terms = terms if constant is None else terms + constant[:, None]
         terms = tuple(ops.split(terms, [2 * self.units], -1))
-        return self.loop(terms, (state, state), training=training)[0]
+        return self.loop(terms, (state, state), training=training, parents=parents)[0]

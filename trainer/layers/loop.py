@@ -7,6 +7,10 @@ from typing import Any
 import keras
 from keras import ops
 
+from trainer.layers.packing import Packing
+from trainer.layers.products import tap, times_constant, times_spaced
+from trainer.layers.rows import on_distinct
+
 Tensors = tuple[Any, ...]
 Products = tuple[Callable[[Any], Any], ...]
 
@@ -27,19 +31,23 @@ class Loop(keras.Layer):
         self.cell = cell
         self.built = True
 
-    def call(self, terms: Tensors, state: Tensors, training: bool = False) -> Tensors:
-        matrices = tuple(ops.cast(matrix, self.compute_dtype) for matrix in self.cell.matrices())
+    def call(
+        self, terms: Tensors, state: Tensors, training: bool = False, parents: Any = None
+    ) -> Tensors:
+        """In decoding, rows with equal `parents` [batch] have one state, and one first product."""
+        matrices = self._matrices()
         times: Products = tuple(functools.partial(ops.matmul, x2=matrix) for matrix in matrices)
         if terms[0].shape[1] == 1:  # Decoding: a loop would cost more than its step.
+            times = (functools.partial(on_distinct, parents, times[0]), *times[1:])
             after = self.cell.step(tuple(x[:, 0] for x in terms), state, times, training)
             return tuple(x[:, None] for x in after)
 
         terms = tuple(ops.swapaxes(x, 0, 1) for x in terms)
         operands: list[Any] = []
         if deferred := training and keras.backend.backend() == "tensorflow":
-            taps = (_tap(terms[n], matrix, operands, n) for n, matrix in enumerate(matrices))
+            taps = (tap(terms[n], matrix, operands, n) for n, matrix in enumerate(matrices))
             terms = (*taps, *terms[len(matrices) :])
-            times = tuple(map(_times_constant, matrices))
+            times = tuple(times_constant(matrix, ops.shape(state[0])[0]) for matrix in matrices)
         after = _scan(lambda old, x: self.cell.step(x, old, times, training), terms, state)
         if deferred:
             pairs = zip(state, after, strict=True)
@@ -47,33 +55,13 @@ class Loop(keras.Layer):
             operands.extend(self.cell.operands(before, after))
         return tuple(ops.swapaxes(x, 0, 1) for x in after)
 
+    def packed(self, packing: Packing, terms: Tensors, state: Tensors) -> Tensors:
+        """From packed terms to packed states, outside training. TensorFlow only."""
+        times = tuple(times_spaced(matrix, ops.shape(state[0])[0]) for matrix in self._matrices())
+        return packing.scan(lambda old, x: self.cell.step(x, old, times, False), terms, state)
 
-def _tap(term: Any, matrix: Any, operands: list[Any], n: int) -> Any:
-    """`term`, unchanged, but passing `matrix` its gradient in one product over all steps.
-
-    Left inside the loop, that gradient is a whole new matrix to write and add at each step, which
-    takes longer than the step itself. `operands` is filled in once the loop has run.
-    """
-
-    def tapped(term: Any, _: Any) -> tuple[Any, Any]:
-        def gradient(upstream: Any) -> tuple[Any, Any]:
-            x, dy = (ops.reshape(one, (-1, one.shape[-1])) for one in (operands[n], upstream))
-            return upstream, ops.einsum("ri,ro->io", x, dy)
-
-        return term, gradient
-
-    return ops.custom_gradient(tapped)(term, matrix)
-
-
-def _times_constant(matrix: Any) -> Callable[[Any], Any]:
-    """Transposes once for all steps: with few rows, a transposed operand takes twice as long."""
-    matrix = ops.stop_gradient(matrix)
-    back = ops.transpose(matrix)
-
-    def times(x: Any) -> tuple[Any, Any]:
-        return ops.matmul(x, matrix), lambda upstream: ops.matmul(upstream, back)
-
-    return ops.custom_gradient(times)  # type: ignore[no-any-return]
+    def _matrices(self) -> Tensors:
+        return tuple(ops.cast(matrix, self.compute_dtype) for matrix in self.cell.matrices())
 
 
 def _scan(step: Callable[[Tensors, Tensors], Tensors], terms: Tensors, state: Tensors) -> Any:

@@ -8,6 +8,7 @@ from keras import ops
 from trainer.layers.boundary_cell import lstm_update
 from trainer.layers.configured import Configured
 from trainer.layers.loop import Loop, Products, Tensors
+from trainer.layers.rows import shapes_may_vary
 from trainer.layers.sequences import blank
 
 
@@ -50,7 +51,7 @@ class SegmentLstm(Configured):
         self.loop = Loop(SegmentCell(units))
 
     def call(self, summaries: Any, ends: Any, training: bool = False) -> Any:
-        if not training and keras.backend.backend() == "tensorflow":  # JAX needs fixed shapes.
+        if not training and shapes_may_vary():
             summaries, ends = _gathered(summaries, ends)
         first = (blank(summaries, self.units),) * 2
         terms = (self.gates(summaries), ends[..., None])

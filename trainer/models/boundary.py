@@ -43,13 +43,13 @@ class SequenceEncoder(keras.Layer):
         )
 
     def embedded(self, inputs: Inputs, training: bool) -> Any:
-        """embedding(standardise(joined)), by streams: no copy is made of the wide joined steps."""
+        """embedding(standardise(joined)), by streams: no copy is made of the wide steps."""
         frames, count = inputs["appearance"], inputs["appearance_count"]
         kernel = self.standardise.scale[:, None] * self.embedding.kernel
-        x, start = self.embedding.bias, 0
+        x, start = self.embedding.bias - ops.matmul(self.standardise.mean[None], kernel), 0
         for name, width in zip(("appearance", *self.others), self.standardise.parts, strict=True):
             own = slice(start, start := start + width)
-            y = ops.matmul(inputs[name] - self.standardise.mean[own], kernel[own])
+            y = ops.matmul(inputs[name], kernel[own])
             x = x + (resampled(y, inputs[f"{name}_count"], frames, count) if own.start else y)
         return self.dropout(without_padding(x, count), training=training)
 
@@ -67,7 +67,7 @@ class BoundaryEncoder(SequenceEncoder):
 
     def call(self, inputs: Inputs, training: bool = False) -> dict[str, Any]:
         x = self.embedded(inputs, training)
-        cut = self.frames(x, inputs["appearance_count"], training=training)
+        cut = self.frames(x, inputs["appearance_count"], training=training, packed=True)
         summaries = self.dropout(cut["hidden"], training=training)
         video = self.segments(summaries, cut["ends"], training=training)
         return {**cut, "video": self.dropout(video, training=training)}

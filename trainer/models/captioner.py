@@ -18,6 +18,7 @@ from trainer.decoding.beam import Step, beam_search
 from trainer.decoding.consensus import agreement
 from trainer.decoding.filters import IMPOSSIBLE
 from trainer.decoding.sample import sample
+from trainer.layers.rows import taken
 from trainer.models import WITH_BOUNDARIES, build_parts
 
 Inputs = dict[str, Any]
@@ -53,7 +54,9 @@ class Captioner(keras.Layer):
     def search(self, inputs: Inputs, options: Decoding) -> tuple[Any, Any]:
         """Sentences [batch, beam, max_words] and their scores [batch, beam], best first."""
         encoding = self.encoder(inputs)
-        sentences, scores = beam_search(*self._stepper(encoding, options.beam), options)
+        sentences, scores = beam_search(
+            *self._stepper(encoding, options.beam), options, any_rows=True
+        )
         if not options.consensus or options.beam == 1:
             return sentences, scores
         # The same draws for every video, so that a video has one caption whatever its batch.
@@ -83,17 +86,22 @@ class Captioner(keras.Layer):
     def _sample(self, encoding: Inputs, uniform: Any, options: Decoding) -> Any:
         samples = ops.shape(uniform)[1]
         flat = ops.reshape(uniform, (-1, options.max_words))
-        drawn = sample(*self._stepper(encoding, samples), flat, options)
+        drawn = sample(*self._stepper(encoding, samples), flat, options, any_rows=True)
         return ops.reshape(drawn, (-1, samples, options.max_words))
 
     def _stepper(self, encoding: Inputs, copies: int) -> tuple[Step, list[Any]]:
-        context, first_states = self.decoder.start(encoding, copies)
+        """A search moves and drops rows, so each carries its video's number and its parent's."""
+        contexts, first_states = self.decoder.start(encoding, 1)
 
         def step(tokens: Any, states: list[Any]) -> tuple[Any, list[Any]]:
-            outputs, states = self.decoder.read(context, tokens[:, None], states)
-            return self.decoder.logits(context, outputs[:, 0]), states
+            videos, parents, *states = states
+            context = taken(contexts, videos)
+            outputs, states = self.decoder.read(context, tokens[:, None], states, parents=parents)
+            rows = ops.cumsum(ops.ones_like(videos))
+            return self.decoder.logits(context, outputs[:, 0]), [videos, rows, *states]
 
-        return step, first_states
+        videos = ops.arange(ops.shape(first_states[0])[0] * copies, dtype="int32") // copies
+        return step, [videos, videos, *taken(first_states, videos)]
 
 
 def stratified(rng: np.random.Generator, samples: int, length: int) -> np.ndarray:

@@ -10,6 +10,7 @@ from keras import ops
 from preprocessing.backend import compiled
 from preprocessing.vocabulary import PAD, START
 from trainer.config import Training
+from trainer.layers.rows import only
 from trainer.models.captioner import Captioner
 from trainer.training.data import Batch
 
@@ -100,7 +101,7 @@ class Objective(keras.Model):
         context, states = decoder.start(encoding, captions)
         advantages = ops.reshape(batch.get("advantages", ops.ones_like(targets[:, 0])), (-1, 1))
         rows = (targets, advantages, context, states)
-        targets, advantages, context, states = _only(targets[:, 0] != PAD, rows)
+        targets, advantages, context, states = only(targets[:, 0] != PAD, rows)
         previous = ops.pad(targets[:, :-1], [[0, 0], [1, 0]], constant_values=START)
         outputs, _ = decoder.read(context, previous, states, training)
 
@@ -108,7 +109,7 @@ class Objective(keras.Model):
         weights = ops.reshape(real * ops.cast(advantages, "float32"), (-1,))
         outputs, targets = ops.reshape(outputs, (-1, decoder.units)), ops.reshape(targets, (-1,))
         kept = ops.arange(ops.shape(targets)[0], dtype="int32")
-        outputs, targets, weights, kept = _only(targets != PAD, (outputs, targets, weights, kept))
+        outputs, targets, weights, kept = only(targets != PAD, (outputs, targets, weights, kept))
         logits = decoder.logits(context, outputs, kept // length)
         losses = ops.sparse_categorical_crossentropy(targets, logits, from_logits=True)
         divisor = ops.max(batch["divisor"]) if "divisor" in batch else ops.sum(real)
@@ -139,12 +140,3 @@ class Objective(keras.Model):
             self.thresholded.name: found["boundary_probability"] > 0.5,
         }
         return {name: ops.sum(ops.cast(x, "float32")) / chances for name, x in fired.items()}
-
-
-def _only(real: Any, tensors: Any) -> Any:
-    """`tensors` without their rows of padding, which would cost time and count for nothing."""
-    if keras.backend.backend() != "tensorflow":  # JAX needs shapes that do not depend on data.
-        return tensors
-    first = ops.arange(ops.shape(real)[0]) == 0  # A replica's share may be all padding.
-    rows = ops.cast(ops.nonzero(real | first)[0], "int32")
-    return keras.tree.map_structure(lambda x: ops.take(x, rows, 0), tensors)

@@ -1,0 +1,48 @@
+"""Spares the rows of a batch that count for nothing, or that repeat another.
+
+Only on TensorFlow: JAX needs shapes that do not depend on data, and computes every row.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+from keras import ops
+
+
+def shapes_may_vary() -> bool:
+    return bool(keras.backend.backend() == "tensorflow")
+
+
+def taken(tensors: Any, rows: Any) -> Any:
+    return keras.tree.map_structure(lambda x: ops.take(x, rows, 0), tensors)
+
+
+def only(wanted: Any, tensors: Any) -> Any:
+    """The `wanted` [rows] of each of `tensors`, and the first row, so that none is empty."""
+    if not shapes_may_vary():
+        return tensors
+    return taken(tensors, ops.cast(ops.nonzero(_with_first(wanted))[0], "int32"))
+
+
+def on_wanted(wanted: Any, function: Callable[..., Any], *tensors: Any) -> Any:
+    """`function(*tensors)`, right in the `wanted` rows (None for all). The rest copy those."""
+    if wanted is None or not shapes_may_vary():
+        return function(*tensors)
+    places = ops.cumsum(ops.cast(_with_first(wanted), "int32")) - 1
+    return taken(function(*only(wanted, tensors)), places)
+
+
+def on_distinct(keys: Any, function: Callable[[Any], Any], x: Any) -> Any:
+    """`function(x)`, given that rows with equal `keys` [rows], if there are any, are equal."""
+    if keys is None or not shapes_may_vary():
+        return function(x)
+    import tensorflow as tf
+
+    distinct, places = tf.unique(keys)
+    examples = tf.math.unsorted_segment_min(tf.range(tf.size(keys)), places, tf.size(distinct))
+    return tf.gather(function(tf.gather(x, examples)), places)
+
+
+def _with_first(wanted: Any) -> Any:
+    return wanted | (ops.arange(ops.shape(wanted)[0]) == 0)
