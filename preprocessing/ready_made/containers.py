@@ -14,7 +14,7 @@ import numpy as np
 from pipeline.errors import CutlineError, one_line
 from preprocessing.annotations import read_text
 from preprocessing.datasets.dataset import some
-from preprocessing.filenames import video_id, walk
+from preprocessing.filenames import is_hidden, video_id, walk
 
 # What NumPy, zipfile and h5py raise on bytes that are not what they expect.
 DAMAGE = (
@@ -84,7 +84,8 @@ def _in_file(path: Path, stream: str) -> list[Entry]:
 def _in_npz(path: Path, stream: str) -> list[Entry]:
     # It stays open: listing ten thousand members again for each clip would cost more than reading.
     archive = np.lib.npyio.NpzFile(path, allow_pickle=False)  # type: ignore[arg-type]
-    names = [name for name in archive.files if not re.search(r"(^|/)(\.|__MACOSX|$)", name)]
+    paths = {name: name.split("/") for name in archive.files}  # A folder's name ends in a slash.
+    names = [name for name, parts in paths.items() if parts[-1] and not any(map(is_hidden, parts))]
     if whole := _whole(path, names, stream):
         array = archive[whole]
         return _stacked(path, array.shape, _own_ids(archive), array.__getitem__)

@@ -1,10 +1,13 @@
 import csv
 import io
 import shutil
+from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
 
+from preprocessing.backbones import NETWORKS
 from preprocessing.datasets.shapes.story import facts_right
 from trainer import storage
 from trainer.experiments import tables
@@ -41,6 +44,8 @@ def test_a_table_is_run_resumed_and_says_what_was_not_run(cutline, no_java, tiny
     analysis = cutline("boundaries", f"--job-dir={tmp_path}/reduced-shapes-boundary-seed0")
     assert "boundaries in 8 videos" in analysis.out
 
+    with mock.patch.dict(NETWORKS, regions=replace(NETWORKS["regions"], revision=9)):
+        cutline(*command).refused("or the networks that read them")
     shutil.copyfile(data / "videos/train-0001.mp4", data / "videos/train-0000.mp4")
     cutline(*command).refused("the clips or captions have changed")
 

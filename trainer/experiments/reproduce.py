@@ -13,7 +13,7 @@ from pipeline.manifest import Format, fingerprint
 from preprocessing.datasets import Dataset
 from preprocessing.datasets.shapes.story import FACTS, facts_right
 from preprocessing.given import Given
-from preprocessing.streams import streams
+from preprocessing.streams import network_identities, streams
 from trainer.experiments.published import TABLES
 from trainer.job import settings, sources
 from trainer.job.request import Request
@@ -91,16 +91,17 @@ class Experiment:
         chosen = {**settings.of(request, request.resolved()), "data_dir": None}
         inputs = fingerprint([chosen, self._data, scorer.tokenizer])
         result = _read(job_dir / _RESULT)
-        if result.get("inputs") != inputs:
+        if result.get("inputs") != inputs or _is_of_other_networks(result, request):
             if not train:
                 return
             log.info("\n== %s, seed %d", row.recipe, seed)
-            result = {"inputs": inputs, **self._result(request, scorer)}
+            result = self._result(request, scorer)
+            result |= {"inputs": inputs, "networks": _networks(request)}
             FORMAT.write_file(job_dir / _RESULT, result)
         row.scores.append(result["scores"])
         row.by_clip.append(result["by_clip"])
 
-    def _result(self, request: Request, scorer: Scorer) -> dict[str, object]:
+    def _result(self, request: Request, scorer: Scorer) -> dict[str, Any]:
         outcome, references = run(request, scorer), self.dataset.references("test")
         predictions = json.loads((outcome.job_dir / "predictions.json").read_bytes())
         if not (said := {entry["image_id"]: entry["caption"] for entry in predictions}):
@@ -110,6 +111,19 @@ class Experiment:
             right = [facts_right(caption, references[clip][0]) for clip, caption in said.items()]
             scores |= {fact: 100 * sum(one[fact] for one in right) / len(right) for fact in FACTS}
         return {"scores": scores, "by_clip": scorer.cider_by_clip(said, references)}
+
+
+def _networks(request: Request) -> dict[str, Any]:
+    given = Given.open(dict(request.features))
+    return network_identities(given.applied(request.resolved().features))
+
+
+def _is_of_other_networks(result: dict[str, Any], request: Request) -> bool:
+    """A result stands if it does not say, or if the weights are not here to compare."""
+    try:
+        return "networks" in result and result["networks"] != _networks(request)
+    except CutlineError:
+        return False
 
 
 def _read(path: Path) -> dict[str, Any]:

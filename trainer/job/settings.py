@@ -15,6 +15,7 @@ from trainer.job.request import Request
 FORMAT = Format("job", 1)
 _FILE = "job.json"
 _MAY_CHANGE = ("data_dir", "training.epochs", "training.self_critical_epochs")
+_OTHER_DATA = "the clips or captions have changed, or the networks that read them"
 _BEFORE_IT_WAS_A_SETTING = {
     **{f"features.{name}": None for name in ("motion", "objects", "actions")},
     "features.audio": False,
@@ -45,7 +46,7 @@ def check(job_dir: Path, settings: dict[str, Any]) -> None:
         return
     old = _BEFORE_IT_WAS_A_SETTING | read(job_dir)
     changes = [
-        "the clips or captions have changed" if name == "data" else f"{name} {old[name]} -> {new}"
+        _OTHER_DATA if name == "data" else f"{name} {old[name]} -> {new}"
         for name, new in settings.items()
         if name not in _MAY_CHANGE and old.get(name, new) != new
     ]
