@@ -1,5 +1,6 @@
 import socket
 import struct
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import numpy as np
@@ -58,7 +59,9 @@ def assert_upright(frame, tolerance=12):
     ],
 )
 def test_every_form_gives_the_same_frames(tmp_path, name, how, caplog):
-    path = write_video(tmp_path / name, **how)
+    # As root, SVT-AV1 leaves its caller at real-time priority, and what that starts later can hang.
+    with ThreadPoolExecutor(1) as own_thread:
+        path = own_thread.submit(write_video, tmp_path / name, **how).result()
     assert numbers(path) == MIDDLES
     assert_upright(sampled(path)[0])
     assert not caplog.text
