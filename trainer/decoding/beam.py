@@ -10,7 +10,7 @@ from preprocessing.vocabulary import END, START
 from trainer.config import Decoding
 from trainer.decoding import blocks
 from trainer.decoding.filters import IMPOSSIBLE, allowed
-from trainer.layers.rows import on_wanted
+from trainer.layers.rows import on_wanted, taken
 
 Step = Callable[[Any, list[Any]], tuple[Any, list[Any]]]
 
@@ -62,8 +62,8 @@ def beam_search(
 
         parents = ops.reshape(first_row + choice // each, (-1,))
         word = ops.take(ops.reshape(words, (-1,)), ops.reshape(first_row * each + choice, (-1, 1)))
-        live = ops.concatenate([ops.take(live, parents, axis=0)[:, 1:], word], 1)
-        states = tuple(ops.take(state, parents, axis=0) for state in states)
+        live, states = taken((live, tuple(states)), parents)
+        live = ops.concatenate([live[:, 1:], word], 1)
         return position + 1, done, live, ops.reshape(best, (-1,)), ended, scores, states
 
     start = (

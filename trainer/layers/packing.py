@@ -5,6 +5,7 @@ from typing import Any
 
 from keras import ops
 
+from trainer.layers.rows import taken
 from trainer.layers.sequences import steps
 
 
@@ -21,7 +22,7 @@ class Packing:
     """
 
     def __init__(self, like: Any, count: Any) -> None:
-        time, count = ops.transpose(steps(like)), ops.cast(count, "int32")
+        time = ops.transpose(steps(like))
         longest, self._order = ops.top_k(count, ops.shape(count)[0])
         self._reaching = ops.sum(ops.cast(time < longest, "int32"), 1)
         self._starts = ops.cumsum(self._reaching) - self._reaching
@@ -42,10 +43,8 @@ class Packing:
         """As `tf.scan`, from packed `terms` and a `first` state to packed states, all tuples."""
         import tensorflow as tf
 
-        time, shapes = (
-            ops.shape(self._starts)[0],
-            [tf.TensorShape([None, x.shape[1]]) for x in first],
-        )
+        time = ops.shape(self._starts)[0]
+        shapes = [tf.TensorShape([None, x.shape[1]]) for x in first]
 
         def advance(t: Any, state: Any, states: Any) -> tuple[Any, ...]:
             start, rows = self._starts[t], self._reaching[t]
@@ -57,7 +56,7 @@ class Packing:
             tf.TensorArray(x.dtype, time, infer_shape=False, element_shape=shape)
             for x, shape in zip(first, shapes, strict=True)
         ]
-        start = (0, [ops.take(x, self._order, axis=0) for x in first], states)
+        start = (0, taken(list(first), self._order), states)
         kept = (tf.TensorShape(()), shapes, [tf.TensorShape(None)] * len(first))
         *_, states = tf.while_loop(lambda t, *_: t < time, advance, start, shape_invariants=kept)
         return tuple(array.concat() for array in states)

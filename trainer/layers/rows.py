@@ -45,4 +45,5 @@ def on_distinct(keys: Any, function: Callable[[Any], Any], x: Any) -> Any:
 
 
 def _with_first(wanted: Any) -> Any:
+    """None may be wanted: a replica's share of a batch can be all padding."""
     return wanted | (ops.arange(ops.shape(wanted)[0]) == 0)
