@@ -14,14 +14,14 @@ from unittest import mock
 
 import numpy as np
 
-from pipeline.quiet import quieten_tensorflow
 from preprocessing.datasets import Dataset, load_dataset
 from preprocessing.datasets.shapes.film import FRAME_RATE, FRAMES
+from serving.captioning.local import LocalModel
 from trainer.experiments import tables
 from trainer.experiments.boundaries import summary, watch
 from trainer.experiments.reproduce import Experiment
-from trainer.inference.local import LocalModel
 from trainer.job.request import Request
+from trainer.startup.quiet import quieten_tensorflow
 
 SEEDS = 3
 Term = Callable[[dict[str, Any], dict[str, Any]], Any]

@@ -9,8 +9,8 @@ import grpc
 import numpy as np
 from tensorflow_serving.apis import predict_pb2
 
-from serving.tensors import Arrays, write_tensor
-from trainer.inference.engine import padded
+from serving.captioning.engine import padded
+from serving.protocol.tensors import Arrays, write_tensor
 
 
 @dataclass

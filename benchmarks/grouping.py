@@ -12,9 +12,9 @@ import numpy as np
 
 from benchmarks.msvd import parser
 from preprocessing.datasets import load_dataset
-from preprocessing.features import FeatureSpec
-from preprocessing.vocabulary import Vocabulary
-from trainer.inference.padding import padded
+from preprocessing.features.specification import FeatureSpec
+from preprocessing.text.vocabulary import Vocabulary
+from trainer.export.padding import padded
 from trainer.recipes import RECIPES
 
 WIDTH, SECONDS_BETWEEN_CHECKS = 256, 6
@@ -38,7 +38,7 @@ class Race:
         """CPU seconds spent on steps, and the validation loss, every so often."""
         import keras
 
-        from preprocessing.backend import compiled
+        from preprocessing.runtime.graphs import compiled
         from trainer.models.captioner import Captioner
         from trainer.training.objective import Objective
 

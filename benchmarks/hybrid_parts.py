@@ -25,7 +25,7 @@ VARIANTS = {
 def main(data: Path, jobs: Path) -> None:
     import keras
 
-    from preprocessing.records import build_records
+    from preprocessing.records.shards import build_records
     from trainer.job.prepare import from_captions
     from trainer.training.loop import fit
 

@@ -4,12 +4,12 @@ import argparse
 from collections.abc import Mapping
 from pathlib import Path
 
-from pipeline.quiet import quieten_tensorflow
 from preprocessing.datasets import Dataset, load_dataset
-from preprocessing.features import FeatureSpec, extract
-from trainer.inference.engine import Engine
+from preprocessing.features.extraction import FeatureSpec, extract
+from serving.captioning.engine import Engine
 from trainer.metrics.bootstrap import interval
 from trainer.metrics.coco import Scorer
+from trainer.startup.quiet import quieten_tensorflow
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.msvd import Clips, parser
 from preprocessing.backbones import NETWORKS
-from preprocessing.features import FeatureSpec, extract_streams
+from preprocessing.features.extraction import FeatureSpec, extract_streams
 
 if __name__ == "__main__":
     videos = Clips(parser(__doc__).parse_args().data, "train", "val").videos

@@ -7,10 +7,10 @@ import numpy as np
 
 import cutline
 from benchmarks.msvd import Clips, parser
-from preprocessing.annotations import read_rows
 from preprocessing.datasets import load_dataset
+from preprocessing.datasets.annotations import read_rows
 from preprocessing.datasets.msvd import clip_names
-from preprocessing.features import FeatureSpec, extract
+from preprocessing.features.extraction import FeatureSpec, extract
 from trainer.captions_only.footage import unit
 from trainer.metrics.coco import Scorer, describe
 

@@ -11,10 +11,10 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from pipeline.quiet import quieten_tensorflow
 from preprocessing.datasets import shapes
-from trainer.inference.padding import padded_frames
+from trainer.export.padding import padded_frames
 from trainer.recipes import RECIPES
+from trainer.startup.quiet import quieten_tensorflow
 
 CAPTIONS = "id,split,caption\n" + "".join(
     f"train-000{n},{split},a man and a dog play golf\n" * 3
@@ -39,9 +39,9 @@ def stand_in_for_weights(folder: Path) -> None:
 
 
 def check(name: str, data: Path, job_dir: Path, vectors: Path, scorer: object, light: bool) -> str:
-    from serving.servable import Servable
+    from serving.captioning.local import LocalModel
+    from serving.server.servable import Servable
     from trainer import storage
-    from trainer.inference.local import LocalModel
     from trainer.job.request import Request
     from trainer.job.run import run
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.peer import pytorch
-from pipeline.quiet import quieten_tensorflow
+from trainer.startup.quiet import quieten_tensorflow
 
 CLIPS = 670
 RECIPES = ("cpu/boundary", "cpu/gru-eve", "paper/boundary", "paper/gru-eve")
@@ -22,7 +22,7 @@ def compare(name: str, given: argparse.Namespace) -> None:
     import keras
 
     from benchmarks.generated import Generated, matmul_rate
-    from preprocessing.backend import compiled
+    from preprocessing.runtime.graphs import compiled
     from trainer import storage
     from trainer.training.batches import for_captioning
 

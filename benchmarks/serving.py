@@ -14,11 +14,11 @@ import psutil
 
 import cutline
 from benchmarks.msvd import Clips, parser
-from preprocessing.features import extract
-from serving import base_path
-from serving.background import BackgroundServer
+from preprocessing.features.extraction import extract
+from serving.captioning.engine import padded
+from serving.rollout import base_path
+from serving.server.background import BackgroundServer
 from trainer.export.saved_model import export_job, export_packaged
-from trainer.inference.engine import padded
 
 
 def parity(job_dir: Path | None, export: Path, videos: list[Path]) -> None:

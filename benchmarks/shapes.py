@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from preprocessing.annotations import read_rows
+from preprocessing.datasets.annotations import read_rows
 from preprocessing.datasets.shapes.story import facts_right
 from trainer.job.sources import dataset_of
 from trainer.metrics.bootstrap import interval

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 import numpy as np
 
 from benchmarks.peer import pytorch
-from pipeline.quiet import quieten_tensorflow
+from trainer.startup.quiet import quieten_tensorflow
 
 CLIPS = 1200
 PEERS = {

@@ -12,14 +12,14 @@ from unittest import mock
 import numpy as np
 
 from pipeline.cache import cache_home
-from pipeline.quiet import quieten_tensorflow
-from preprocessing import features
 from preprocessing.datasets import load_dataset
 from preprocessing.datasets.shapes.film import FRAME_RATE, FRAMES
-from preprocessing.streams import Sampler
+from preprocessing.features import extraction as features
+from preprocessing.features.streams import Sampler
 from trainer.experiments import tables
 from trainer.experiments.reproduce import Experiment
 from trainer.job.request import Request
+from trainer.startup.quiet import quieten_tensorflow
 
 if __name__ == "__main__":
     quieten_tensorflow()

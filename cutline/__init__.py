@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline.errors import CutlineError, VideoError
-from pipeline.quiet import quieten_tensorflow
-from trainer.inference.results import Caption, Segment, Timeline
+from serving.captioning.results import Caption, Segment, Timeline
+from trainer.startup.quiet import quieten_tensorflow
 
 if TYPE_CHECKING:
-    from serving.client import Client
-    from trainer.inference.local import LocalModel
+    from serving.captioning.client import Client
+    from serving.captioning.local import LocalModel
     from trainer.job.run import Outcome
 
 __all__ = [
@@ -41,16 +41,16 @@ def load(
 ) -> "LocalModel":
     """The packaged model, or a job's. It has `caption`, `caption_many` and `timeline`."""
     quieten_tensorflow()
-    from trainer.inference.local import LocalModel
+    from serving.captioning.local import LocalModel
 
     given = {stream: Path(path) for stream, path in (features or {}).items()}
     return LocalModel(None if job_dir is None else Path(job_dir), beam, n_best, given, fast)
 
 
 def connect(target: str = "localhost:8500", model_name: str = "cutline") -> "Client":
-    """The same methods, on a server's model. `serving.client.Client` takes more options."""
+    """The same methods, on a server's model. `Client` itself takes more options."""
     quieten_tensorflow()
-    from serving.client import Client
+    from serving.captioning.client import Client
 
     return Client(target, model_name)
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from pipeline.errors import CutlineError, VideoError, one_line, require
 from pipeline.flags import whole_number
 from preprocessing.video import open_video
-from trainer.inference import formats
-from trainer.inference.engine import Engine
-from trainer.inference.results import Caption, Segment, Timeline
+from serving.captioning import formats
+from serving.captioning.engine import Engine
+from serving.captioning.results import Caption, Segment, Timeline
 
 log = logging.getLogger("cutline")
 MAX_BEAM = 256

@@ -8,11 +8,14 @@ import sys
 import cutline
 from pipeline.errors import run_command
 from pipeline.flags import Parser
-from pipeline.quiet import quieten_tensorflow
+from trainer.startup.quiet import quieten_tensorflow
 
 # Each command's module has `add_flags(parser)` and `run(flags)`.
 COMMANDS = {
     "caption": "describe videos in a sentence, or part by part",
+    "index": "build or update the catalogue of a folder's videos",
+    "search": "find the moments in a catalogue that fit a text or a picture",
+    "label": "have the describer write a captions file for a folder of videos",
     "train": "train, score and export a model (python -m trainer.task)",
     "recipes": "list what --recipe can name",
     "reproduce": "run a table of one of the papers, and print it beside theirs",

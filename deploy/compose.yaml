@@ -17,7 +17,7 @@ x-server: &server
     - 127.0.0.1:8501:8501
   volumes:
     - ${MODEL_BASE_PATH:?set it to the folder that cutline push wrote}:/models/cutline:ro
-    - ../serving/config:/config:ro
+    - ../serving/rollout/config:/config:ro
   healthcheck:
     # The image has bash, and no curl.
     test:

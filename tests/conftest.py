@@ -10,9 +10,9 @@ from hypothesis import HealthCheck, settings
 
 from cutline import cli
 from pipeline.errors import CutlineError
-from pipeline.quiet import quieten_tensorflow
 from preprocessing.backbones.weights import SIGLIP
 from preprocessing.datasets import shapes
+from trainer.startup.quiet import quieten_tensorflow
 
 quieten_tensorflow()
 settings.register_profile(

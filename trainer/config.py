@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from preprocessing.features import FeatureSpec
+from preprocessing.features.specification import FeatureSpec
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from safetensors.numpy import load_file
 from pipeline.errors import CorruptError, CutlineError
 from pipeline.manifest import MANIFEST, Format, fingerprint
 from preprocessing.backbones import NETWORKS
-from preprocessing.features import FeatureSpec
-from preprocessing.streams import weights_digests
-from preprocessing.vocabulary import Vocabulary
+from preprocessing.features.specification import FeatureSpec
+from preprocessing.features.streams import weights_digests
+from preprocessing.text.vocabulary import Vocabulary
 from trainer.config import Architecture, Decoding
 
 if TYPE_CHECKING:

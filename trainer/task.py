@@ -7,13 +7,13 @@ from pathlib import Path
 
 from pipeline.errors import run_command
 from pipeline.flags import Parser, positive_number, whole_number
-from pipeline.quiet import quieten_tensorflow
 from preprocessing.backbones import BACKBONES, DETECTORS
 from preprocessing.datasets import DATASETS
-from preprocessing.specification import ACTIONS, MOTIONS
-from trainer.inference.contract import MAX_FRAMES
+from preprocessing.features.specification import ACTIONS, MOTIONS
+from trainer.export.contract import MAX_FRAMES
 from trainer.job.request import NONE, Request
 from trainer.models import MODELS
+from trainer.startup.quiet import quieten_tensorflow
 from trainer.storage import PACKAGED
 
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from pipeline.errors import CutlineError, require
 from preprocessing.datasets import DATASETS
-from preprocessing.given import Given
-from preprocessing.remote import is_address, load_remote
-from trainer.job import needs, sources
+from preprocessing.features.sources import FeatureSources
+from preprocessing.records.cloud_storage import is_address, load_remote
+from trainer.job import requirements, sources
 from trainer.task import add_recipe_flags, request_from
 
 PASSES_ON_UNKNOWN_FLAGS = True
@@ -31,9 +31,9 @@ def run(flags: argparse.Namespace) -> int:
     request = request_from(flags)
     recipe, given = (
         replace(request.resolved(), word_vectors=False),
-        Given.open(dict(flags.features)),
+        FeatureSources.open(dict(flags.features)),
     )
-    needs.check(recipe, request, given)
+    requirements.check(recipe, request, given)
     remote = is_address(flags.data_dir)
     dataset = (
         load_remote(flags.dataset, flags.data_dir) if remote else sources.main_dataset(request)
@@ -43,13 +43,13 @@ def run(flags: argparse.Namespace) -> int:
     if not any(given.covers(spec, clip) for clip in dataset.clips):
         raise CutlineError(f"{flags.data_dir}: no clip has both a video and a caption")
 
-    from preprocessing.published_records import publish_records
-    from preprocessing.records import Writer, build_records, write_here
+    from preprocessing.records.published import publish_records
+    from preprocessing.records.shards import Writer, build_records, write_here
 
     writer: Writer = write_here
     if flags.runner:
         require("apache_beam", "beam")
-        from preprocessing.beam import BeamWriter
+        from preprocessing.records.beam_pipeline import BeamWriter
 
         writer = BeamWriter([f"--runner={flags.runner}", *flags.unknown])
     if flags.output:

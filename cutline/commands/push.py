@@ -22,7 +22,7 @@ def run(flags: argparse.Namespace) -> int:
         raise CutlineError("--data-dir needs --dataset")
     dataset = load_dataset(flags.dataset, flags.data_dir) if flags.dataset else None
 
-    from serving.push import push
+    from serving.rollout.push import push
 
     verdict = push(flags.job_dir, flags.model_base_path, dataset, flags.force)
     if verdict.candidate is not None:

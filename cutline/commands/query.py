@@ -17,7 +17,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: argparse.Namespace) -> int:
-    from serving.client import Client
+    from serving.captioning.client import Client
 
     with Client(
         flags.target,

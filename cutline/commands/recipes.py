@@ -1,6 +1,6 @@
 import argparse
 
-from preprocessing.streams import streams
+from preprocessing.features.streams import streams
 from trainer.recipes import RECIPES
 
 

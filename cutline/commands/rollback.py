@@ -1,7 +1,7 @@
 import argparse
 from pathlib import Path
 
-from serving.base_path import rollback
+from serving.rollout.base_path import rollback
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

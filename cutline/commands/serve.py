@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pipeline.errors import CutlineError
 from pipeline.flags import whole_number
-from serving.base_path import versions
-from serving.options import ServerOptions
+from serving.rollout.base_path import versions
+from serving.server.options import ServerOptions
 from trainer.export.saved_model import export_packaged
 
 
@@ -35,7 +35,7 @@ def run(flags: argparse.Namespace) -> None:
     given = {field.name: getattr(flags, field.name) for field in fields(ServerOptions)}
     options = ServerOptions(**{**given, "model_base_path": base, "labels": dict(flags.label)})
     if flags.runtime == "tensorflow-serving":
-        from serving import model_server
+        from serving.rollout import model_server
 
         model_server.run(options)
     from serving.server.lifecycle import serve

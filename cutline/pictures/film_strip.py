@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from pipeline.atomic import atomic_path
 from pipeline.errors import CutlineError
 from preprocessing.video import open_video
-from trainer.inference.results import Segment
+from serving.captioning.results import Segment
 
 ACCENT = "#d9480f"
 _FRAMES, _INCHES = 12, 12

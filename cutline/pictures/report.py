@@ -14,9 +14,9 @@ from matplotlib.figure import Figure
 from cutline.pictures.charts import curves
 from cutline.pictures.film_strip import boundary_strip
 from pipeline.errors import CutlineError
+from serving.captioning.local import LocalModel
 from trainer import storage
 from trainer.experiments.published import SCORES
-from trainer.inference.local import LocalModel
 from trainer.job.sources import dataset_of
 from trainer.metrics.bootstrap import interval
 from trainer.metrics.coco import METRICS, Scorer

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import CutlineError
-from preprocessing.annotations import Row
+from preprocessing.datasets.annotations import Row
 
 SPLITS = ("train", "val", "test")
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.errors import CutlineError
-from preprocessing.annotations import read_rows
+from preprocessing.datasets.annotations import read_rows
 from preprocessing.datasets.dataset import Dataset, assemble
-from preprocessing.filenames import find_videos
+from preprocessing.video.filenames import find_videos
 
 _SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.errors import CutlineError
-from preprocessing.annotations import Row, read_rows, read_text
+from preprocessing.datasets.annotations import Row, read_rows, read_text
 from preprocessing.datasets.dataset import Dataset, assemble, compare_counts, some
-from preprocessing.filenames import find_videos, is_hidden, text_files
+from preprocessing.video.filenames import find_videos, is_hidden, text_files
 
 STANDARD_COUNTS = (56_861, 4_930, 6_584)
 LSMDC_COUNTS = (101_079, 7_408, 10_053)

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from pipeline.errors import CutlineError
-from preprocessing.annotations import read_rows
+from preprocessing.datasets.annotations import read_rows
 from preprocessing.datasets.dataset import Dataset, assemble
-from preprocessing.filenames import find_videos
+from preprocessing.video.filenames import find_videos
 
 
 def load(data_dir: Path | None) -> Dataset:

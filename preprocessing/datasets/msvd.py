@@ -8,10 +8,10 @@ from pathlib import Path
 from pipeline.cache import cache_home
 from pipeline.errors import CutlineError
 from pipeline.locks import locked
-from preprocessing.annotations import Row, read_rows, read_text
+from preprocessing.datasets.annotations import Row, read_rows, read_text
 from preprocessing.datasets.dataset import Dataset, assemble
 from preprocessing.datasets.download import download, unpack
-from preprocessing.filenames import find_videos
+from preprocessing.video.filenames import find_videos
 
 HOME = "https://www.cs.utexas.edu/users/ml/clamp/videoDescription"
 ARCHIVE, ARCHIVE_MD5 = "YouTubeClips.tar", "9bdb20fcf14d59524a6febca9f6a8d89"

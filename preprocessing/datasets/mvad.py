@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.errors import CutlineError
-from preprocessing.annotations import Row, read_text
+from preprocessing.datasets.annotations import Row, read_text
 from preprocessing.datasets.dataset import Dataset, assemble, compare_counts, some
-from preprocessing.filenames import clip_id, find_videos, text_files
+from preprocessing.video.filenames import clip_id, find_videos, text_files
 
 STANDARD_COUNTS = (36_921, 4_651, 4_951)
 _LIST = re.compile(r"(train|valid|test)list\.txt", re.IGNORECASE)

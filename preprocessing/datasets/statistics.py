@@ -3,7 +3,7 @@
 from collections import Counter
 
 from preprocessing.datasets.dataset import SPLITS, Dataset
-from preprocessing.text import normalise
+from preprocessing.text.words import normalise
 
 
 def statistics(dataset: Dataset) -> dict[str, float]:

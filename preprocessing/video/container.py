@@ -9,7 +9,7 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from pipeline.errors import VideoError
-from preprocessing.impostors import what_is
+from preprocessing.video.file_types import what_is
 
 MAX_PIXELS = 8192 * 4608
 # Playlists, concat scripts and manifests name other files and addresses, so only self-contained

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from pipeline.errors import VideoError
-from preprocessing.filenames import IMAGE_SUFFIXES
+from preprocessing.video.filenames import IMAGE_SUFFIXES
 
 FRAME_RATE = 25.0  # A folder states none.
 MAX_PIXELS = 80_000_000

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from grpc import StatusCode
 
-from serving.options import ServerOptions
-from serving.servable import Servable
+from serving.protocol.status import ServingError
+from serving.protocol.tensors import MAX_BYTES, Arrays
 from serving.server.metrics import Metrics
-from serving.status import ServingError
-from serving.tensors import MAX_BYTES, Arrays
+from serving.server.options import ServerOptions
+from serving.server.servable import Servable
 
 _MAX_QUEUED_BYTES = 8 * MAX_BYTES
 _JPEGS_IN_A_BATCH = 64  # Frames cost the same alone or together, so more would only add waiting.

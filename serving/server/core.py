@@ -7,13 +7,13 @@ from typing import Any
 from grpc import StatusCode
 from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2, model_pb2
 
-from serving.options import ServerOptions
-from serving.servable import DEFAULT_SIGNATURE
+from serving.protocol.status import ServingError, invalid
+from serving.protocol.tensors import Arrays
 from serving.server.batcher import Batcher
 from serving.server.metrics import Metrics
+from serving.server.options import ServerOptions
 from serving.server.registry import Registry
-from serving.status import ServingError, invalid
-from serving.tensors import Arrays
+from serving.server.servable import DEFAULT_SIGNATURE
 
 
 class Core:

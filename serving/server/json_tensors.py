@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from serving.status import invalid
-from serving.tensors import DTYPES, Arrays
+from serving.protocol.status import invalid
+from serving.protocol.tensors import DTYPES, Arrays
 
 
 def read_inputs(body: dict[str, Any], signature: Any) -> Arrays:

@@ -11,9 +11,9 @@ from aiohttp import web
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from pipeline.errors import CutlineError
-from serving.options import ServerOptions
 from serving.server.core import Core
 from serving.server.grpc_api import grpc_server
+from serving.server.options import ServerOptions
 from serving.server.page import add_page
 from serving.server.rest_api import rest_app
 

@@ -11,12 +11,12 @@ from tensorflow_serving.apis import model_pb2
 
 from pipeline.errors import VideoError
 from preprocessing.video import open_video
+from serving.captioning import formats
+from serving.captioning.results import Segment, Timeline
+from serving.captioning.signature_engine import SignatureEngine
+from serving.protocol.status import ServingError, invalid
+from serving.protocol.tensors import Arrays
 from serving.server.core import Core
-from serving.signature_engine import SignatureEngine
-from serving.status import ServingError, invalid
-from serving.tensors import Arrays
-from trainer.inference import formats
-from trainer.inference.results import Segment, Timeline
 
 MAX_UPLOAD_BYTES, MAX_UPLOAD_MINUTES, MAX_UPLOADS = 1 << 30, 30, 2
 _POLICY = (

@@ -14,10 +14,10 @@ from grpc import StatusCode
 from tensorflow_serving.apis.get_model_status_pb2 import ModelVersionStatus
 
 from pipeline.errors import CutlineError, one_line
-from serving.base_path import versions
-from serving.options import ServerOptions
-from serving.servable import Servable
-from serving.status import ServingError, invalid
+from serving.protocol.status import ServingError, invalid
+from serving.rollout.base_path import versions
+from serving.server.options import ServerOptions
+from serving.server.servable import Servable
 
 log = logging.getLogger("cutline")
 

@@ -11,11 +11,11 @@ from grpc import StatusCode
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from tensorflow_serving.apis import model_pb2
 
+from serving.protocol.status import ServingError, invalid
+from serving.protocol.tensors import MAX_BYTES
 from serving.server import metrics
 from serving.server.core import Core
 from serving.server.json_tensors import read_inputs, write_outputs
-from serving.status import ServingError, invalid
-from serving.tensors import MAX_BYTES
 
 TIMEOUT = 120.0
 _PATH = re.compile(

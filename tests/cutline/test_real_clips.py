@@ -10,10 +10,10 @@ import pytest
 
 import cutline as api
 from preprocessing.datasets import load_dataset
-from preprocessing.features import extract
-from serving.background import BackgroundServer
-from serving.client import Client
-from serving.servable import Servable
+from preprocessing.features.extraction import extract
+from serving.captioning.client import Client
+from serving.server.background import BackgroundServer
+from serving.server.servable import Servable
 from tests.filming import write_video
 from tests.serving.test_protocol import b64, http
 from tests.trainer.test_export import frames_of

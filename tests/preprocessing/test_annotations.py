@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.errors import CutlineError
-from preprocessing.annotations import read_rows
+from preprocessing.datasets.annotations import read_rows
 
 PAIRS = [("007", "a café, at night"), ("-x1", 'she says "hi"; he waves'), ("007", "two dogs")]
 CSV = 'video,caption\n007,"a café, at night"\n-x1,"she says ""hi""; he waves"\n007,two dogs\n'

@@ -7,7 +7,7 @@ import pytest
 from pipeline.errors import CutlineError
 from preprocessing.backbones import siglip_onnx
 from preprocessing.backbones.weights import RESNET50, SIGLIP, HubModel
-from preprocessing.features import FeatureSpec, activations
+from preprocessing.features.extraction import FeatureSpec, activations
 from tests.conftest import unavailable
 from tests.processes import python
 
@@ -65,7 +65,7 @@ def test_siglip_on_onnx_runtime_matches_the_keras_layer(siglip, real_clips, in_8
 
 
 def test_the_text_tower_matches_its_reference(siglip, reference):
-    from preprocessing.sentences import embed_sentences
+    from preprocessing.text.sentences import embed_sentences
 
     sentences = ["two dogs swim in a pool", "A chef's knife, on a café table!"]
     expected = reference(

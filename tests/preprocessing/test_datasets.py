@@ -7,7 +7,7 @@ import pytest
 from pipeline.errors import CutlineError
 from preprocessing.datasets import load_dataset, msvd, shapes
 from preprocessing.datasets.shapes.story import captions, draw_story, read_story
-from preprocessing.text import normalise
+from preprocessing.text.words import normalise
 
 
 def folder(path, text, videos=()):

@@ -3,7 +3,7 @@ import scipy.fft
 from hypothesis import given
 from hypothesis import strategies as st
 
-from preprocessing.fourier import fourier_code
+from preprocessing.features.fourier import fourier_code
 
 
 def by_scipy(signal, p):

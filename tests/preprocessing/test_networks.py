@@ -18,8 +18,8 @@ from preprocessing.backbones.detr import PERSON_THRESHOLD, SHAPE, THRESHOLD, Det
 from preprocessing.backbones.inception import InceptionResNetV2
 from preprocessing.backbones.weights import C3D, DETR, INCEPTION_RESNET_V2, YOLO
 from preprocessing.backbones.yolo import Yolo
-from preprocessing.features import FeatureSpec, streams_of
-from preprocessing.semantics import object_code
+from preprocessing.features.extraction import FeatureSpec, streams_of
+from preprocessing.features.semantics import object_code
 from preprocessing.video import open_video
 from preprocessing.video.sampling import Sampling
 from tests.conftest import unavailable

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pipeline.errors import CutlineError, VideoError
-from preprocessing.ready_made import open_store
+from preprocessing.features.ready_made import open_store
 
 CLIPS = {
     "-a_1_5": np.array([[1, 2, 3], [0, 0, 0], [4, 5, 6]]),

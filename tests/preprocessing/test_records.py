@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from preprocessing import features, records
 from preprocessing.datasets import Clip, Dataset
-from preprocessing.features import FeatureSpec, extract
-from preprocessing.fourier import fourier_code
-from preprocessing.vocabulary import END, PAD, UNKNOWN, Vocabulary
+from preprocessing.features import extraction as features
+from preprocessing.features.extraction import FeatureSpec, extract
+from preprocessing.features.fourier import fourier_code
+from preprocessing.records import shards as records
+from preprocessing.text.vocabulary import END, PAD, UNKNOWN, Vocabulary
 from tests.filming import write_video
 
 SPEC = FeatureSpec("statistics", max_frames=6)

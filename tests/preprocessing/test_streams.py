@@ -5,10 +5,10 @@ from PIL import Image
 from pipeline.errors import CutlineError
 from preprocessing.datasets import load_dataset, shapes
 from preprocessing.datasets.shapes.story import read_story
-from preprocessing.features import FeatureSpec, extract_streams
-from preprocessing.heads import differences
-from preprocessing.labels import in_dictionary, verbs, with_labels
-from preprocessing.semantics import action_code, object_code
+from preprocessing.features.extraction import FeatureSpec, extract_streams
+from preprocessing.features.heads import differences
+from preprocessing.features.labels import in_dictionary, verbs, with_labels
+from preprocessing.features.semantics import action_code, object_code
 from preprocessing.video import open_video
 from preprocessing.video.sampling import Sampling, pixels
 from preprocessing.video.shots import Cuts

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from pipeline.errors import CutlineError
-from preprocessing.word_vectors import read_word_vectors
+from preprocessing.text.word_vectors import read_word_vectors
 from tests.conftest import unavailable
 
 SEEN = ["a", "dog", "café", "猫", "</s>"]

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from serving.background import BackgroundServer
+from serving.server.background import BackgroundServer
 
 
 @pytest.fixture(scope="session")

@@ -8,11 +8,11 @@ import pytest
 from grpc import StatusCode
 from tensorflow.core.framework.tensor_pb2 import TensorProto
 
-from serving.options import ServerOptions
+from serving.protocol.status import ServingError, invalid
+from serving.protocol.tensors import read_tensor
 from serving.server.batcher import Batcher
 from serving.server.metrics import Metrics
-from serving.status import ServingError, invalid
-from serving.tensors import read_tensor
+from serving.server.options import ServerOptions
 
 
 class Echo:

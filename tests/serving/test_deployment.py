@@ -7,7 +7,7 @@ import yaml
 from google.protobuf import text_format
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
-from serving import model_server
+from serving.rollout import model_server
 from tests.conftest import ROOT
 from tests.processes import finish
 

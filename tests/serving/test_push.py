@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from serving.base_path import versions
+from serving.rollout.base_path import versions
 from tests.processes import kill_when
 from trainer.export.saved_model import FORMAT
 

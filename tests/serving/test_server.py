@@ -15,10 +15,10 @@ import trustme
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import cutline as api
-from serving import base_path
-from serving.background import BackgroundServer
-from serving.client import Client
-from serving.status import ServingError
+from serving.captioning.client import Client
+from serving.protocol.status import ServingError
+from serving.rollout import base_path
+from serving.server.background import BackgroundServer
 from tests.processes import finish, wait_until
 from tests.serving.test_protocol import http
 

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from keras import ops
 from scipy.special import log_softmax
 
-from preprocessing.vocabulary import END, START, UNKNOWN
+from preprocessing.text.vocabulary import END, START, UNKNOWN
 from trainer.config import Decoding
 from trainer.decoding import blocks
-from trainer.decoding.beam import beam_search
+from trainer.decoding.beam_search import beam_search
 from trainer.decoding.consensus import agreement
 from trainer.decoding.sample import sample
 

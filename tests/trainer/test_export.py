@@ -13,11 +13,11 @@ from tensorflow.core.protobuf import saved_model_pb2
 
 import cutline
 from preprocessing.datasets import load_dataset
-from preprocessing.records import build_records, parse
-from serving.servable import Servable
-from serving.status import ServingError
+from preprocessing.records.shards import build_records, parse
+from serving.protocol.status import ServingError
+from serving.server.servable import Servable
+from trainer.export.contract import Contract
 from trainer.export.saved_model import export_packaged
-from trainer.inference.contract import Contract
 
 # TF Serving links TensorFlow's core kernels. Of what the wheel registers besides, these call into
 # Python, XLA, cuDNN or tensorflow-io.

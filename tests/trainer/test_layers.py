@@ -11,12 +11,12 @@ from trainer.layers.change import Change
 from trainer.layers.decoder import Decoder
 from trainer.layers.gru import Gru
 from trainer.layers.lstm import Lstm
-from trainer.layers.products import times_constant
+from trainer.layers.nearest_clips import NearestClips
 from trainer.layers.projection import FixedProjection
-from trainer.layers.recall import Recall
 from trainer.layers.segment_lstm import SegmentLstm
 from trainer.layers.standardise import Standardise
 from trainer.layers.step import step
+from trainer.tuning.products import times_constant
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(3, 9, 5)).astype(np.float32)
@@ -183,7 +183,7 @@ def test_the_projection_keeps_distances_as_well_as_a_dense_one(density):
 
 
 def test_recall_averages_the_nearest_and_passes_over_its_own():
-    layer = Recall(3, 3, words=8)
+    layer = NearestClips(3, 3, words=8)
     keywords, shares = np.zeros((2, 3, 16))
     keywords[:, 0], shares[:, 0] = [5, 6, 7], 1
     layer.remember(0, vectors=np.eye(3), keywords=keywords, shares=shares)
@@ -207,7 +207,7 @@ def test_recall_averages_the_nearest_and_passes_over_its_own():
         (Standardise(5), (X,)),
         (Alignment(5, 3), (X,)),
         (Change(4), (X, COUNT)),
-        (Recall(6, 5, 9), (X[0],)),
+        (NearestClips(6, 5, 9), (X[0],)),
     ],
     ids=lambda value: type(value).__name__,
 )

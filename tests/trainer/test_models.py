@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from preprocessing.backend import compiled
-from preprocessing.streams import streams
-from preprocessing.vocabulary import SPECIALS, Vocabulary
+from preprocessing.features.streams import streams
+from preprocessing.runtime.graphs import compiled
+from preprocessing.text.vocabulary import SPECIALS, Vocabulary
+from serving.captioning.engine import padded
 from tests.processes import python
 from trainer.config import Decoding
-from trainer.inference.engine import padded
 from trainer.models import MODELS
 from trainer.models.captioner import Captioner
 from trainer.recipes import RECIPES
@@ -101,7 +101,7 @@ def test_jax_trains_and_decodes_without_tensorflow(job, clips):
 import sys
 sys.modules["tensorflow"] = None
 import cutline, numpy
-from trainer.inference.engine import padded
+from serving.captioning.engine import padded
 from trainer.recipes import RECIPES
 from trainer.training.objective import Objective
 captioner = cutline.load(sys.argv[1])

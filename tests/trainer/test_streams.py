@@ -11,14 +11,14 @@ import pytest
 import cutline as api
 from preprocessing.backbones import load_backbone
 from preprocessing.datasets import load_dataset, shapes
-from preprocessing.features import extract_streams
-from preprocessing.records import build_records
-from serving.background import BackgroundServer
-from serving.client import Client
-from serving.servable import Servable
+from preprocessing.features.extraction import extract_streams
+from preprocessing.records.shards import build_records
+from serving.captioning.client import Client
+from serving.server.background import BackgroundServer
+from serving.server.servable import Servable
 from tests.trainer.test_export import operations
 from tests.weight_files import write_c3d
-from trainer.inference.padding import padded_frames
+from trainer.export.padding import padded_frames
 
 pytestmark = pytest.mark.usefixtures("no_java")
 SMALL = ("--epochs=1", "--units=16")

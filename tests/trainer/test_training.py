@@ -9,8 +9,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import cutline as api
 from pipeline.locks import locked
 from preprocessing.datasets import load_dataset
-from preprocessing.records import build_records, parse
-from preprocessing.vocabulary import Vocabulary
+from preprocessing.records.shards import build_records, parse
+from preprocessing.text.vocabulary import Vocabulary
 from trainer import storage
 from trainer.config import Recipe, Training
 from trainer.metrics.coco import Scorer

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from preprocessing.sentences import embed_sentences, representative
-from preprocessing.text import normalise
+from preprocessing.text.sentences import embed_sentences, representative
+from preprocessing.text.words import normalise
 
 Clips = Sequence[Sequence[str]]
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from preprocessing.sentences import typicality
-from preprocessing.vocabulary import END, UNKNOWN
+from preprocessing.text.sentences import typicality
+from preprocessing.text.vocabulary import END, UNKNOWN
 from trainer.captions_only.corpus import Corpus
 from trainer.captions_only.footage import blend, noise, shots, splice, unit
 from trainer.config import Recipe
-from trainer.layers.recall import KEYWORDS
+from trainer.layers.nearest_clips import KEYWORDS
 from trainer.models.captioner import Captioner
 from trainer.training.data import Batch, trimmed
 
@@ -67,7 +67,7 @@ class StandInData:
             yield self._stand_ins(rng, clips[start : start + 128])[0]
 
     def memories(self) -> dict[str, np.ndarray]:
-        """These clips as the rows of a Recall layer."""
+        """These clips as the rows of a NearestClips layer."""
         vocabulary, rarity = self._model.vocabulary, self._model.rarity.numpy()
         keywords, shares = np.zeros((2, len(self.references), KEYWORDS))
         for clip, captions in enumerate(self.references):

@@ -4,7 +4,7 @@ from typing import Any
 
 from keras import ops
 
-from preprocessing.vocabulary import PAD
+from preprocessing.text.vocabulary import PAD
 
 
 def agreement(candidates: Any, samples: Any, rarity: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from preprocessing.vocabulary import END, PAD, START, UNKNOWN
+from preprocessing.text.vocabulary import END, PAD, START, UNKNOWN
 
 IMPOSSIBLE = -1e9
 _NEVER_SAID = np.array([PAD, START, UNKNOWN], np.int32)

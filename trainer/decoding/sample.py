@@ -5,12 +5,12 @@ from typing import Any
 
 from keras import ops
 
-from preprocessing.vocabulary import END, START
+from preprocessing.text.vocabulary import END, START
 from trainer.config import Decoding
-from trainer.decoding.beam import Step
+from trainer.decoding.beam_search import Step
 from trainer.decoding.blocks import quantile
 from trainer.decoding.filters import allowed
-from trainer.layers.rows import on_wanted
+from trainer.tuning.rows import on_wanted
 
 
 def sample(

@@ -4,16 +4,16 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from pipeline.errors import CutlineError, VideoError, one_line
 from pipeline.progress import track
 from preprocessing.datasets import Dataset
-from preprocessing.features import extract_streams
+from preprocessing.features.extraction import extract_streams
 from preprocessing.video import open_video
 from preprocessing.video.shots import detect_cuts, first_after
-from trainer.inference.local import LocalModel
 from trainer.metrics.bootstrap import interval
 
 log = logging.getLogger("cutline")
@@ -30,8 +30,8 @@ class Watched:
     near_a_cut: np.ndarray
 
 
-def watch(model: LocalModel, dataset: Dataset, split: str) -> list[Watched]:
-    """Cuts are the dataset's own if it knows them, and PySceneDetect's if not."""
+def watch(model: Any, dataset: Dataset, split: str) -> list[Watched]:
+    """What `model`, from `cutline.load`, finds. Cuts are the dataset's, or else PySceneDetect's."""
     if model.contract.timeline_rate is None:
         raise CutlineError(
             f"this {model.contract.model} model has no boundaries to draw from video"

@@ -12,8 +12,8 @@ from pipeline.errors import CorruptError, CutlineError, MissingError, one_line
 from pipeline.manifest import Format, fingerprint
 from preprocessing.datasets import Dataset
 from preprocessing.datasets.shapes.story import FACTS, facts_right
-from preprocessing.given import Given
-from preprocessing.streams import network_identities, streams
+from preprocessing.features.sources import FeatureSources
+from preprocessing.features.streams import network_identities, streams
 from trainer.experiments.published import TABLES
 from trainer.job import settings, sources
 from trainer.job.request import Request
@@ -76,7 +76,7 @@ class Experiment:
     @functools.cached_property
     def _data(self) -> str:
         """A digest of the captions, videos and ready-made features."""
-        given = Given.open(dict(self.base.features))
+        given = FeatureSources.open(dict(self.base.features))
         given = sources.matched(given, self.dataset, self.base.data_dir)
         return fingerprint([given.described(clip) for clip in self.dataset.clips])
 
@@ -114,7 +114,7 @@ class Experiment:
 
 
 def _networks(request: Request) -> dict[str, Any]:
-    given = Given.open(dict(request.features))
+    given = FeatureSources.open(dict(request.features))
     return network_identities(given.applied(request.resolved().features))
 
 

@@ -8,7 +8,7 @@ from pipeline.cache import cache_home
 from pipeline.locks import locked
 from pipeline.manifest import Format
 from trainer import storage
-from trainer.inference.contract import FORMAT_VERSION
+from trainer.export.contract import FORMAT_VERSION
 
 log = logging.getLogger("cutline")
 FORMAT = Format("export", FORMAT_VERSION)
@@ -37,9 +37,9 @@ def export(source: Path | None, target: Path) -> Path:
 
     import keras
 
+    from trainer.export.contract import contract_of
     from trainer.export.signatures import signatures
     from trainer.export.warm_up import write_warm_up
-    from trainer.inference.local import contract_of
 
     log.info("Exporting to %s", target)
     model = storage.load_model(folder, manifest)

@@ -6,13 +6,12 @@ from typing import Any
 import tensorflow as tf
 
 from preprocessing.backbones import load_backbone
-from preprocessing.examples import parse
-from preprocessing.heads import Head, head
-from preprocessing.streams import INPUTS, networks
-from preprocessing.vocabulary import END
+from preprocessing.features.heads import Head, head
+from preprocessing.features.streams import INPUTS, networks
+from preprocessing.records.examples import parse
+from preprocessing.text.vocabulary import END
+from trainer.export.contract import Contract, contract_of
 from trainer.export.frames import checked_count, step_activations
-from trainer.inference.contract import Contract
-from trainer.inference.local import contract_of
 from trainer.models.captioner import Captioner
 
 Tensors = dict[str, tf.Tensor]

@@ -6,7 +6,7 @@ import numpy as np
 
 from preprocessing.backbones import NETWORKS
 from preprocessing.datasets import Dataset
-from preprocessing.streams import OBJECT_FRAMES, networks
+from preprocessing.features.streams import OBJECT_FRAMES, networks
 from trainer.config import Recipe
 from trainer.models import MODELS
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from pipeline.errors import CutlineError
 from preprocessing.datasets import Clip, Dataset
-from preprocessing.given import Given
+from preprocessing.features.sources import FeatureSources
 from trainer.config import Recipe
-from trainer.job import needs, settings, sources
+from trainer.job import requirements, settings, sources
 from trainer.job.request import Request
 
 _FINE_TUNING_STEPS = 200
@@ -26,14 +26,14 @@ class Plan:
     dataset: Dataset
     filmed: Dataset
     others: Sequence[Dataset]
-    given: Given
+    given: FeatureSources
 
 
 def plan(request: Request) -> Plan:
-    recipe, given = request.resolved(), Given.open(dict(request.features))
+    recipe, given = request.resolved(), FeatureSources.open(dict(request.features))
     job_dir, chosen = request.directory(recipe), settings.of(request, recipe)
     settings.check(job_dir, chosen)
-    needs.check(recipe, request, given)
+    requirements.check(recipe, request, given)
     whole, others = sources.main_dataset(request), sources.other_datasets(request)
     dataset = sources.without_excluded(whole, request)
     given = sources.matched(given, whole, request.data_dir)

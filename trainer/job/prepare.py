@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.errors import CutlineError
-from preprocessing.backend import compiled
 from preprocessing.datasets import Dataset
-from preprocessing.records import Records, parse
-from preprocessing.vocabulary import SPECIALS, Vocabulary
-from preprocessing.word_vectors import read_word_vectors
+from preprocessing.records.shards import Records, parse
+from preprocessing.runtime.graphs import compiled
+from preprocessing.text.vocabulary import SPECIALS, Vocabulary
+from preprocessing.text.word_vectors import read_word_vectors
 from trainer import storage
 from trainer.captions_only.corpus import Corpus, embed_corpus
 from trainer.captions_only.footage import unit

@@ -58,8 +58,8 @@ def run(request: Request, scorer: "Scorer | None" = None) -> Outcome:
 def _stages(planned: Plan, strategy: Any, share: "Share", scorer: "Scorer | None") -> Outcome:
     import keras
 
-    from preprocessing.published_records import open_records
-    from preprocessing.records import build_records
+    from preprocessing.records.published import open_records
+    from preprocessing.records.shards import build_records
     from trainer.job import prepare
     from trainer.job.score import score
     from trainer.training.loop import fit

@@ -8,7 +8,7 @@ from typing import Any
 from pipeline.atomic import write_json, write_text
 from pipeline.manifest import fingerprint
 from preprocessing.datasets import Dataset
-from preprocessing.records import Records
+from preprocessing.records.shards import Records
 from trainer import storage
 from trainer.config import Recipe
 from trainer.metrics.coco import Scorer

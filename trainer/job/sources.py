@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.errors import CutlineError, one_line
-from preprocessing.annotations import read_sentences, read_text
 from preprocessing.datasets import Clip, Dataset, load_dataset, msvd
+from preprocessing.datasets.annotations import read_sentences, read_text
 from preprocessing.datasets.dataset import some
-from preprocessing.filenames import video_id
-from preprocessing.given import Given
-from preprocessing.labels import with_labels
-from preprocessing.text import normalise
+from preprocessing.features.labels import with_labels
+from preprocessing.features.sources import FeatureSources
+from preprocessing.text.words import normalise
+from preprocessing.video.filenames import video_id
 from trainer.config import Recipe
 from trainer.job import settings
 from trainer.job.request import Request
@@ -40,7 +40,7 @@ def other_datasets(request: Request) -> list[Dataset]:
     return [load_dataset(name, folder) for name, folder in request.also]
 
 
-def matched(given: Given, dataset: Dataset, data_dir: Path | None) -> Given:
+def matched(given: FeatureSources, dataset: Dataset, data_dir: Path | None) -> FeatureSources:
     """`given`, knowing MSVD's short names. Refuses a store that has none of the dataset's clips."""
     clips, aliases = {clip.id for clip in dataset.clips}, {}
     for stream, store in given.stores.items():
@@ -56,7 +56,7 @@ def matched(given: Given, dataset: Dataset, data_dir: Path | None) -> Given:
     return replace(given, aliases=aliases)
 
 
-def completed(recipe: Recipe, dataset: Dataset, given: Given, inherited: bool) -> Recipe:
+def completed(recipe: Recipe, dataset: Dataset, given: FeatureSources, inherited: bool) -> Recipe:
     """The recipe with what the data decides: ready-made widths, and labels in the dictionary."""
     spec = given.applied(recipe.features)
     if not inherited:

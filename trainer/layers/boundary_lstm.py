@@ -8,9 +8,9 @@ from keras import ops
 from trainer.layers.boundary_cell import BoundaryCell
 from trainer.layers.configured import Configured
 from trainer.layers.loop import Loop
-from trainer.layers.packing import Packing
-from trainer.layers.rows import shapes_may_vary
 from trainer.layers.sequences import blank, is_real, segment_ends, steps
+from trainer.tuning.packing import Packing
+from trainer.tuning.rows import shapes_may_vary
 
 
 class BoundaryLstm(Configured):

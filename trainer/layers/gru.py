@@ -7,7 +7,7 @@ from keras import ops
 
 from trainer.layers.configured import Configured
 from trainer.layers.loop import Loop, Products, Tensors
-from trainer.layers.rows import on_distinct
+from trainer.tuning.rows import on_distinct
 
 
 class GruCell(Configured):

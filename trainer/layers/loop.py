@@ -7,9 +7,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from trainer.layers.packing import Packing
-from trainer.layers.products import tap, times_constant, times_spaced
-from trainer.layers.rows import on_distinct
+from trainer.tuning.packing import Packing
+from trainer.tuning.products import tap, times_constant, times_spaced
+from trainer.tuning.rows import on_distinct
 
 Tensors = tuple[Any, ...]
 Products = tuple[Callable[[Any], Any], ...]

@@ -8,8 +8,8 @@ from keras import ops
 from trainer.layers.boundary_cell import lstm_update
 from trainer.layers.configured import Configured
 from trainer.layers.loop import Loop, Products, Tensors
-from trainer.layers.rows import shapes_may_vary
 from trainer.layers.sequences import blank
+from trainer.tuning.rows import shapes_may_vary
 
 
 class SegmentCell(Configured):

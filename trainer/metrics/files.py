@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from pipeline.errors import CutlineError
-from preprocessing.annotations import read_rows
+from preprocessing.datasets.annotations import read_rows
 from preprocessing.datasets.dataset import some
 from preprocessing.datasets.msvd import clip_names
 

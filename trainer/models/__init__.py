@@ -7,7 +7,7 @@ has that layer. Its `adapt(batches)` measures what it needs of the training spli
 import importlib
 from typing import Any
 
-from preprocessing.features import FeatureSpec
+from preprocessing.features.specification import FeatureSpec
 from trainer.config import Architecture
 
 BASELINES = ("lstm", "double-lstm", "boundary-shots", "boundary-chunks")

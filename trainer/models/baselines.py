@@ -4,13 +4,16 @@ from typing import Any
 
 from keras import ops
 
-from preprocessing.features import FeatureSpec
+from pipeline._moved import old_names
+from preprocessing.features.specification import FeatureSpec
 from trainer.config import Architecture
 from trainer.layers.decoder import Decoder
 from trainer.layers.lstm import Lstm
 from trainer.layers.segment_lstm import SegmentLstm
 from trainer.layers.sequences import is_real, last, segment_ends, steps
 from trainer.models.boundary import BoundaryEncoder, Inputs, SequenceEncoder, decoder
+
+__getattr__ = old_names(__name__)
 
 
 class LstmEncoder(SequenceEncoder):
@@ -28,7 +31,7 @@ class LstmEncoder(SequenceEncoder):
         return {"video": last(x, inputs["appearance_count"])}
 
 
-class ToldEncoder(SequenceEncoder):
+class PresetBoundaryEncoder(SequenceEncoder):
     """The two-level encoder, cut at a shot detector's `cuts` or into equal chunks.
 
     There are as many chunks as `teacher`, a trained boundary encoder, finds segments in that video.
@@ -64,5 +67,5 @@ class ToldEncoder(SequenceEncoder):
 
 
 def build(sizes: Architecture, features: FeatureSpec, words: int) -> tuple[Any, Decoder]:
-    encoder = LstmEncoder if sizes.model in ("lstm", "double-lstm") else ToldEncoder
+    encoder = LstmEncoder if sizes.model in ("lstm", "double-lstm") else PresetBoundaryEncoder
     return encoder(sizes, features), decoder(sizes, words)

@@ -7,8 +7,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from preprocessing.features import FeatureSpec
-from preprocessing.streams import streams
+from preprocessing.features.specification import FeatureSpec
+from preprocessing.features.streams import streams
 from trainer.config import Architecture
 from trainer.layers.boundary_lstm import BoundaryLstm
 from trainer.layers.decoder import Decoder

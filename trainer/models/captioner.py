@@ -9,17 +9,17 @@ import keras
 import numpy as np
 from keras import ops
 
-from preprocessing.features import FeatureSpec
-from preprocessing.streams import streams
-from preprocessing.text import normalise
-from preprocessing.vocabulary import Vocabulary
+from preprocessing.features.specification import FeatureSpec
+from preprocessing.features.streams import streams
+from preprocessing.text.vocabulary import Vocabulary
+from preprocessing.text.words import normalise
 from trainer.config import Architecture, Decoding
-from trainer.decoding.beam import Step, beam_search
+from trainer.decoding.beam_search import Step, beam_search
 from trainer.decoding.consensus import agreement
 from trainer.decoding.filters import IMPOSSIBLE
 from trainer.decoding.sample import sample
-from trainer.layers.rows import taken
 from trainer.models import WITH_BOUNDARIES, build_parts
+from trainer.tuning.rows import taken
 
 Inputs = dict[str, Any]
 

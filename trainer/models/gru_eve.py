@@ -7,9 +7,9 @@ import keras
 import numpy as np
 from keras import ops
 
-from preprocessing.codes import CODES, code, code_width
-from preprocessing.features import FeatureSpec
-from preprocessing.streams import Stream, streams
+from preprocessing.features.codes import CODES, code, code_width
+from preprocessing.features.specification import FeatureSpec
+from preprocessing.features.streams import Stream, streams
 from trainer.config import Architecture
 from trainer.layers.decoder import Decoder
 from trainer.layers.projection import FixedProjection

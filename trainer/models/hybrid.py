@@ -16,15 +16,15 @@ import keras
 import numpy as np
 from keras import ops
 
-from preprocessing.features import FeatureSpec
-from preprocessing.fourier import fourier_code
+from preprocessing.features.fourier import fourier_code
+from preprocessing.features.specification import FeatureSpec
 from trainer.config import Architecture
 from trainer.layers.alignment import Alignment, unit
 from trainer.layers.boundary_lstm import BoundaryLstm
 from trainer.layers.change import Change
 from trainer.layers.decoder import Decoder
+from trainer.layers.nearest_clips import NearestClips
 from trainer.layers.projection import FixedProjection
-from trainer.layers.recall import Recall
 from trainer.layers.segment_lstm import SegmentLstm
 from trainer.layers.sequences import mean, without_padding
 
@@ -44,7 +44,7 @@ class HybridEncoder(keras.Layer):
         self.frames = BoundaryLstm(_CELL_UNITS)
         self.segments = SegmentLstm(_CELL_UNITS) if "segments" in sizes.parts else None
         self.fourier = FixedProjection(sizes.units) if "fourier" in sizes.parts else None
-        self.recall = Recall(sizes.memories, self.width, words) if sizes.memories else None
+        self.recall = NearestClips(sizes.memories, self.width, words) if sizes.memories else None
         self.dropout = keras.layers.Dropout(sizes.dropout)
         self.video = keras.layers.Dense(sizes.units)
         # Datasets word things differently. This marks all but the main one, whose style is used.

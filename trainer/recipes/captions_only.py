@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from preprocessing.features import FeatureSpec
+from preprocessing.features.specification import FeatureSpec
 from trainer.config import Architecture, Decoding, Recipe, StandIns, Training
 
 DEFAULT = Recipe(

@@ -5,7 +5,7 @@ python -m trainer.task --dataset=msvd --model=boundary
 
 from dataclasses import replace
 
-from preprocessing.features import FeatureSpec
+from preprocessing.features.specification import FeatureSpec
 from trainer.config import Architecture, Recipe, Training
 from trainer.models import BASELINES
 

@@ -7,9 +7,9 @@ python -m trainer.task --dataset=msvd --recipe=paper/gru-eve --word-vectors cc.e
 from dataclasses import replace
 from typing import Any
 
-from preprocessing.features import FeatureSpec
+from preprocessing.features.specification import FeatureSpec
 from trainer.config import Architecture, Decoding, Recipe, Training
-from trainer.inference.contract import MAX_FRAMES
+from trainer.export.contract import MAX_FRAMES
 
 FULL_BOUNDARY = Recipe(
     "paper/boundary",

@@ -7,7 +7,7 @@ docs/papers.md says what stands in for what.
 
 from dataclasses import replace
 
-from preprocessing.features import FeatureSpec
+from preprocessing.features.specification import FeatureSpec
 from trainer.config import Architecture, Decoding, Recipe, Training
 from trainer.recipes import shapes
 from trainer.recipes.paper import rows

@@ -6,7 +6,7 @@ python -m trainer.task --dataset=shapes --model=gru-eve
 from dataclasses import replace
 from typing import Any
 
-from preprocessing.features import FeatureSpec
+from preprocessing.features.specification import FeatureSpec
 from trainer.config import Architecture, Decoding, Recipe, Training
 from trainer.models import BASELINES
 

@@ -7,12 +7,12 @@ from typing import Any
 import keras
 from keras import ops
 
-from preprocessing.backend import compiled
-from preprocessing.vocabulary import PAD, START
+from preprocessing.runtime.graphs import compiled
+from preprocessing.text.vocabulary import PAD, START
 from trainer.config import Training
-from trainer.layers.rows import only
 from trainer.models.captioner import Captioner
 from trainer.training.data import Batch
+from trainer.tuning.rows import only
 
 _OPTIMIZERS = {
     "adadelta": lambda rate: keras.optimizers.Adadelta(rate, rho=0.95, epsilon=1e-6),

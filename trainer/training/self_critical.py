@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from preprocessing.backend import compiled
-from preprocessing.text import normalise
-from preprocessing.vocabulary import END, SPECIALS
+from preprocessing.runtime.graphs import compiled
+from preprocessing.text.vocabulary import END, SPECIALS
+from preprocessing.text.words import normalise
 from trainer.metrics.cider import Cider
 from trainer.models.captioner import Captioner
 from trainer.training.data import Batch, Data, trimmed

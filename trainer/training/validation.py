@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from preprocessing.backend import compiled
-from preprocessing.text import normalise
+from preprocessing.runtime.graphs import compiled
+from preprocessing.text.words import normalise
 from trainer.config import Decoding
 from trainer.metrics.cider import Cider
 from trainer.models.captioner import Captioner

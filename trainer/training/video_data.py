@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 import tensorflow as tf
 
-from preprocessing.records import Records, parse
-from preprocessing.remote import is_address
-from preprocessing.vocabulary import Vocabulary
+from preprocessing.records.cloud_storage import is_address
+from preprocessing.records.shards import Records, parse
+from preprocessing.text.vocabulary import Vocabulary
 from trainer.config import Recipe
 from trainer.models import WITH_FIXED_ENCODER
 from trainer.training.batches import Batches, Share, for_captioning

@@ -1,0 +1,116 @@
+"""A video's activations, computed once and cached."""
+
+import functools
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pipeline.cache import ArrayCache, Arrays
+from pipeline.errors import VideoError
+from pipeline.manifest import file_digest, fingerprint
+from preprocessing.backbones import NETWORKS, load_backbone
+from preprocessing.features.specification import FeatureSpec
+from preprocessing.features.streams import Sampler, networks, samplers, streams
+from preprocessing.video.sampling import Sampling, pixels
+
+__all__ = ["FeatureSpec", "activations", "extract", "extract_streams", "streams_of", "video_digest"]
+Sampled = Mapping[str, Any]
+"""What each input's sampler gave."""
+_PIXELS_AT_ONCE = 8 * 224 * 224
+
+
+def steps_at_once(sampler: Sampler) -> int:
+    """How many steps go through a network together, which bounds its memory."""
+    each = sampler.size**2 if isinstance(sampler, Sampling) else 1
+    return max(1, _PIXELS_AT_ONCE // (each * sampler.group))
+
+
+def activations(spec: FeatureSpec, jpegs: Sequence[bytes]) -> np.ndarray:
+    """The backbone's output for sampled frames, [frames, width]."""
+    return _seen(spec.backbone, spec.sampling, jpegs)
+
+
+def streams_of(spec: FeatureSpec, sampled: Sampled) -> Arrays:
+    """Each stream's activations [steps, width], from a video that has been sampled."""
+    named = networks(spec)
+    own = samplers(streams(spec)).items()
+    seen = {name: _seen(named.get(name), how, sampled[name], stored=False) for name, how in own}
+    return _heads(spec, seen)
+
+
+def extract(spec: FeatureSpec, video: Path) -> np.ndarray:
+    """A clip's appearance stream, [frames, width]."""
+    return _cached(spec.backbone, spec.sampling, video, video_digest(video))
+
+
+def extract_streams(spec: FeatureSpec, video: Path) -> Arrays:
+    """Every stream that comes from the video. Recipes that share a network share its cache."""
+    named, digest = networks(spec), video_digest(video)
+    own = samplers(streams(spec)).items()
+    return _heads(spec, {name: _cached(named.get(name), how, video, digest) for name, how in own})
+
+
+def video_digest(video: Path) -> str:
+    try:
+        if video.is_dir():
+            files = sorted(path for path in video.iterdir() if path.is_file())
+            return fingerprint([[os.fsencode(f.name).hex(), file_digest(f)] for f in files])
+        return file_digest(video)
+    except OSError as error:
+        raise VideoError(f"{video}: {error.strerror}") from error
+
+
+def _cached(network: str | None, sampler: Sampler, video: Path, digest: str) -> np.ndarray:
+    """Filed under the clip's bytes, the sampling and the network's weights."""
+    entry = ArrayCache("features").get(
+        [digest, asdict(sampler), [network, network and NETWORKS[network].identity()]],
+        lambda: {"appearance": _seen(network, sampler, sampler.sample(video))},
+    )
+    return entry["appearance"]  # The format's one array has this name for every network.
+
+
+def _seen(network: str | None, sampler: Sampler, items: Any, stored: bool = True) -> np.ndarray:
+    if network is None:
+        return np.asarray(items, np.float32)[:, None]
+    group, run, outputs = sampler.group, _runner(network, stored), []
+    chunk = steps_at_once(sampler) * group
+    for start in range(0, len(items), chunk):
+        x = items[start : start + chunk]
+        x = pixels(x) if isinstance(sampler, Sampling) else np.asarray(x, np.float32)
+        outputs.append(run(x.reshape(-1, group, *x.shape[1:]) if group > 1 else x))
+    return np.concatenate(outputs)
+
+
+def _heads(spec: FeatureSpec, seen: Arrays) -> Arrays:
+    names = [stream.name for stream in streams(spec) if stream.input]
+    if names == ["appearance"]:
+        return {"appearance": seen["frames"]}
+    found = _head_runner(spec)({name: steps[None] for name, steps in seen.items()})
+    return {name: found[name][0] for name in names}
+
+
+@functools.cache
+def _head_runner(spec: FeatureSpec) -> Callable[..., Any]:
+    from keras import ops
+
+    from preprocessing.features.heads import head
+    from preprocessing.runtime.graphs import compiled
+
+    heads = [(s.name, s.input, head(spec, s)) for s in streams(spec) if s.input]
+    return compiled(
+        lambda seen: {
+            name: apply(seen[source], ops.full((1,), ops.shape(seen[source])[1], "int32"))
+            for name, source, apply in heads
+        }
+    )
+
+
+@functools.cache
+def _runner(network: str, stored: bool) -> Callable[..., Any]:
+    from preprocessing.runtime.graphs import compiled
+
+    return compiled(load_backbone(network), eager_first=not stored)

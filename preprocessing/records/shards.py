@@ -1,0 +1,120 @@
+"""Sharded TFRecords: one record for each clip, with its features and all its captions."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from pipeline.cache import cache_home
+from pipeline.errors import VideoError, one_line
+from pipeline.locks import locked
+from pipeline.manifest import Format, fingerprint
+from pipeline.progress import progress
+from preprocessing.datasets import SPLITS, Clip, Dataset
+from preprocessing.features.sources import FeatureSources
+from preprocessing.features.specification import FeatureSpec
+from preprocessing.features.streams import network_identities
+from preprocessing.records.examples import example, parse
+
+__all__ = ["FORMAT", "Records", "build_records", "opened", "parse", "write_all"]
+log = logging.getLogger("cutline")
+FORMAT = Format("set of records", 1)
+CLIPS_PER_SHARD = 256
+Shards = dict[str, list[Clip]]
+"""The clips of each file, by its name."""
+Writer = Callable[[str, Shards, FeatureSpec, FeatureSources], dict[str, str]]
+"""Writes the shards into a folder, and returns what was wrong with each clip that it left out."""
+
+
+@dataclass(frozen=True)
+class Records:
+    """`clips` lists each split's ids in their order; `failures` names unreadable videos."""
+
+    folder: Path | str
+    spec: FeatureSpec
+    inputs: str
+    clips: dict[str, list[str]]
+    failures: list[str]
+
+    def shards(self, split: str) -> list[str]:
+        names = sorted(tf.io.gfile.listdir(str(self.folder)))
+        own = (name for name in names if name.startswith(f"{split}-") and name.endswith("record"))
+        return [f"{self.folder}/{name}" for name in own]
+
+    def serialized(self, split: str) -> tf.data.Dataset:
+        return tf.data.TFRecordDataset(tf.constant(self.shards(split), tf.string))
+
+
+def build_records(
+    dataset: Dataset,
+    spec: FeatureSpec,
+    given: FeatureSources | None = None,
+    writer: Writer | None = None,
+) -> Records:
+    """Writes the records of every clip that has a video, unless they are there and current."""
+    given = given or FeatureSources()
+    clips = [clip for clip in dataset.clips if given.covers(spec, clip)]
+    described = [given.described(clip) for clip in clips]
+    inputs = fingerprint([spec.stored(), *network_identities(spec).values(), described])
+    home = cache_home() / "records" / f"v{FORMAT.version}" / f"{dataset.name}-{inputs}"
+    with locked(home, wait=True):
+        manifest = FORMAT.current(home / "shards", inputs)
+        if manifest is None:
+            manifest = {"inputs": inputs}
+            with FORMAT.write(home / "shards", manifest) as draft:
+                manifest |= write_all(str(draft), clips, spec, given, writer or write_here)
+    return opened(home / "shards", spec, manifest)
+
+
+def opened(folder: Path | str, spec: FeatureSpec, manifest: dict[str, Any]) -> Records:
+    for failure in manifest["failures"]:
+        log.warning("warning: left out %s", failure)
+    return Records(folder, spec, manifest["inputs"], manifest["clips"], manifest["failures"])
+
+
+def write_all(
+    folder: str, clips: list[Clip], spec: FeatureSpec, given: FeatureSources, writer: Writer
+) -> dict[str, Any]:
+    """Writes every shard, and returns what the manifest says of them."""
+    by_split = {split: [clip for clip in clips if clip.split == split] for split in SPLITS}
+    shards = {
+        f"{split}-{start // CLIPS_PER_SHARD:05d}.tfrecord": own[start : start + CLIPS_PER_SHARD]
+        for split, own in by_split.items()
+        for start in range(0, len(own), CLIPS_PER_SHARD)
+    }
+    failed = writer(folder, shards, spec, given)
+    return {
+        "features": spec.stored(),
+        "shards": list(shards),
+        "clips": {s: [c.id for c in own if c.id not in failed] for s, own in by_split.items()},
+        "failures": [failed[clip.id] for clip in clips if clip.id in failed],
+    }
+
+
+def write_here(
+    folder: str, shards: Shards, spec: FeatureSpec, given: FeatureSources
+) -> dict[str, str]:
+    """The Writer that works in this process."""
+    failed = {}
+
+    def examples(clips: list[Clip]) -> Iterator[bytes]:
+        for clip in clips:
+            try:
+                yield example(clip, spec, given)
+            except VideoError as error:
+                failed[clip.id] = one_line(error)
+            advance(1)
+
+    with progress("Extracting features", sum(map(len, shards.values())), "clips") as advance:
+        for name, clips in shards.items():
+            write_shard(f"{folder}/{name}", examples(clips))
+    return failed
+
+
+def write_shard(path: str, examples: Iterable[bytes]) -> None:
+    with tf.io.TFRecordWriter(path) as writer:
+        for serialized in examples:
+            writer.write(serialized)

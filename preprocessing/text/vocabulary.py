@@ -1,0 +1,39 @@
+"""Words and their ids."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from preprocessing.text.words import normalise
+
+SPECIALS = ("<pad>", "<start>", "<end>", "<unk>")
+PAD, START, END, UNKNOWN = range(len(SPECIALS))
+
+
+class Vocabulary:
+    """`words` begins with the four special tokens; a word's id is its place."""
+
+    def __init__(self, words: Sequence[str] = SPECIALS) -> None:
+        self.words = list(words)
+        self._ids = {word: n for n, word in enumerate(self.words)}
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def grown(self, captions: Iterable[str], min_count: int = 1) -> "Vocabulary":
+        """This vocabulary and then the new words of `captions`, commonest first."""
+        counts = Counter(word for caption in captions for word in normalise(caption).split())
+        new = [word for word, n in counts.items() if n >= min_count and word not in self._ids]
+        return Vocabulary(self.words + sorted(new, key=lambda word: (-counts[word], word)))
+
+    def encode(self, captions: Sequence[str], max_words: int) -> np.ndarray:
+        """Ids [captions, max_words + 1]: the words, the end token, then padding."""
+        ids = np.full((len(captions), max_words + 1), PAD, np.int32)
+        for row, caption in zip(ids, captions, strict=True):
+            words = normalise(caption).split()[:max_words]
+            row[: len(words) + 1] = [*(self._ids.get(word, UNKNOWN) for word in words), END]
+        return ids
+
+    def decode(self, ids: Iterable[int]) -> str:
+        return " ".join(self.words[n] for n in ids if n > END)

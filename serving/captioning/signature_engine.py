@@ -1,0 +1,82 @@
+"""Captioning through an export's signatures, wherever that export runs."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+from grpc import StatusCode
+
+from pipeline.errors import CutlineError
+from serving.captioning.engine import Engine
+from serving.captioning.results import Caption
+from serving.protocol.status import ServingError
+from serving.protocol.tensors import Arrays
+from trainer.export.contract import Contract
+from trainer.export.padding import Features, Frames, padded, padded_frames
+
+T = TypeVar("T")
+
+
+class ModelChangedError(CutlineError):
+    """A new version wants its frames sampled differently."""
+
+
+class SignatureEngine(Engine):
+    _contract: Contract | None = None
+    _described = 0
+
+    @abstractmethod
+    def predict(self, signature: str, inputs: Arrays) -> tuple[Arrays, int]:
+        """The outputs, and the version that gave them."""
+
+    @property
+    def contract(self) -> Contract:
+        return self._contract or self._describe()
+
+    def from_frames(self, videos: Sequence[Frames]) -> list[Caption]:
+        return _captions(self._predict("serving_default", padded_frames(videos)))
+
+    def from_features(self, videos: Sequence[Features]) -> list[Caption]:
+        return _captions(self._predict("from_features", padded(videos)))
+
+    def segment(self, frames: Frames) -> tuple[np.ndarray, np.ndarray]:
+        outputs = self._predict("segment", padded_frames([frames]))
+        names = [stream.name for stream in self.contract.streams]
+        # TF Serving does not trim what it padded for a batch.
+        own = (0, slice(outputs[f"{names[0]}_count"][0]))
+        seen = np.concatenate([outputs[name][own] for name in names], 1)
+        return seen, outputs["boundary_probability"][own]
+
+    def _with_one_model(self, work: Callable[[], T]) -> T:
+        try:
+            return work()
+        except ModelChangedError:
+            return work()
+
+    def _describe(self) -> Contract:
+        outputs, self._described = self.predict("describe", {"dummy": np.zeros(1, np.int32)})
+        self._contract = Contract.from_json(outputs["description"][0])
+        return self._contract
+
+    def _predict(self, signature: str, inputs: Arrays) -> Arrays:
+        before = self.contract
+        try:
+            outputs, version = self.predict(signature, inputs)
+        except ServingError as error:
+            # Activations of one backbone are refused by a new version that has another.
+            if error.code == StatusCode.INVALID_ARGUMENT:
+                self._expect(before)
+            raise
+        if version != self._described:
+            self._expect(before)
+        return outputs
+
+    def _expect(self, before: Contract) -> None:
+        if self._describe().streams != before.streams:
+            raise ModelChangedError("the served model was replaced by one with other features")
+
+
+def _captions(outputs: Arrays) -> list[Caption]:
+    ranked = zip(outputs["alternatives"], outputs["alternative_scores"], strict=True)
+    return [Caption.best_of([text.decode() for text in texts], scores) for texts, scores in ranked]

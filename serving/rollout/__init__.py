@@ -1,0 +1,1 @@
+"""Publishing and withdrawing versions, and TensorFlow Serving's configuration."""

@@ -1,0 +1,61 @@
+"""Checks that a recipe's streams suit its model, and that the files it needs are there."""
+
+from dataclasses import replace
+
+from pipeline.errors import CutlineError, MissingError, require
+from preprocessing.backbones import NETWORKS
+from preprocessing.features.sources import FeatureSources
+from preprocessing.features.streams import networks, streams
+from trainer.config import Recipe
+from trainer.job.request import Request
+from trainer.models import WITH_FIXED_ENCODER
+from trainer.recipes import RECIPES
+
+
+def check(recipe: Recipe, request: Request, given: FeatureSources) -> None:
+    """A stream that is `given` needs no network."""
+    fed = replace(recipe, features=given.applied(recipe.features))
+    _check_streams(fed)
+    _check_files(fed, request)
+
+
+def _check_streams(recipe: Recipe) -> None:
+    model, spec = recipe.architecture.model, recipe.features
+    readable = {"appearance"}
+    if model != "hybrid":
+        readable |= {"motion", "audio"}
+        readable |= {"objects", "actions"} if model in WITH_FIXED_ENCODER else {"cuts"}
+    names = {stream.name for stream in streams(spec)}
+    if not names:
+        raise CutlineError(f"the recipe {recipe.name} is left with no stream to read")
+    if unread := names - readable:
+        raise CutlineError(f"the {model} model reads no {min(unread)} stream; gru-eve does")
+    if spec.actions == "siglip" and spec.backbone != "siglip":
+        raise CutlineError("--actions=siglip scores the appearance frames: add --backbone=siglip")
+    if spec.ready_made and (recipe.stand_ins or spec.cuts):
+        raise MissingError(f"the recipe {recipe.name} needs videos, not ready-made features")
+
+
+def _check_files(recipe: Recipe, request: Request) -> None:
+    """A recipe never runs on random weights. The error names one that needs no such file."""
+    reduced = recipe.name.replace("paper/", "reduced/")
+    instead = (
+        f"; --recipe={reduced} runs without" if reduced in RECIPES.keys() - {recipe.name} else ""
+    )
+    missing = []
+    # What never downloads comes first, so that nothing is fetched in vain.
+    for name in sorted(networks(recipe.features).values(), key=lambda n: n not in ("c3d", "yolo")):
+        try:
+            NETWORKS[name].digest()
+        except CutlineError as error:
+            missing.append(str(error))
+            break
+    if recipe.word_vectors and not request.vectors_file:
+        missing.append(
+            "it needs --word-vectors, such as cc.en.300.bin from https://fasttext.cc "
+            "(or 'none', to learn them from scratch)"
+        )
+    if missing:
+        raise MissingError(f"recipe {recipe.name}: {'; and '.join(missing)}{instead}")
+    if recipe.features.cuts:
+        require("scenedetect", "shots")

@@ -1,0 +1,68 @@
+"""A semantic code by recall: what was said of the training clips that a video resembles."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from trainer.layers.alignment import unit
+from trainer.layers.configured import Configured
+
+KEYWORDS = 16
+_NEIGHBOURS = 64
+_SHARPNESS = (40.0, 16.0)
+_KINSHIP = 0.04  # Added to the cosine of clips from the video's own dataset.
+
+
+@keras.saving.register_keras_serializable("cutline", "Recall")  # Its name in saved Keras files.
+class NearestClips(Configured):
+    """Holds each training clip's mean caption vector, its keywords, and the share that use each.
+
+    Call with unit vectors [batch, width]. In training, `own` [batch] names a memory to pass over,
+    so that a clip does not recall itself, and `foreign` [batch] is 1 outside the main dataset.
+
+    Returns:
+        A sharp and a broad average of the nearest memories, [batch, 2 * width], and their mean
+        keyword shares, [batch, words].
+    """
+
+    def __init__(self, memories: int, width: int, words: int, **kwargs: Any) -> None:
+        super().__init__({"memories": memories, "width": width, "words": words}, **kwargs)
+        self.words, self.neighbours = words, min(_NEIGHBOURS, memories)
+        self.vectors, self.foreign, self.keywords, self.shares = (
+            self.add_weight((memories, *shape), "zeros", dtype, trainable=False, name=name)
+            for name, shape, dtype in (
+                ("vectors", (width,), "float32"),
+                ("foreign", (), "float32"),
+                ("keywords", (KEYWORDS,), "int32"),
+                ("shares", (KEYWORDS,), "float32"),
+            )
+        )
+        start = keras.initializers.Constant(np.log(_SHARPNESS).tolist())
+        self.sharpness = self.add_weight((len(_SHARPNESS),), start, name="sharpness")
+        self.built = True
+
+    def remember(self, first: int, **rows: np.ndarray) -> None:
+        """Fills the memories from `first` on, given each weight's rows by its name."""
+        for name, value in rows.items():
+            weight = getattr(self, name)
+            weight.assign(np.concatenate([weight.numpy()[:first], value]).astype(weight.dtype))
+
+    def call(self, x: Any, own: Any = None, foreign: Any = None) -> tuple[Any, Any]:
+        strangers = self.foreign if foreign is None else ops.abs(self.foreign - foreign[:, None])
+        likeness = ops.einsum("bw,mw->bm", x, self.vectors) - _KINSHIP * strangers
+        if own is not None:
+            itself = ops.arange(self.vectors.shape[0], dtype="int32") == own[:, None]
+            likeness = ops.where(itself, -2.0, likeness)
+        likeness, nearest = ops.top_k(likeness, self.neighbours)
+        weights = ops.softmax(likeness[:, None] * ops.exp(self.sharpness)[:, None])
+        averages = unit(ops.matmul(weights, ops.take(self.vectors, nearest, 0)))
+
+        batch = ops.shape(x)[0]
+        shares = ops.mean(weights, 1)[..., None] * ops.take(self.shares, nearest, 0)
+        row = ops.arange(batch, dtype="int32")[:, None, None] * self.words
+        places = ops.reshape(row + ops.take(self.keywords, nearest, 0), (-1, 1))
+        said = ops.scatter(places, ops.reshape(shares, (-1,)), (batch * self.words,))
+        width = len(_SHARPNESS) * x.shape[-1]
+        return ops.reshape(averages, (-1, width)), ops.reshape(said, (-1, self.words))

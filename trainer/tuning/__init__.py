@@ -1,0 +1,1 @@
+"""Ways to spend less arithmetic on a CPU. None changes a result."""
