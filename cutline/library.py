@@ -1,0 +1,86 @@
+"""`cutline.index` and `cutline.search`. Each imports what it needs only when it is called."""
+
+import functools
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pipeline.errors import CutlineError
+from serving.library.results import IndexReport, Moment
+from trainer.startup.quiet import quieten_tensorflow
+
+if TYPE_CHECKING:
+    from serving.captioning.engine import Engine
+    from serving.library.searching import Catalogue
+
+_Path = str | os.PathLike[str]
+
+
+def index(
+    folder: _Path,
+    index: _Path | None = None,
+    *,
+    target: str | None = None,
+    model: "Engine | None" = None,
+) -> IndexReport:
+    """Builds or updates the catalogue of every video below a folder.
+
+    Args:
+        folder: Where the videos are. One index can hold several folders.
+        index: The folder in which to keep the catalogue. The default is in Cutline's cache.
+        target: A server's HOST:PORT, whose model then does the work.
+        model: What `load` or `connect` returned, in place of the packaged model.
+
+    A video that cannot be read stops no other, and is listed in the report's `failed`.
+    """
+    quieten_tensorflow()
+    from serving.library.indexing import update
+
+    if target and model:
+        raise CutlineError("give a target or a model, not both")
+    with ExitStack() as stack:
+        if target:
+            from serving.captioning.client import Client
+
+            model = stack.enter_context(Client(target))
+        elif model is None:
+            from serving.captioning.local import LocalModel
+
+            model = LocalModel()
+        return update(model, Path(folder), None if index is None else Path(index))
+
+
+def search(
+    text: str | None = None, index: _Path | None = None, *, like: _Path | None = None, top: int = 10
+) -> list[Moment]:
+    """The moments of a catalogue that fit best, best first.
+
+    Args:
+        text: What to look for, such as "a dog on a beach".
+        index: The folder that `index` was given.
+        like: A picture to look for, in place of a text.
+        top: How many moments to return at most.
+
+    The catalogue stays in memory for the next call, which also sees what was indexed meanwhile.
+    """
+    quieten_tensorflow()
+    place = None if index is None else Path(index)
+    if text is not None and like is None:
+        return _catalogue(place).search(text, top)
+    if like is not None and text is None:
+        return _catalogue(place).search_like(Path(like), top)
+    raise CutlineError("search for a text or for a picture (like=), one of the two")
+
+
+def _catalogue(index: Path | None) -> "Catalogue":
+    from serving.library._database import file_of
+
+    return _opened(file_of(index).absolute())
+
+
+@functools.lru_cache(maxsize=1)
+def _opened(file: Path) -> "Catalogue":
+    from serving.library.searching import Catalogue
+
+    return Catalogue(file)
