@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NoReturn
 
 from pipeline.errors import CutlineError
@@ -32,3 +33,26 @@ def positive_number(text: str) -> float:
     except ValueError:
         pass
     raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
+
+
+def add_features_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--features",
+        type=_named_path,
+        action="append",
+        default=[],
+        metavar="STREAM=PATH",
+        help="ready-made appearance, motion or audio (.npy, .npz, HDF5), or objects (YOLO labels)",
+    )
+
+
+def named_folder(text: str) -> tuple[str, Path | None]:
+    name, _, folder = text.partition("=")
+    return name, Path(folder).expanduser() if folder else None
+
+
+def _named_path(text: str) -> tuple[str, Path]:
+    name, path = named_folder(text)
+    if path is None:
+        raise argparse.ArgumentTypeError(f"{text!r} is not STREAM=PATH, such as appearance=rgb.h5")
+    return name, path

@@ -6,7 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from pipeline.errors import run_command
-from pipeline.flags import Parser, positive_number, whole_number
+from pipeline.flags import Parser, add_features_flag, named_folder, positive_number, whole_number
 from preprocessing.backbones import BACKBONES, DETECTORS
 from preprocessing.datasets import DATASETS
 from preprocessing.features.specification import ACTIONS, MOTIONS
@@ -30,17 +30,6 @@ def add_recipe_flags(parser: argparse.ArgumentParser) -> None:
     flag("--actions", choices=(*ACTIONS, NONE), help="in place of the recipe's")
     flag("--audio", action="store_true", help="also read the soundtrack")
     add_features_flag(parser)
-
-
-def add_features_flag(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--features",
-        type=_named_path,
-        action="append",
-        default=[],
-        metavar="STREAM=PATH",
-        help="ready-made appearance, motion or audio (.npy, .npz, HDF5), or objects (YOLO labels)",
-    )
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -79,7 +68,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     )
     flag(
         "--also",
-        type=_named_folder,
+        type=named_folder,
         action="append",
         default=[],
         metavar="DATASET=DIR",
@@ -113,18 +102,6 @@ def main(arguments: list[str] | None = None) -> int:
     parser = Parser(prog="python -m trainer.task", description=__doc__)
     add_flags(parser)
     return run_command(lambda: run(parser.parse_args(arguments)))
-
-
-def _named_folder(text: str) -> tuple[str, Path | None]:
-    name, _, folder = text.partition("=")
-    return name, Path(folder).expanduser() if folder else None
-
-
-def _named_path(text: str) -> tuple[str, Path]:
-    name, path = _named_folder(text)
-    if path is None:
-        raise argparse.ArgumentTypeError(f"{text!r} is not STREAM=PATH, such as appearance=rgb.h5")
-    return name, path
 
 
 if __name__ == "__main__":

@@ -37,6 +37,7 @@ class Backbone:
 
 BACKBONES = {
     "siglip": Backbone("siglip:SiglipImage", 224, 768, 35, published.SIGLIP),
+    "siglip2": Backbone("siglip:Siglip2Image", 224, 768, 35, published.SIGLIP2),
     "resnet50": Backbone("resnet:ResNet50", 224, 2048, 8.2, published.RESNET50),
     "inception-resnet-v2": Backbone(
         "inception:InceptionResNetV2", 299, 1536, 26, published.INCEPTION_RESNET_V2

@@ -41,4 +41,5 @@ class Norm(Frozen):
     def call(self, x: Any) -> Any:
         x = x - ops.mean(x, -1, keepdims=True)
         scale = ops.rsqrt(ops.mean(x * x, -1, keepdims=True) + self.epsilon)
-        return x * scale * self.given["weight"] + self.given["bias"]
+        # Were the gain last, conversion would fold it into the next weights and spoil 8 bits.
+        return x * self.given["weight"] * scale + self.given["bias"]

@@ -3,9 +3,12 @@
 import json
 import logging
 import os
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from pipeline.errors import CutlineError
 from pipeline.manifest import joint_digest, remembered_digest
@@ -15,10 +18,17 @@ log = logging.getLogger("cutline")
 
 @dataclass(frozen=True)
 class HubModel:
-    """A repository on huggingface.co, and the variable that names a local copy of it."""
+    """A repository on huggingface.co, and the variable that names a local copy of it.
+
+    Attributes:
+        revision: The commit to download, so that a later upload changes nothing here.
+        megabytes: The size of its weights, which the user is told before they are fetched.
+    """
 
     repository: str
     variable: str
+    revision: str | None = None
+    megabytes: int | None = None
 
     def local(self, name: str) -> Path | None:
         """The file if it is on this disk already."""
@@ -27,7 +37,7 @@ class HubModel:
             return path if path.is_file() else None
         from huggingface_hub import try_to_load_from_cache
 
-        cached = try_to_load_from_cache(self.repository, name)
+        cached = try_to_load_from_cache(self.repository, name, revision=self.revision)
         return Path(cached) if isinstance(cached, str) else None
 
     def file(self, name: str) -> Path:
@@ -39,9 +49,10 @@ class HubModel:
             raise CutlineError(f"{folder} ({self.variable}) has no {name}; get it from {source}")
         from huggingface_hub import hf_hub_download
 
-        log.info("Downloading %s from %s, once", name, source)
+        size = f" ({self.megabytes:,} MB)" if self.megabytes and name.endswith("tensors") else ""
+        log.info("Downloading %s%s from %s, once", name, size, source)
         try:
-            return Path(hf_hub_download(self.repository, name))
+            return Path(hf_hub_download(self.repository, name, revision=self.revision))
         except Exception as error:  # Each release of the client has its own network errors.
             raise CutlineError(
                 f"cannot download {name} from {source} ({type(error).__name__}); "
@@ -106,6 +117,11 @@ class Tensors:
 
     def within(self, name: str) -> "Tensors":
         return Tensors(self.checkpoint, f"{self.prefix}.{name}")
+
+    def rows(self, name: str) -> Callable[[Iterable[int]], np.ndarray]:
+        """Looks rows up in a matrix without reading the rest of it."""
+        matrix = self.checkpoint.get_slice(f"{self.prefix}.{name}")
+        return lambda places: np.concatenate([matrix[n : n + 1] for n in places])
 
     def __getitem__(self, name: str) -> Any:
         return self.checkpoint.get_tensor(f"{self.prefix}.{name}")

@@ -1,4 +1,4 @@
-"""SigLIP base/16 (Zhai et al. 2023): two towers that put frames and sentences in one space."""
+"""SigLIP base/16 (Zhai et al. 2023) and SigLIP 2: towers that put frames and text in one space."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import numpy as np
 from keras import ops
 
 from preprocessing.backbones.frozen import Linear, Norm
-from preprocessing.backbones.weights import SIGLIP, Tensors
+from preprocessing.backbones.weights import SIGLIP, SIGLIP2, HubModel, Tensors
 
 WIDTH, HEADS, DEPTH, PATCH, TEXT_POSITIONS = 768, 12, 12, 16, 64
 _EPSILON = 1e-6
@@ -35,9 +35,7 @@ class FeedForward(keras.Layer):
         self.built = True
 
     def call(self, x: Any) -> Any:
-        h = self.up(self.norm(x))
-        # GELU's tanh form, written as one sigmoid and no power.
-        return x + self.down(h * ops.sigmoid(h * (1.5957691216 + 0.0713548163 * h * h)))
+        return x + self.down(ops.gelu(self.up(self.norm(x)), approximate=True))
 
 
 class Block(keras.Layer):
@@ -82,9 +80,11 @@ class Transformer(keras.Layer):
 class SiglipImage(keras.Layer):
     """The image tower: RGB in 0..255, [frames, 224, 224, 3], to vectors [frames, 768]."""
 
+    published = SIGLIP
+
     def __init__(self) -> None:
         super().__init__()
-        tensors = SIGLIP.tensors("vision_model")
+        tensors = self.published.tensors("vision_model")
         head = tensors.within("head")
         self.patches = Linear.of(tensors, "embeddings.patch_embedding")
         self.transformer = Transformer(tensors, "post_layernorm")
@@ -105,20 +105,34 @@ class SiglipImage(keras.Layer):
         return self.feed_forward(self.out(_attend(probe, self.key(x), self.value(x), 1, side**2)))
 
 
-class SiglipText(keras.Layer):
-    """The text tower: token ids [sentences, 64] to vectors [sentences, 768].
+class Siglip2Image(SiglipImage):
+    published = SIGLIP2
+
+
+class SentenceEncoder(keras.Layer):
+    """The text tower less its table of words: [sentences, 64, 768] to vectors [sentences, 768].
 
     The tower uses some padding positions as working memory, so all 64 must be computed.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, published: HubModel) -> None:
         super().__init__()
-        tensors = SIGLIP.tensors("text_model")
-        self.words = keras.Variable(tensors["embeddings.token_embedding.weight"], trainable=False)
+        tensors = published.tensors("text_model")
         self.transformer = Transformer(tensors, "final_layer_norm")
         self.head = Linear.of(tensors, "head")
         self.built = True
 
+    def call(self, x: Any) -> Any:
+        return self.head(ops.reshape(self.transformer(x), (-1, TEXT_POSITIONS, WIDTH))[:, -1])
+
+
+class SiglipText(SentenceEncoder):
+    """SigLIP's whole text tower: token ids [sentences, 64] to vectors [sentences, 768]."""
+
+    def __init__(self) -> None:
+        super().__init__(SIGLIP)
+        words = SIGLIP.tensors("text_model")["embeddings.token_embedding.weight"]
+        self.words = keras.Variable(words, trainable=False)
+
     def call(self, ids: Any) -> Any:
-        x = self.transformer(ops.take(self.words, ids, axis=0))
-        return self.head(ops.reshape(x, (-1, TEXT_POSITIONS, WIDTH))[:, -1])
+        return super().call(ops.take(self.words, ids, axis=0))

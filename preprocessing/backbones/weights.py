@@ -11,6 +11,7 @@ __all__ = [
     "INCEPTION_RESNET_V2",
     "RESNET50",
     "SIGLIP",
+    "SIGLIP2",
     "YOLO",
     "HubModel",
     "Tensors",
@@ -35,9 +36,20 @@ class Weights(Protocol):
         """The classes' names in the order of the output; none if the network names nothing."""
 
 
-SIGLIP = HubModel("google/siglip-base-patch16-224", "CUTLINE_SIGLIP_DIR")
-RESNET50 = HubModel("microsoft/resnet-50", "CUTLINE_RESNET50_DIR")
-DETR = HubDetector("facebook/detr-resnet-50", "CUTLINE_DETR_DIR")
+SIGLIP = HubModel(
+    "google/siglip-base-patch16-224",
+    "CUTLINE_SIGLIP_DIR",
+    revision="7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+    megabytes=813,
+)
+SIGLIP2 = HubModel(
+    "google/siglip2-base-patch16-224",
+    "CUTLINE_SIGLIP2_DIR",
+    revision="75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+    megabytes=1501,
+)
+RESNET50 = HubModel("microsoft/resnet-50", "CUTLINE_RESNET50_DIR", megabytes=102)
+DETR = HubDetector("facebook/detr-resnet-50", "CUTLINE_DETR_DIR", megabytes=167)
 INCEPTION_RESNET_V2 = KerasApplication(
     "https://storage.googleapis.com/tensorflow/keras-applications/inception_resnet_v2/"
     "inception_resnet_v2_weights_tf_dim_ordering_tf_kernels_notop.h5",

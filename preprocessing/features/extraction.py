@@ -13,6 +13,7 @@ from pipeline.cache import ArrayCache, Arrays
 from pipeline.errors import VideoError
 from pipeline.manifest import file_digest, fingerprint
 from preprocessing.backbones import NETWORKS, load_backbone
+from preprocessing.backbones.picture_text import PICTURE_TEXT
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import Sampler, networks, samplers, streams
 from preprocessing.video.sampling import Sampling, pixels
@@ -76,6 +77,8 @@ def _cached(network: str | None, sampler: Sampler, video: Path, digest: str) -> 
 def _seen(network: str | None, sampler: Sampler, items: Any, stored: bool = True) -> np.ndarray:
     if network is None:
         return np.asarray(items, np.float32)[:, None]
+    if network in PICTURE_TEXT and PICTURE_TEXT[network].in_8_bits:
+        return PICTURE_TEXT[network].pictures(items)
     group, run, outputs = sampler.group, _runner(network, stored), []
     chunk = steps_at_once(sampler) * group
     for start in range(0, len(items), chunk):

@@ -10,7 +10,7 @@ from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import Stream
 from preprocessing.text.sentences import embed_sentences
 
-_SIGLIP_SCALE = 117.3  # The checkpoint's own: exp(logit_scale).
+_SIGLIP_SCALE = 117.3  # The first SigLIP's own: exp(logit_scale).
 
 
 Head = Callable[[Any, Any], Any]
@@ -21,7 +21,8 @@ def head(spec: FeatureSpec, stream: Stream) -> Head:
     if stream.backbone == "differences":
         return differences
     if stream.name == "actions" and stream.backbone == "siglip":
-        verbs = _SIGLIP_SCALE * embed_sentences([f"a photo of {v}" for v in spec.action_labels]).T
+        prompts = [f"a photo of {verb}" for verb in spec.action_labels]
+        verbs = _SIGLIP_SCALE * embed_sentences(prompts, spec.backbone).T
         return lambda seen, _: ops.softmax(ops.matmul(ops.normalize(seen), verbs))
     if stream.input == "motion_frames":
         start = C3D_LAYER * ("c3d-fc6", "c3d-fc7", "c3d").index(stream.backbone)

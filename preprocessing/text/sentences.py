@@ -2,19 +2,16 @@
 
 import functools
 import math
-import string
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from pipeline.cache import ArrayCache
 from pipeline.progress import progress
-from preprocessing.backbones.weights import SIGLIP
+from preprocessing.backbones.picture_text import picture_text
 
 _BLOCK = 64  # Sentences in one cache entry: the most that an interruption loses.
-_BATCH = 16
-_END_AND_PAD = 1
 
 
 def representative(clips: Sequence[Sequence[str]], count: int) -> list[list[str]]:
@@ -53,9 +50,10 @@ def _gain(worth: dict[str, float], caption: str) -> float:
     return sum(worth[word] for word in words) / (len(words) + 6)
 
 
-def embed_sentences(sentences: Sequence[str]) -> np.ndarray:
+def embed_sentences(sentences: Sequence[str], backbone: str = "siglip") -> np.ndarray:
     """Unit vectors [sentences, 768]. An interrupted call goes on where it stopped."""
-    cache = ArrayCache(f"sentences/{SIGLIP.digest()[:16]}")
+    towers = picture_text(backbone)
+    cache = ArrayCache(f"sentences/{towers.weights.digest()[:16]}")
     wanted = dict.fromkeys(sentences)
     known = {
         sentence: vector
@@ -64,34 +62,13 @@ def embed_sentences(sentences: Sequence[str]) -> np.ndarray:
         if sentence in wanted
     }
     if missing := [sentence for sentence in wanted if sentence not in known]:
-        tower = _text_tower()
         with progress("Embedding captions", len(missing), "captions") as advance:
             for start in range(0, len(missing), _BLOCK):
                 block = missing[start : start + _BLOCK]
-                computed = tower(block)
+                computed = towers.sentences(block)
                 cache.put(block, {"sentences": np.array(block), "vectors": computed})
                 known.update(zip(block, computed, strict=True))
                 advance(len(block))
     vectors: np.ndarray = np.stack([known[sentence] for sentence in sentences])
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     return vectors
-
-
-def _text_tower() -> Callable[[Sequence[str]], np.ndarray]:
-    import sentencepiece
-
-    from preprocessing.backbones.siglip import TEXT_POSITIONS, SiglipText
-    from preprocessing.runtime.graphs import compiled
-
-    pieces = sentencepiece.SentencePieceProcessor(model_file=str(SIGLIP.file("spiece.model")))
-    tower = compiled(SiglipText())
-    no_punctuation = str.maketrans("", "", string.punctuation)
-
-    def embed(sentences: Sequence[str]) -> np.ndarray:
-        ids = np.full((len(sentences), TEXT_POSITIONS), _END_AND_PAD, np.int32)
-        for row, sentence in zip(ids, sentences, strict=True):
-            tokens = pieces.encode(sentence.lower().translate(no_punctuation))[: TEXT_POSITIONS - 1]
-            row[: len(tokens)] = tokens
-        return np.concatenate([tower(ids[n : n + _BATCH]) for n in range(0, len(ids), _BATCH)])
-
-    return embed

@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from pipeline.errors import VideoError
+from pipeline.manifest import fingerprint
 from preprocessing.video import open_video
 from serving.captioning.results import Caption, Timeline
 from serving.captioning.timeline import joined, steps_at, timeline
@@ -26,6 +27,11 @@ class Engine(ABC):
     @property
     @abstractmethod
     def contract(self) -> Contract: ...
+
+    @property
+    def identity(self) -> str:
+        """Changes when the model or its options do, so that stored results can be told stale."""
+        return fingerprint(self.contract.to_json())
 
     @abstractmethod
     def from_frames(self, videos: Sequence[Frames]) -> list[Caption]:
@@ -53,9 +59,21 @@ class Engine(ABC):
             some = paths[start : start + _VIDEOS_AT_ONCE]
             yield from self._with_one_model(functools.partial(self._caption_batch, some))
 
-    def timeline(self, video: VideoPath) -> Timeline:
-        """The video cut where the boundary detector fires, with a sentence for each part."""
-        return self._with_one_model(lambda: timeline(self, Path(video)))
+    def timeline(
+        self,
+        video: VideoPath,
+        *,
+        longest: float | None = None,
+        on_progress: Callable[[int, int], object] | None = None,
+    ) -> Timeline:
+        """The video cut where the scene changes, with a sentence for each part.
+
+        Args:
+            longest: The most seconds that one part may last.
+            on_progress: Is given the frames seen and their total. It may raise, to cancel.
+        """
+        work = functools.partial(timeline, longest=longest, on_progress=on_progress)
+        return self._with_one_model(lambda: work(self, Path(video)))
 
     def boundaries(self, video: VideoPath) -> tuple[np.ndarray, np.ndarray]:
         """The times of the frames that `caption` sees, and each one's boundary probability."""

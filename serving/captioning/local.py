@@ -11,6 +11,8 @@ import numpy as np
 
 from pipeline.cache import Arrays
 from pipeline.errors import CutlineError, VideoError
+from pipeline.manifest import fingerprint
+from preprocessing.backbones.picture_text import picture_text
 from preprocessing.features.extraction import streams_of
 from preprocessing.features.sources import FeatureSources
 from preprocessing.features.streams import streams
@@ -71,6 +73,10 @@ class LocalModel(Engine):
     def contract(self) -> Contract:
         return contract_of(self._architecture, self._features, self._decoding)
 
+    @property
+    def identity(self) -> str:
+        return fingerprint([storage.identity(self._stored[1]), self._decoding.beam, self._fast])
+
     @functools.cached_property
     def model(self) -> "Captioner":
         return storage.load_model(*self._stored)
@@ -119,9 +125,8 @@ class LocalModel(Engine):
         return self._begin(sampling.jpegs_at(video, times))
 
     def _begin(self, jpegs: Iterable[bytes]) -> Iterator[np.ndarray]:
-        from preprocessing.backbones import siglip_onnx
-
-        return siglip_onnx.begin(jpegs, in_8_bits=self._fast)
+        towers = picture_text(self._features.backbone)
+        return replace(towers, in_8_bits=towers.in_8_bits or self._fast).begin(jpegs)
 
     def _finish(self, begun: list[Iterator[np.ndarray]]) -> list[Caption]:
         _ = self.model  # The first time, this imports TensorFlow while the frames are seen.

@@ -77,7 +77,7 @@ def test_the_text_tower_matches_its_reference(siglip, reference):
 
 
 def test_offline_it_says_how_to_name_a_folder(monkeypatch):
-    def offline(*_):
+    def offline(*_, **__):
         raise ConnectionError
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)

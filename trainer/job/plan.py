@@ -29,12 +29,12 @@ class Plan:
     given: FeatureSources
 
 
-def plan(request: Request) -> Plan:
+def plan(request: Request, dataset: Dataset | None = None) -> Plan:
     recipe, given = request.resolved(), FeatureSources.open(dict(request.features))
     job_dir, chosen = request.directory(recipe), settings.of(request, recipe)
     settings.check(job_dir, chosen)
     requirements.check(recipe, request, given)
-    whole, others = sources.main_dataset(request), sources.other_datasets(request)
+    whole, others = dataset or sources.main_dataset(request), sources.other_datasets(request)
     dataset = sources.without_excluded(whole, request)
     given = sources.matched(given, whole, request.data_dir)
     recipe = sources.completed(recipe, dataset, given, inherited=bool(request.init_from))

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from pipeline.errors import CutlineError, MissingError, require
 from preprocessing.backbones import NETWORKS
+from preprocessing.backbones.picture_text import PICTURE_TEXT
 from preprocessing.features.sources import FeatureSources
 from preprocessing.features.streams import networks, streams
 from trainer.config import Recipe
@@ -30,8 +31,8 @@ def _check_streams(recipe: Recipe) -> None:
         raise CutlineError(f"the recipe {recipe.name} is left with no stream to read")
     if unread := names - readable:
         raise CutlineError(f"the {model} model reads no {min(unread)} stream; gru-eve does")
-    if spec.actions == "siglip" and spec.backbone != "siglip":
-        raise CutlineError("--actions=siglip scores the appearance frames: add --backbone=siglip")
+    if spec.actions == "siglip" and spec.backbone not in PICTURE_TEXT:
+        raise CutlineError("--actions=siglip scores the appearance frames: add --backbone=siglip2")
     if spec.ready_made and (recipe.stand_ins or spec.cuts):
         raise MissingError(f"the recipe {recipe.name} needs videos, not ready-made features")
 

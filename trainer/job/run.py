@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from pipeline.errors import CutlineError
 from pipeline.locks import locked
 from pipeline.manifest import fingerprint
+from preprocessing.datasets import Dataset
 from trainer import storage
 from trainer.export.saved_model import IN_JOB, export
 from trainer.job import estimate, settings
@@ -36,9 +37,16 @@ class Outcome:
     failures: list[str]
 
 
-def run(request: Request, scorer: "Scorer | None" = None) -> Outcome:
-    """Several runs may share a `scorer`, which then reads the references once."""
-    planned = plan(request)
+def run(
+    request: Request, scorer: "Scorer | None" = None, dataset: Dataset | None = None
+) -> Outcome:
+    """Trains, scores and exports.
+
+    Args:
+        scorer: Several runs may share one, which then reads the references once.
+        dataset: In place of the one that the request names, such as a fold of it.
+    """
+    planned = plan(request, dataset)
     recipe, job_dir = planned.recipe, planned.job_dir
     differences = "".join(f"\n  - {departure}" for departure in departures(recipe))
     log.info("Recipe %s departs from the paper:%s", recipe.name, differences)
@@ -107,7 +115,11 @@ def _teacher(planned: Plan, strategy: Any, scorer: "Scorer | None") -> Path | No
             "train the boundary model first, and name its job with --boundaries-from"
         )
     name, job_dir = recipe.name.removesuffix("-chunks"), planned.job_dir / "boundary"
-    run(replace(request, recipe=name, model=None, job_dir=job_dir, export=False), scorer)
+    run(
+        replace(request, recipe=name, model=None, job_dir=job_dir, export=False),
+        scorer,
+        planned.dataset,
+    )
     return job_dir
 
 

@@ -1,0 +1,150 @@
+"""Runs Keras code on a CPU with LiteRT, which starts in a fraction of TensorFlow's time.
+
+The code is traced and converted once, in a process of its own, and the result is cached. So each
+network has one definition, and the caller never imports TensorFlow.
+"""
+
+import logging
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pipeline.cache import cache_home
+from pipeline.errors import CorruptError, CutlineError
+from pipeline.locks import locked
+from pipeline.manifest import Format, fingerprint
+
+log = logging.getLogger("cutline")
+Input = tuple[Sequence[int | None], str]
+"""A shape, in which None is any length, and a type such as "float32"."""
+Make = Callable[[], tuple[Callable[..., Any], Sequence[Input]]]
+_FORMAT = Format("converted network", 1)
+_NETWORK = "network.tflite"
+_starting = threading.Lock()
+
+
+def converted(
+    name: str, key: Any, make: Make, *, in_8_bits: bool = True, threads: int = 1
+) -> Callable[..., Any]:
+    """A function of NumPy arrays that gives an array, or a tuple of them. Threads may share it.
+
+    Args:
+        name: What the user is told is being converted.
+        key: All that decides the result, as JSON can hold it: the weights' digest, the shapes, and
+            a number to raise when the code changes.
+        make: Builds the layers, and returns a function of tensors with its inputs. It is pickled,
+            so it is a module's own function or a `functools.partial` of one.
+        in_8_bits: Multiply by weights in integers, with a scale for each row and column.
+        threads: How many each call uses.
+    """
+    home = cache_home() / "converted" / f"v{_FORMAT.version}" / fingerprint([name, key, in_8_bits])
+    path = home / "network" / _NETWORK
+    if not _is_whole(path):
+        with locked(home, wait=True):
+            if not _is_whole(path):
+                log.info("Converting %s for this processor, once. It takes about a minute", name)
+                _convert(name, make, in_8_bits, path)
+    return _Network(path, threads)
+
+
+def cores() -> int:
+    """How many this process may use."""
+    usable = getattr(os, "sched_getaffinity", None)
+    return len(usable(0)) if usable else os.cpu_count() or 1
+
+
+def _is_whole(path: Path) -> bool:
+    """By its size and time: a checksum would take as long as a caption."""
+    try:
+        stated = _FORMAT.read_file(path.with_name("written.json"))["file"]
+        return bool(stated == [path.stat().st_size, int(path.stat().st_mtime)])
+    except (CorruptError, FileNotFoundError):
+        return False
+
+
+def _convert(name: str, make: Make, in_8_bits: bool, path: Path) -> None:
+    environment = {
+        "PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[2]), *sys.path]),
+        "KERAS_BACKEND": "tensorflow",
+        "CUDA_VISIBLE_DEVICES": "",
+    }
+    with _FORMAT.write(path.parent, {"name": name}) as draft:
+        network = draft / _NETWORK
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", "preprocessing.runtime._conversion"],
+            input=pickle.dumps((make, in_8_bits, network)),
+            env=os.environ | environment,
+            capture_output=True,
+        )
+        if done.returncode:
+            said = done.stderr.decode(errors="replace").strip()
+            log.debug("%s", said)
+            killed = "it was killed, probably for want of memory"
+            cause = killed if done.returncode == -9 else said.rpartition("\n")[2][:300]
+            raise CutlineError(f"{path.parent}: cannot convert {name}: {cause}")
+        written = [network.stat().st_size, int(network.stat().st_mtime)]
+        _FORMAT.write_file(draft / "written.json", {"file": written})
+
+
+class _Network:
+    """An interpreter serves one call at a time, so there are as many as there are callers."""
+
+    def __init__(self, path: Path, threads: int) -> None:
+        self._path, self._threads = path, threads
+        self._idle: list[Any] = []
+
+    def __call__(self, *arrays: Any) -> Any:
+        try:
+            interpreter = self._idle.pop()
+        except IndexError:
+            interpreter = self._start()
+        inputs = sorted(interpreter.get_input_details(), key=_place)
+        pairs = [(i, np.asarray(x, i["dtype"])) for i, x in zip(inputs, arrays, strict=True)]
+        if resized := [(i, x) for i, x in pairs if tuple(i["shape"]) != x.shape]:
+            for one, array in resized:
+                interpreter.resize_tensor_input(one["index"], array.shape, strict=True)
+            interpreter.allocate_tensors()
+        for one, array in pairs:
+            interpreter.set_tensor(one["index"], array)
+        interpreter.invoke()
+        outputs = sorted(interpreter.get_output_details(), key=_place)
+        results = tuple(interpreter.get_tensor(output["index"]) for output in outputs)
+        self._idle.append(interpreter)
+        return results if len(results) > 1 else results[0]
+
+    def _start(self) -> Any:
+        from ai_edge_litert.interpreter import Interpreter
+
+        interpreter = Interpreter(str(self._path), num_threads=self._threads)
+        with _starting, _without_greeting():
+            interpreter.allocate_tensors()
+        return interpreter
+
+
+def _place(tensor: dict[str, Any]) -> int:
+    """Inputs and outputs are named NAME, NAME_1, NAME_2 and so on."""
+    return int(tensor["name"].partition("_")[2] or 0)
+
+
+@contextmanager
+def _without_greeting() -> Iterator[None]:
+    """LiteRT announces itself on file descriptor 2, and has no setting against that."""
+    saved = os.dup(2)
+    with tempfile.TemporaryFile() as held:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)
+            held.seek(0)
+            os.write(2, b"".join(line for line in held if not line.startswith(b"INFO: Created")))
