@@ -1,7 +1,8 @@
-"""Writes that appear whole or not at all, whenever the process dies or the disk fills."""
+"""The one place that writes. A write appears whole or not at all, and costs the user no file."""
 
-import errno
+import itertools
 import json
+import logging
 import os
 import shutil
 import uuid
@@ -10,62 +11,104 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from pipeline._home import cache_home
+from pipeline._ownership import is_ours, keep_receipt
+from pipeline.errors import CutlineError, naming_a_full_disk
+
+log = logging.getLogger("cutline")
 _PARTIAL = ".partial-"
+_DRAFT_DIGITS = 12
 
 
 @contextmanager
-def atomic_path(target: Path) -> Iterator[Path]:
-    """Yields a hidden path beside `target`; the file or folder made there then takes its place."""
+def atomic_path(target: Path, *, overwrite: bool = False) -> Iterator[Path]:
+    """Yields a hidden path beside `target`; the file or folder made there then takes its place.
+
+    What is at `target` must be Cutline's own, unchanged, or an entry of its cache. `overwrite`
+    also gives up another file, but never a folder. For a path that the user named, see
+    `pipeline.outputs`.
+    """
+    is_cached = cache_home().resolve() in target.resolve().parents
+    _check(target, overwrite, is_cached)
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = _hidden(target)
     try:
-        yield draft
-        _flush(draft)
-        if target.is_dir():
-            discard(target)  # No portable call renames over a folder that holds files.
+        with naming_a_full_disk(target):
+            yield draft
+            _flush(draft)
+        _check(target, overwrite, is_cached)  # Making the draft may have taken hours.
+        if not is_cached:
+            keep_receipt(draft, target.name)
+        if target.is_dir() and draft.is_dir():
+            _remove_whole(target)  # No portable call renames over a folder that holds files.
+        elif target.is_file() and draft.is_file():
+            shutil.copymode(target, draft)
         os.replace(draft, target)
     except OSError as error:
-        if error.filename is None or str(error.filename).startswith(str(draft)):
+        if error.errno and str(error.filename or draft).startswith(str(draft)):
             error.filename = str(target)
-        raise
-    except Exception as error:
-        # TensorFlow reports a full disk in an exception of its own.
-        for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            if os.strerror(code) in str(error):
-                raise OSError(code, os.strerror(code), str(target)) from error
         raise
     finally:
         _remove(draft)
 
 
-def write_text(target: Path, text: str) -> None:
-    with atomic_path(target) as draft:
+def write_text(target: Path, text: str, *, overwrite: bool = False) -> None:
+    with atomic_path(target, overwrite=overwrite) as draft:
         draft.write_text(text, encoding="utf-8")
 
 
-def write_json(target: Path, value: Any) -> None:
-    write_text(target, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+def write_json(target: Path, value: Any, *, overwrite: bool = False) -> None:
+    text = json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+    write_text(target, text, overwrite=overwrite)
+
+
+def make_way(path: Path) -> None:
+    """Frees a name that Cutline needs in a folder of its own, such as a job's.
+
+    What is there and was changed, by damage or by hand, is kept under another name.
+    """
+    if not os.path.lexists(path) or is_ours(path):
+        return
+    names = (path.with_name(f"kept-{n}-{path.name}") for n in itertools.count(1))
+    kept = path.rename(next(name for name in names if not os.path.lexists(name)))
+    log.warning("warning: %s: not as Cutline wrote it, so it is kept as %s", path, kept.name)
 
 
 def discard(path: Path) -> None:
-    """Removes a folder so that no reader sees it half gone."""
+    """Removes what Cutline wrote, so that no reader sees it half gone. Anything else is left."""
+    if is_ours(path):
+        _remove_whole(path)
+
+
+def sweep(folder: Path) -> None:
+    """Removes the drafts that killed runs left in `folder`. The caller holds its lock."""
+    for draft in folder.glob(f"{_PARTIAL}{'[0-9a-f]' * _DRAFT_DIGITS}*"):
+        _remove(draft)
+
+
+def _check(target: Path, overwrite: bool, is_cached: bool) -> None:
+    if not target.exists() or is_cached or (overwrite and target.is_file()):
+        return
+    is_empty = target.is_dir() and not any(target.iterdir())
+    if not (is_empty or is_ours(target)):
+        raise CutlineError(
+            f"{target}: {'holds files that' if target.is_dir() else 'is a file that'} Cutline did "
+            "not write, or that were changed since; move it away, or choose another place"
+        )
+
+
+def _hidden(target: Path) -> Path:
+    return target.with_name(f"{_PARTIAL}{uuid.uuid4().hex[:_DRAFT_DIGITS]}{target.suffix}")
+
+
+def _remove_whole(path: Path) -> None:
     hidden = _hidden(path)
     os.replace(path, hidden)
     _remove(hidden)
 
 
-def sweep(folder: Path) -> None:
-    """Removes the drafts that killed runs left in `folder`. The caller holds its lock."""
-    for draft in folder.glob(f"{_PARTIAL}*"):
-        _remove(draft)
-
-
-def _hidden(target: Path) -> Path:
-    return target.with_name(f"{_PARTIAL}{uuid.uuid4().hex[:12]}{target.suffix}")
-
-
 def _remove(path: Path) -> None:
-    if path.is_dir():
+    if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path, ignore_errors=True)
     else:
         path.unlink(missing_ok=True)

@@ -1,7 +1,6 @@
 """Where downloads and computed arrays live between runs."""
 
 import logging
-import os
 import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -9,19 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from pipeline._home import cache_home
 from pipeline.atomic import atomic_path
 from pipeline.manifest import fingerprint
 
+__all__ = ["FORMAT_VERSION", "ArrayCache", "Arrays", "cache_home"]
 log = logging.getLogger("cutline")
 FORMAT_VERSION = 1
 Arrays = dict[str, np.ndarray]
-
-
-def cache_home() -> Path:
-    """`$CUTLINE_CACHE`, else `cutline` in the user's cache folder."""
-    if chosen := os.environ.get("CUTLINE_CACHE"):
-        return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cutline"
 
 
 class ArrayCache:

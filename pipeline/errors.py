@@ -1,10 +1,12 @@
 """The errors that a user can act on, and how a command reports them."""
 
+import errno
 import importlib
 import logging
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 
@@ -32,6 +34,20 @@ def require(module: str, extra: str) -> ModuleType:
         raise MissingError(
             f"{module} is not installed: run pip install '.[{extra}]' in Cutline's checkout"
         ) from error
+
+
+@contextmanager
+def naming_a_full_disk(place: object) -> Iterator[None]:
+    """A lack of room becomes an OSError about `place`, however a library has reported it."""
+    try:
+        yield
+    except CutlineError:
+        raise
+    except Exception as error:
+        for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            if os.strerror(code) in str(error):
+                raise OSError(code, os.strerror(code), str(place)) from error
+        raise
 
 
 def one_line(error: object) -> str:

@@ -17,7 +17,10 @@ log = logging.getLogger("cutline")
 def locked(folder: Path, *, wait: bool = False) -> Iterator[None]:
     """Holds `folder` for this process. A second one is refused, or with `wait` takes its turn."""
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
+    path = folder / ".lock"
+    if path.is_file() and path.stat().st_size:  # Taking the lock would empty it.
+        raise CutlineError(f"{path}: belongs to another program; choose another folder")
+    lock = FileLock(path)
     try:
         lock.acquire(blocking=False)
     except Timeout:

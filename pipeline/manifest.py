@@ -10,21 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pipeline.atomic import atomic_path, write_json
+from pipeline._digests import file_digest, fingerprint, folder_digests
+from pipeline._ownership import MANIFEST, is_sealed
+from pipeline.atomic import atomic_path, make_way, write_json
 from pipeline.errors import CorruptError, CutlineError
 
+__all__ = ["MANIFEST", "Format", "file_digest", "fingerprint", "joint_digest", "remembered_digest"]
 log = logging.getLogger("cutline")
-MANIFEST = "manifest.json"
-
-
-def fingerprint(value: Any) -> str:
-    """A short digest of anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
-
-
-def file_digest(path: Path, algorithm: str = "sha256") -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, algorithm).hexdigest()
 
 
 def remembered_digest(path: Path) -> str:
@@ -55,12 +47,7 @@ class Format:
         with atomic_path(folder) as draft:
             draft.mkdir()
             yield draft
-            files = {
-                path.relative_to(draft).as_posix(): file_digest(path)
-                for path in sorted(draft.rglob("*"))
-                if path.is_file()
-            }
-            self.write_file(draft / MANIFEST, {**manifest, "files": files})
+            self.write_file(draft / MANIFEST, {**manifest, "files": folder_digests(draft)})
 
     def read(self, folder: Path) -> dict[str, Any]:
         """The manifest of `folder`, once every file has matched its checksum."""
@@ -86,7 +73,9 @@ class Format:
     def write_file(self, path: Path, content: dict[str, Any]) -> None:
         """Writes one JSON file that names its format and carries its own checksum."""
         content = {"format": self.kind, "format_version": self.version, **content}
-        write_json(path, {**content, "checksum": fingerprint(content)})
+        if not is_sealed(path):
+            make_way(path)
+        write_json(path, {**content, "checksum": fingerprint(content)}, overwrite=True)
 
     def read_file(self, path: Path) -> dict[str, Any]:
         try:
