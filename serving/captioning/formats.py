@@ -1,36 +1,72 @@
-"""Results as JSON and subtitles. A caption stays text in each."""
+"""Results as JSON, CSV and subtitles. A caption stays text in each."""
 
+import csv
 import html
-from collections.abc import Sequence
+import io
+import math
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from serving.captioning.results import Caption, Segment, Timeline
 
+_LINE, _LINES_IN_CUE = 42, 2  # The limits of broadcasters' and streaming services' style guides.
+_FORMULA_STARTS = (*"=+-@", *"\uff1d\uff0b\uff0d\uff20")  # Also in their full-width forms.
+
 
 def as_json(result: Caption | Timeline, n_best: int | None = None) -> dict[str, Any]:
     caption = result.caption if isinstance(result, Timeline) else result
-    entry = _scored(caption)
+    entry = {**_scored(caption), "confidence": _confidence(caption)}
     if n_best:
         entry["alternatives"] = [_scored(other) for other in caption.alternatives[:n_best]]
     if isinstance(result, Timeline):
         entry["segments"] = [
-            {"start": part.start, "end": part.end, "caption": str(part.caption)}
+            {
+                "start": part.start,
+                "end": part.end,
+                "caption": str(part.caption),
+                "confidence": _confidence(part.caption),
+            }
             for part in result.segments
         ]
     return entry
+
+
+def csv_cell(text: str) -> str:
+    """`text`, after an apostrophe if a spreadsheet would otherwise run it as a formula.
+
+    >>> csv_cell("=1+1"), csv_cell("a dog")
+    ("'=1+1", 'a dog')
+    """
+    is_formula = text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r", "\n"))
+    return f"'{text}" if is_formula else text
+
+
+def csv_row(cells: Iterable[str | float | None]) -> str:
+    """One line of CSV. Texts go through `csv_cell`, and None is an empty cell.
+
+    >>> csv_row(["-a.mp4", "a dog", -0.5, None])
+    "'-a.mp4,a dog,-0.5,\\n"
+    """
+    safe = [csv_cell(cell) if isinstance(cell, str) else cell for cell in cells]
+    # Spreadsheets in much of Europe also split at a semicolon, unless it is in quotes.
+    may_split = any(isinstance(cell, str) and {";", "\t", "\r"} & {*cell} for cell in safe)
+    line, quoting = io.StringIO(), csv.QUOTE_NONNUMERIC if may_split else csv.QUOTE_MINIMAL
+    csv.writer(line, quoting=quoting, lineterminator="\n").writerow(safe)
+    return line.getvalue()
 
 
 def srt(segments: Sequence[Segment]) -> str:
     # SubRip has no escapes, so what players read as markup becomes look-alike characters.
     plain = str.maketrans("<>{}", "\u2039\u203a()")
     return "".join(
-        f"{n}\n{_span(part, ',')}\n{_one_line(part).translate(plain)}\n\n"
-        for n, part in enumerate(segments, 1)
+        f"{n}\n{span}\n{text.translate(plain)}\n\n"
+        for n, (span, text) in enumerate(_cues(segments, ","), 1)
     )
 
 
 def vtt(segments: Sequence[Segment]) -> str:
-    cues = (f"{_span(p, '.')}\n{html.escape(_one_line(p), quote=False)}\n\n" for p in segments)
+    cues = (f"{span}\n{html.escape(text, quote=False)}\n\n" for span, text in _cues(segments, "."))
     return "WEBVTT\n\n" + "".join(cues)
 
 
@@ -43,9 +79,26 @@ def _scored(caption: Caption) -> dict[str, Any]:
     return {"caption": str(caption), "score": round(caption.score, 4)}
 
 
-def _span(part: Segment, mark: str) -> str:
-    return f"{clock(part.start, mark)} --> {clock(part.end, mark)}"
+def _confidence(caption: Caption) -> float | None:
+    return None if caption.confidence is None else round(caption.confidence, 3)
 
 
-def _one_line(part: Segment) -> str:
-    return " ".join(part.caption.split())
+def _cues(segments: Sequence[Segment], mark: str) -> Iterator[tuple[str, str]]:
+    """Time spans and their text. A caption too long for one cue shares its part among several."""
+    for part in segments:
+        lines = _even_lines(" ".join(part.caption.split()))
+        each = (part.end - part.start) / len(lines)
+        for first in range(0, len(lines), _LINES_IN_CUE):
+            last = min(first + _LINES_IN_CUE, len(lines))
+            start, end = (clock(part.start + n * each, mark) for n in (first, last))
+            yield f"{start} --> {end}", "\n".join(lines[first:last])
+
+
+def _even_lines(text: str) -> list[str]:
+    """The fewest lines that fit, at the narrowest width that needs no more of them."""
+    fewest = textwrap.wrap(text, _LINE) or [""]
+    for width in range(max(1, math.ceil(len(text) / len(fewest)) - 1), _LINE):
+        lines = textwrap.wrap(text, width, break_long_words=False)
+        if len(lines) == len(fewest) and max(map(len, lines)) <= _LINE:
+            return lines
+    return fewest

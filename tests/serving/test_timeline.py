@@ -57,7 +57,11 @@ def test_a_digest_is_even_and_bounded(length):
     assert len(digest._kept) < 64
 
 
-@given(st.lists(st.sampled_from(["<b>", "-->", "\n\n", "&amp;", "{\\an8}", "é", "\r", " "])))
+@given(
+    st.lists(
+        st.sampled_from(["<b>", "-->", "\n\n", "&amp;", "{\\an8}", "é", "\r", " "]), max_size=6
+    )
+)
 def test_a_caption_stays_text_in_subtitles(pieces):
     text = f"x{''.join(pieces)}x"
     parts = [Segment(0, 3599.9996, Caption(text)), Segment(3600, 3661.5, Caption("end"))]

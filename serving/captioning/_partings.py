@@ -1,0 +1,154 @@
+"""Where scenes begin: at a cut, a new slide, a change of activity, or when one is too long.
+
+Each rule is a stage that marks a stream of samples while it holds a few seconds of them.
+"""
+
+import bisect
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from serving.captioning._thumbnails import moved
+from serving.captioning._watching import Sample
+
+SHORTEST_PART = 3  # Frames. A fade fires on two or three running, and is one cut.
+_HARD_CUT = 2.0  # How many times more a frame changes than those around it.
+_STEADY, _NEW_SLIDE = 0.85, 0.02  # Shares of the picture.
+_ACTIVITY_SECONDS, _NEW_ACTIVITY = 3.0, 0.08  # The second is a cosine distance.
+T = TypeVar("T")
+Rule = Callable[[list[Sample], int], None]
+
+
+def with_beginnings(samples: Iterable[Sample], step: float) -> Iterator[Sample]:
+    """Sets `begins` on the first sample of each scene but the first. `step` is their spacing."""
+    span = max(SHORTEST_PART, round(_ACTIVITY_SECONDS / step))
+    samples = _applied(_place_cut, 2, _detected(samples))
+    samples = _applied(_find_slide, SHORTEST_PART, samples)
+    samples = _applied(functools.partial(_measure_novelty, span), span, samples)
+    return _applied(_find_activity, span, samples)
+
+
+def no_longer_than(longest: float, samples: Iterable[Sample], end: float) -> Iterator[Sample]:
+    """Splits longer scenes. The last two pieces share what is left, so that neither is a scrap."""
+    held: list[Sample] = []
+    start = 0.0
+
+    def split(at: float) -> list[Sample]:
+        nonlocal held, start
+        first = min(bisect.bisect_left(held, at, 1, key=lambda s: s.time), len(held) - 1)
+        before, held = held[:first], held[first:]
+        held[0].begins = start = at
+        return before
+
+    for sample in itertools.chain(samples, [None]):
+        ends = end if sample is None else sample.begins
+        reached = sample.time if sample and ends is None else ends or 0.0
+        while reached - start > 2 * longest:
+            yield from split(start + longest)
+        if ends is not None:
+            if ends - start > longest + 1e-6:
+                yield from split((start + ends) / 2)
+            yield from held
+            held, start = [], ends
+        if sample:
+            held.append(sample)
+
+
+def cuts(steps: Iterable[tuple[T, float]]) -> Iterator[tuple[T, bool]]:
+    """Marks the frames whose probability is over a half and the highest near them."""
+    reach = SHORTEST_PART - 1
+    ahead: list[tuple[T, float]] = []
+    since_cut = 1  # The first part may be one frame shorter: there is no fade to merge.
+    for step in itertools.chain(steps, [None] * reach):
+        if step is not None:
+            ahead.append(step)
+        if ahead and (step is None or len(ahead) > reach):
+            frame, probability = ahead.pop(0)
+            is_peak = bool(ahead) and all(probability >= later for _, later in ahead)
+            is_cut = probability > 0.5 and is_peak and since_cut >= SHORTEST_PART
+            since_cut = 1 if is_cut else since_cut + 1
+            yield frame, is_cut
+
+
+def _applied(rule: Rule, reach: int, samples: Iterable[Sample]) -> Iterator[Sample]:
+    """Calls `rule(near, n)` for each sample `near[n]`, with up to `reach` others on either side."""
+    near: list[Sample] = []
+    n = 0
+    for sample in itertools.chain(samples, [None]):
+        near += [sample] if sample else []
+        while n < len(near) - (reach if sample else 0):
+            rule(near, n)
+            if n == reach:
+                yield near.pop(0)
+            else:
+                n += 1
+    yield from near
+
+
+def _detected(samples: Iterable[Sample]) -> Iterator[Sample]:
+    for sample, is_cut in cuts((sample, sample.probability) for sample in samples):
+        sample.probability *= is_cut
+        yield sample
+
+
+def _place_cut(near: list[Sample], n: int) -> None:
+    """The detector can be a sample early or late. A fade has no sharp frame, and stays put."""
+    if not near[n].probability:
+        return
+    jumps = {k: _sharpest(near, k) for k in range(n - 1, n + 2)}
+    best = n if jumps[n][0] else max(jumps, key=lambda k: (jumps[k][0], k == n))
+    near[best].begins = jumps[best][1]
+
+
+def _sharpest(near: list[Sample], n: int) -> tuple[float, float]:
+    """The size and time of a hard cut since the previous sample; else 0, and the time halfway."""
+    own = near[n]
+    before, after = (
+        np.concatenate([[], *(sample.changes for sample in side)])
+        for side in (near[:n], near[n + 1 :])
+    )
+    if not own.changes.size:
+        return 0.0, own.time
+    changes = np.concatenate([before, own.changes, after])
+    jumps = []
+    for k in range(len(before), len(before) + len(own.changes)):
+        around = np.concatenate([changes[max(0, k - 2) : k], changes[k + 1 : k + 3], [0]])
+        usual = np.sort(around)[-2:][0]  # The second largest: a flash may be among them.
+        jumps.append(changes[k] - usual if changes[k] > _HARD_CUT * usual else 0.0)
+    frame = int(np.argmax(jumps)) if max(jumps) else len(jumps) // 2
+    return max(jumps), float(own.frame_times[frame])
+
+
+def _find_slide(near: list[Sample], n: int) -> None:
+    """Most of the picture stands still before and after, and some of that part is new."""
+    if n < 2 or n + 2 > len(near) or any(s.begins is not None for s in near[n - 2 : n + 3]):
+        return
+    a, b, c, d = (sample.thumbnail for sample in near[n - 2 : n + 2])
+    steady = ~moved(a, b) & ~moved(c, d)
+    if steady.mean() > _STEADY and (steady & moved(b, c)).mean() > _NEW_SLIDE:
+        size, time = _sharpest(near, n)
+        near[n].begins = time if size else None
+
+
+def _measure_novelty(span: int, near: list[Sample], n: int) -> None:
+    if len(near) - n < span or n < span:
+        return
+    if any(sample.begins is not None for sample in near[1 : 2 * span]):
+        return
+    frames = _unit(np.stack([sample.activations for sample in near[: 2 * span]]))
+    before, after = _unit(frames.reshape(2, span, -1).mean(1))
+    near[n].novelty = float(np.square(before - after).sum()) / 2
+
+
+def _find_activity(near: list[Sample], n: int) -> None:
+    own = near[n]
+    if own.novelty > _NEW_ACTIVITY and own is max(near, key=lambda sample: sample.novelty):
+        own.begins = _sharpest(near, n)[1]
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    scaled: np.ndarray = vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9)
+    return scaled
