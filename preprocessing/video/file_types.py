@@ -1,6 +1,25 @@
-"""Says what a file is when it is not what its name claims."""
+"""Says what a file is from its first bytes, whatever its name claims."""
 
+import re
 from pathlib import Path
+
+# By Pillow's names. Asking Pillow itself would import all its plug-ins for every video.
+_PICTURES = {
+    "JPEG": rb"\xff\xd8\xff",
+    "PNG": rb"\x89PNG",
+    "WEBP": rb"RIFF....WEBP",
+    "BMP": rb"BM",
+    "TIFF": rb"II[*+]\0|MM\0[*+]",
+    "AVIF": rb"....ftyp(avi[fs]|m[is]f1(....){1,8}avi[fs])",
+    "HEIF": rb"....ftyp(hei[cxms]|mif[12])",
+}
+
+
+def picture_format(path: Path) -> str | None:
+    """The format of a still or animated picture. None for all else, GIF included."""
+    with path.open("rb") as file:
+        head = file.read(64)
+    return next((name for name, start in _PICTURES.items() if re.match(start, head, re.S)), None)
 
 
 def is_page(path: Path) -> bool:

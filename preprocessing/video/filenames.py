@@ -5,13 +5,17 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipeline.errors import CutlineError
-
-IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".avif"})
+IMAGE_SUFFIXES = frozenset(
+    (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".avif", ".heic", ".heif")
+)
 MEDIA_SUFFIXES = IMAGE_SUFFIXES | {
-    *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".gif", ".ogv"),
-    *(".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".flv", ".wmv", ".mxf"),
+    *(".mp4", ".m4v", ".mov", ".qt", ".3gp", ".3g2", ".f4v", ".mkv", ".webm", ".avi", ".divx"),
+    *(".ts", ".mts", ".m2ts", ".m2t", ".mpg", ".mpeg", ".mpe", ".vob", ".vro", ".tod"),
+    *(".flv", ".wmv", ".asf", ".mxf", ".ogv", ".ogm", ".nut", ".dv", ".gif", ".apng", ".heics"),
+    *(".h264", ".h265", ".hevc", ".m1v", ".m2v", ".mjpeg", ".mjpg", ".ivf", ".obu", ".y4m"),
 }
+# Raw streams are also named .264 and .265, but so may an id end that holds a time.
+_VIDEO_SUFFIXES = (MEDIA_SUFFIXES - IMAGE_SUFFIXES) | {".264", ".265"}
 
 
 def clip_id(name: str) -> str:
@@ -31,10 +35,24 @@ def is_hidden(name: str) -> bool:
 
 
 def walk(folder: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
-    """Each folder with its folders and files, in order, less the hidden ones."""
+    """Each folder with its folders and files, in order, less the hidden ones.
+
+    Links are followed, except those that lead back to a folder on the way down.
+    """
+    above: dict[str, set[str]] = {}
     for parent, children, names in os.walk(folder, followlinks=True):
-        children[:] = sorted(name for name in children if not is_hidden(name))
+        trail = above.pop(parent, set()) | {os.path.realpath(parent)}
+        places = {name: os.path.join(parent, name) for name in children if not is_hidden(name)}
+        children[:] = sorted(name for name in places if not _leads_back(places[name], trail))
+        above.update((places[name], trail) for name in children)
         yield Path(parent), children, sorted(name for name in names if not is_hidden(name))
+
+
+def _leads_back(place: str, trail: set[str]) -> bool:
+    if not os.path.islink(place):
+        return False
+    target = os.path.realpath(place)
+    return any(Path(passed).is_relative_to(target) for passed in trail)
 
 
 def text_files(folder: Path) -> list[Path]:
@@ -43,20 +61,34 @@ def text_files(folder: Path) -> list[Path]:
     return sorted(path for path in files if path.suffix.lower() in (".txt", ".csv", ".srt"))
 
 
-def find_videos(folder: Path) -> dict[str, Path]:
-    """The videos, stills and folders of frames at any depth under `folder`, by clip id."""
-    found: dict[str, Path] = {}
+def videos_below(folder: Path) -> Iterator[Path]:
+    """Every file at any depth that is named as a video, in order. Stills are left out."""
     for place, _, names in walk(folder):
-        media = [place / name for name in names if name != clip_id(name)]
-        movies = [path for path in media if path.suffix.lower() not in IMAGE_SUFFIXES]
-        if media and not movies and place != folder:
-            media = [place]
-        thumbnails = {path.stem for path in movies}
-        for path in media:
-            if path.suffix.lower() in IMAGE_SUFFIXES and path.stem in thumbnails:
-                continue
-            clip = video_id(path.name)
-            if clip in found:
-                raise CutlineError(f"{found[clip]} and {path} have the same id; rename one")
-            found[clip] = path
+        yield from (place / name for name in names if _suffix(name) in _VIDEO_SUFFIXES)
+
+
+def media_by_id(folder: Path) -> dict[str, list[Path]]:
+    """The videos, stills and folders of frames at any depth that go by each id, videos first."""
+    videos, pictures = [], []
+    for place, _, names in walk(folder):
+        movies = [place / name for name in names if _suffix(name) in _VIDEO_SUFFIXES]
+        stills = [name for name in names if _suffix(name) in IMAGE_SUFFIXES]
+        videos += [(unicodedata.normalize("NFC", path.stem), path) for path in movies]
+        if stills and not movies and place != folder:
+            pictures.append((video_id(place.name), place))
+        else:
+            thumbnails = {path.stem for path in movies}
+            pictures += [(video_id(n), place / n) for n in stills if clip_id(n) not in thumbnails]
+    found: dict[str, list[Path]] = {}
+    for clip, path in videos + pictures:
+        found.setdefault(clip, []).append(path)
     return found
+
+
+def find_videos(folder: Path) -> dict[str, Path]:
+    """One source for each clip id under `folder`. A video is preferred to its frames."""
+    return {clip: paths[0] for clip, paths in media_by_id(folder).items()}
+
+
+def _suffix(name: str) -> str:
+    return os.path.splitext(name)[1].lower()

@@ -1,12 +1,12 @@
 """Decodes a video file by timestamp.
 
-Headers lie about duration and frame count, so one pass over the packets, decoding none, finds when
-each frame appears. A second pass decodes only the groups of pictures that hold a wanted frame.
+One pass over the packets, decoding none, finds when each frame appears. A second pass decodes only
+the groups of pictures that hold a wanted frame.
 """
 
-import array
-import logging
+import functools
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -16,115 +16,100 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 from PIL import Image
 
-from pipeline.errors import VideoError, one_line
+from pipeline.errors import VideoError
+from preprocessing.video._decoder import Decoder, FalseKeyError, first_whole_frame
+from preprocessing.video._display import Display
+from preprocessing.video._faults import blamed_on, warn_of_damage
+from preprocessing.video._glimpses import Glimpse
+from preprocessing.video._timing import scan
 from preprocessing.video.container import MAX_PIXELS, picture_stream
 
-log = logging.getLogger("cutline")
 MAX_HOURS = 24
-_WORTH_SKIPPING = 16  # Packets. Fewer may still be inside the decoder.
 
 
 class Movie:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._warned = False
+        self.damage: str | None = None
         with picture_stream(path) as (container, stream):
-            self._scan(container, stream)
-
-    def pictures(self, times: Iterable[float]) -> Iterator[Image.Image]:
-        with picture_stream(self.path) as (container, stream):
-            aspect = float(stream.sample_aspect_ratio or 1)
-            self._resume_at = 0
-            frames = self._decode(container, stream)
-            shown = ahead = None
-            for time in times:
-                due = self.timestamps[np.searchsorted(self.timestamps, time + 1e-6, "right") - 1]
-                key = np.searchsorted(self._key_times, due, "right") - 1
-                self._resume_at = self._keys[key] if key >= 0 else 0
-                while not (shown and shown[0] >= due) and (ahead := ahead or next(frames, None)):
-                    if shown and ahead[0] > due:
-                        break
-                    shown, ahead = ahead, None
-                if shown is None:
-                    raise self._undecodable()
-                yield _upright(shown[1], aspect)
-
-    def _scan(self, container: InputContainer, stream: VideoStream) -> None:
-        tick = float(stream.time_base or 0)
-        step = 1 / float(stream.guessed_rate or stream.average_rate or 25)
-        # AVI and raw streams do not say in which order frames are shown; the decoder knows.
-        self._stamped = container.format.name != "avi"
-        times, keys, hidden = array.array("d"), [], []
-        offset, end, last_decoded = 0.0, -np.inf, -np.inf
-        for number, packet in enumerate(self._packets(container, stream)):
-            self._stamped &= packet.pts is not None
-            stamp = packet.pts if self._stamped else packet.dts
-            time = (times[-1] + step if times else 0.0) if stamp is None else stamp * tick + offset
-            if packet.dts is not None:
-                if packet.dts * tick < last_decoded - 0.5:  # Joined recordings restart the clock.
-                    offset, time = offset + end - time, end
-                last_decoded = packet.dts * tick
-            times.append(time)
-            end = max(end, time + ((packet.duration or 0) * tick or step))
-            if packet.is_keyframe:
-                keys.append(number)
-            if packet.is_discard:  # Trimmed off by an edit list, but needed to decode the rest.
-                hidden.append(number)
-        self._times = np.array(times if self._stamped else sorted(times))
-        shown = np.sort(np.delete(self._times, hidden))
+            self._timing = timing = scan(container, stream, self._packets(container, stream))
+            self._pixel_aspect = float(stream.sample_aspect_ratio or 1)
+            sound = _sound_start(container)
+        shown = np.sort(np.delete(timing.times, timing.hidden))
+        if shown.size:
+            self._first_packet, first_time = self._beginning()
+            shown = shown[shown >= first_time]
         if not shown.size:
             raise self._undecodable()
-        self._times -= shown[0]
+        self._shown, self._keys = shown, timing.keys
         self.timestamps = shown - shown[0]
-        self.duration = float(min(end, shown[-1] + 60) - shown[0])
-        if not self._stamped and stream.codec_context.has_b_frames:
-            keys = []  # After a leap, it could not be told which frame comes out first.
-        self._keys, self._key_times = keys, self._times[keys]
+        self.duration = float(min(timing.end, shown[-1] + 60) - shown[0])
+        self.start = 0.0 if sound is None else max(0.0, float(shown[0]) - sound)
         if self.duration > MAX_HOURS * 3600:
             raise VideoError(f"{self.path}: longer than the limit of {MAX_HOURS} hours; split it")
-        stated = (stream.duration or 0) * tick or (container.duration or 0) / av.time_base
-        stated = max(stated, stream.frames * step if container.format.name == "avi" else 0)
-        if stated > 1.1 * (end - min(times[0], 0)) + 0.25:
-            self._warn(f"its header says {stated:.1f} s but it holds {self.duration:.1f} s")
+        if timing.damage:
+            self._warn(timing.damage)
+
+    def pictures(self, times: Iterable[float]) -> Iterator[Image.Image]:
+        display = Display(self._pixel_aspect)
+        return (self._picture(display, frame) for frame in self._frames(times))
+
+    def glimpses(self, side: int) -> Iterator[Glimpse]:
+        display = Display(self._pixel_aspect)
+        for frame in self._frames(self.timestamps):
+            with blamed_on(self.path):
+                small = display.thumbnail(frame, side)
+            yield small, functools.partial(self._picture, display, frame)
+
+    def _picture(self, display: Display, frame: av.VideoFrame) -> Image.Image:
+        with blamed_on(self.path):
+            return display.picture(frame)
+
+    def _frames(self, times: Iterable[float]) -> Iterator[av.VideoFrame]:
+        decoder = None
+        with ExitStack() as opened:
+            for time in times:
+                due = self._shown[max(0, self.timestamps.searchsorted(time + 1e-6, "right") - 1)]
+                with blamed_on(self.path):
+                    decoder = decoder or self._decoder(opened)
+                    try:
+                        frame = decoder.frame_at(due)
+                    except FalseKeyError:
+                        self._keys = []
+                        decoder = self._decoder(opened)
+                        frame = decoder.frame_at(due)
+                if frame is None:
+                    raise self._undecodable()
+                yield frame
+
+    def _decoder(self, opened: ExitStack) -> Decoder:
+        container, stream = opened.enter_context(picture_stream(self.path))
+        packets = self._packets(container, stream)
+        return Decoder(stream, packets, self._timing, self._first_packet, self._keys, self._warn)
+
+    def _beginning(self) -> tuple[int, float]:
+        """The packet to decode from, and the time of the first frame that decodes.
+
+        A capture may start between key frames, or on one that earlier frames are sent after.
+        """
+        times, key = self._timing.times, next(iter(self._timing.keys), 0)
+        if self._timing.keys[:1] == [0] and times[0] == times.min():
+            return 0, times[0]
+        with picture_stream(self.path) as (container, stream):
+            whole = first_whole_frame(stream, self._packets(container, stream), key)
+        if whole is None:
+            raise self._undecodable()
+        return min(whole, key), times[whole]
 
     def _packets(self, container: InputContainer, stream: VideoStream) -> Iterator[Any]:
         try:
             for packet in container.demux(stream):
-                if packet.is_corrupt:
-                    self._warn("part of it is missing")
                 if packet.size:
                     yield packet
+                elif packet.is_corrupt:
+                    self._warn("part of it is missing")
         except (av.FFmpegError, OSError, IndexError):  # IndexError: a stream appeared midway.
             self._warn("its end cannot be read")
-
-    def _decode(
-        self, container: InputContainer, stream: VideoStream
-    ) -> Iterator[tuple[float, av.VideoFrame]]:
-        """Frames with their times, leaping to packet `_resume_at` whenever that lies ahead."""
-        codec = stream.codec_context
-        fed = position = 0
-
-        def decoded(packet: Any) -> Iterator[tuple[float, av.VideoFrame]]:
-            nonlocal position
-            try:
-                frames = codec.decode(packet)
-            except av.FFmpegError:
-                self._warn("some frames cannot be decoded")
-                frames, position = [], position + 1
-            for frame in frames:
-                number = frame.pts if self._stamped and frame.pts is not None else position
-                position += 1
-                yield self._times[min(number, len(self._times) - 1)], frame
-
-        for number, packet in enumerate(self._packets(container, stream)):
-            if number > fed or (position and self._resume_at > number + _WORTH_SKIPPING):
-                if number < self._resume_at:
-                    continue
-                codec.flush_buffers()
-                position = number
-            packet.pts, fed = number, number + 1  # A frame comes back with its packet's number.
-            yield from decoded(packet)
-        yield from decoded(None)
 
     def _undecodable(self) -> VideoError:
         return VideoError(
@@ -133,14 +118,14 @@ class Movie:
         )
 
     def _warn(self, sign: str) -> None:
-        if not self._warned:
-            name = one_line(self.path)
-            log.warning("warning: %s: truncated or damaged (%s); using what decodes", name, sign)
-        self._warned = True
+        self.damage = self.damage or warn_of_damage(self.path, sign)
 
 
-def _upright(frame: av.VideoFrame, pixel_aspect: float) -> Image.Image:
-    image: Image.Image = frame.to_image()
-    if pixel_aspect != 1 and 0.25 <= pixel_aspect <= 4:
-        image = image.resize((max(1, round(image.width * pixel_aspect)), image.height))
-    return image.rotate(frame.rotation, expand=True) if frame.rotation else image
+def _sound_start(container: InputContainer) -> float | None:
+    """Samples before time zero only prime their decoder, and are not played."""
+    starts = [
+        float(stream.start_time * stream.time_base)
+        for stream in container.streams.audio
+        if stream.start_time is not None and stream.time_base
+    ]
+    return max(0.0, min(starts)) if starts else None

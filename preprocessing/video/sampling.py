@@ -47,9 +47,11 @@ class Sampling:
         return ([frame] for frame in self.jpegs_at(video, times))
 
     def jpegs_at(self, video: Video, times: Iterable[float]) -> Iterator[bytes]:
-        for picture in video.pictures(times):
-            small = picture.resize((self.size, self.size), Image.Resampling.BICUBIC)
-            yield jpeg(small, self.jpeg_quality)
+        return (self.jpeg_of(picture) for picture in video.pictures(times))
+
+    def jpeg_of(self, picture: Image.Image) -> bytes:
+        small = picture.resize((self.size, self.size), Image.Resampling.BICUBIC)
+        return jpeg(small, self.jpeg_quality)
 
 
 def jpeg(picture: Image.Image, quality: int) -> bytes:

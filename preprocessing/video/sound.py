@@ -1,5 +1,6 @@
 """A video's soundtrack, as steps of samples."""
 
+import itertools
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +10,9 @@ import av
 import numpy as np
 
 from preprocessing.video import open_video
+from preprocessing.video._faults import blamed_on
 from preprocessing.video.container import picture_stream
+from preprocessing.video.excerpts import Excerpt
 from preprocessing.video.movie import Movie
 
 log = logging.getLogger("cutline")
@@ -30,10 +33,16 @@ class Sound:
         count = min(whole, self.max_steps)
         places = {n * whole // count: n for n in range(count)}
         steps = np.zeros((count, self.group), np.float32)
+        first = 0
+        if isinstance(video, Excerpt):
+            first = round((video.whole.start + video.offset) * self.rate / self.group)
+            video = video.whole
         if isinstance(video, Movie):
-            for number, samples in zip(range(whole), self._steps(path), strict=False):
-                if number in places:
-                    steps[places[number], : len(samples)] = samples
+            with blamed_on(path):
+                heard = itertools.islice(self._steps(video.path), first, first + whole)
+                for number, samples in enumerate(heard):
+                    if number in places:
+                        steps[places[number], : len(samples)] = samples
         return np.clip(np.nan_to_num(steps.ravel()), -1, 1)
 
     def _steps(self, path: Path) -> Iterator[np.ndarray]:

@@ -5,27 +5,27 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image
 
 from pipeline.errors import VideoError
-from preprocessing.video.filenames import IMAGE_SUFFIXES
+from preprocessing.video._glimpses import Glimpse, glimpses_of
+from preprocessing.video._picture_files import MAX_PIXELS, as_shown, decoding, opened
+from preprocessing.video.file_types import picture_format
+from preprocessing.video.filenames import IMAGE_SUFFIXES, videos_below
 
+__all__ = ["FRAME_RATE", "MAX_PIXELS", "Stills", "is_still"]
 FRAME_RATE = 25.0  # A folder states none.
-MAX_PIXELS = 80_000_000
-_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "AVIF")
 
 
 def is_still(path: Path) -> bool:
-    try:
-        Image.open(path, formats=_FORMATS).close()
-    except UnidentifiedImageError:
-        return False
-    except (Image.DecompressionBombError, ValueError, SyntaxError):
-        pass  # An image, though not a usable one: reading it says why.
-    return True
+    """Whether the file starts as a picture does. It may yet be animated."""
+    return picture_format(path) is not None
 
 
 class Stills:
+    start = 0.0
+    damage: str | None = None
+
     def __init__(self, paths: list[Path]) -> None:
         self.paths = paths
         self.timestamps = np.arange(len(paths)) / FRAME_RATE
@@ -33,6 +33,11 @@ class Stills:
 
     @classmethod
     def in_folder(cls, folder: Path) -> "Stills":
+        if video := next(videos_below(folder), None):
+            raise VideoError(
+                f"{folder}: a folder of videos, such as {video.relative_to(folder)}, not of one "
+                "clip's frames; add --recursive to take each video in it"
+            )
         paths = [
             path
             for path in folder.iterdir()
@@ -46,21 +51,14 @@ class Stills:
         for time in times:
             yield _read(self.paths[min(int(time * FRAME_RATE + 1e-6), len(self.paths) - 1)])
 
+    def glimpses(self, side: int) -> Iterator[Glimpse]:
+        return glimpses_of(self.pictures(self.timestamps), side)
+
 
 def _natural_order(path: Path) -> list[int | str]:
     return [int(p) if p.isdecimal() else p for p in re.split(r"(\d+)", path.name.lower())]
 
 
 def _read(path: Path) -> Image.Image:
-    try:
-        with Image.open(path, formats=_FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            upright = ImageOps.exif_transpose(image)
-            if upright.mode.startswith("I"):  # 16-bit grey, which convert() would clip to white.
-                upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
-            return upright.convert("RGB")
-    except Image.DecompressionBombError:
-        raise VideoError(f"{path}: larger than the limit of {MAX_PIXELS:,} pixels") from None
-    except (OSError, ValueError, SyntaxError) as error:
-        raise VideoError(f"{path}: the image cannot be decoded ({error})") from error
+    with opened(path) as image, decoding(path):
+        return as_shown(image)

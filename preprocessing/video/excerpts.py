@@ -1,0 +1,70 @@
+"""A part of a video, named as browsers name it: `talk.mp4#t=5,9.5` is seconds 5 to 9.5.
+
+Such a path stands wherever a video's does, so a timed sentence needs no file of its own.
+"""
+
+import math
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image
+
+from pipeline.errors import VideoError
+from preprocessing.video._glimpses import Glimpse, glimpses_of
+
+if TYPE_CHECKING:
+    from preprocessing.video import Video
+
+Span = tuple[float, float]
+"""A start and an end in the player's seconds. The end may be infinite."""
+_FRAGMENT = re.compile(r"(.+)#t=(\d+\.?\d*)(?:,(\d+\.?\d*))?", re.DOTALL)
+
+
+def excerpt_path(video: Path, span: Span) -> Path:
+    times = (seconds_text(time) for time in span if time < math.inf)
+    return video.with_name(f"{video.name}#t={','.join(times)}")
+
+
+def split_excerpt(path: Path) -> tuple[Path, Span | None]:
+    """The file that `path` names, and the part of it. A file that has such a name is itself."""
+    found = _FRAGMENT.fullmatch(path.name)
+    if not found or os.path.lexists(path):
+        return path, None
+    return path.with_name(found[1]), (float(found[2]), float(found[3] or math.inf))
+
+
+def seconds_text(time: float) -> str:
+    """To the millisecond, with no needless zeros."""
+    return f"{time:.3f}".rstrip("0").rstrip(".")
+
+
+class Excerpt:
+    """Its time zero is `offset` seconds after the first frame of the `whole`."""
+
+    start = 0.0
+
+    def __init__(self, path: Path, whole: "Video", span: Span) -> None:
+        self.whole, self.damage = whole, whole.damage
+        self.offset = max(0.0, span[0] - whole.start)
+        self.duration = min(span[1] - whole.start, whole.duration) - self.offset
+        if self.duration <= 0:
+            raise VideoError(
+                f"{path}: no picture lies in this part; the video runs from {whole.start:.1f} "
+                f"to {whole.start + whole.duration:.1f} s"
+            )
+        times = whole.timestamps - self.offset
+        # The first frame is the one on show at the start, whenever it appeared.
+        self.timestamps = np.append(0.0, times[(times > 1e-6) & (times < self.duration - 1e-6)])
+
+    def pictures(self, times: Iterable[float]) -> Iterator[Image.Image]:
+        last = self.timestamps[-1]
+        for picture in self.whole.pictures(self.offset + min(time, last) for time in times):
+            self.damage = self.whole.damage
+            yield picture
+
+    def glimpses(self, side: int) -> Iterator[Glimpse]:
+        return glimpses_of(self.pictures(self.timestamps), side)
