@@ -194,7 +194,7 @@ def _samples(
 def _gathered(samples: Iterable[Sample], video: Video, wanted: int) -> Iterator[Scene]:
     def on_player(time: float) -> float:
         # Rounded down, a player that is sent there would show the frame before.
-        return math.ceil((getattr(video, "start", 0.0) + time) * 1000 - 1e-3) / 1000
+        return math.ceil((video.start + time) * 1000 - 1e-3) / 1000
 
     start, times, frames = on_player(0), Digest(wanted), Digest(wanted)
     for sample in itertools.chain(samples, [None]):

@@ -1,0 +1,139 @@
+"""Which videos a call names, and the file that each one's result goes to."""
+
+import functools
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from cutline.captioning._options import SUBTITLES, SUFFIXES, Options
+from pipeline.errors import CutlineError, VideoError
+from pipeline.outputs import check_output
+from preprocessing.video.excerpts import split_excerpt
+from preprocessing.video.filenames import IMAGE_SUFFIXES, clip_id, videos_below
+
+
+@dataclass
+class Item:
+    """One video of a run.
+
+    Attributes:
+        name: As the user gave it, or its folder and the way down from there.
+        root: The folder that was searched, or else the one that the video is in.
+        target: Its own file, with `--sidecar` or `--output-dir`.
+        problem: Why it is not worth captioning.
+    """
+
+    name: str
+    root: Path
+    target: Path | None = None
+    problem: CutlineError | None = None
+
+    @property
+    def path(self) -> Path:
+        return Path(self.name)
+
+
+def planned(options: Options) -> list[Item]:
+    """Refuses, before any slow work, a call whose results would have nowhere to go."""
+    items = [item for name in options.videos for item in _named(name, options.recursive)]
+    if options.recursive or options.file_for_each:
+        first: dict[Path, Item] = {}
+        items = [item for item in items if first.setdefault(_absolute(item.path), item) is item]
+    if len(items) > 1 and options.plot:
+        raise CutlineError("--plot is for one video; run once for each")
+    if len(items) > 1 and options.format in SUBTITLES and not options.file_for_each:
+        raise CutlineError("a subtitle file is for one video; add --sidecar or --output-dir DIR")
+    inputs = {os.path.realpath(split_excerpt(item.path)[0]) for item in items}
+    if options.output:
+        _check(options.output, inputs, options.overwrite)
+    if options.output_dir:
+        _check_folder(options.output_dir)
+    if options.file_for_each:
+        _give_targets([item for item in items if not item.problem], inputs, options)
+    return items
+
+
+def _named(name: str, recursive: bool) -> Iterator[Item]:
+    path = Path(name)
+    if not (recursive and os.path.isdir(name)):
+        yield Item(name, _absolute(path).parent)
+    elif found := list(videos_below(path)):
+        yield from (Item(str(video), _absolute(path)) for video in found)
+    else:
+        yield Item(name, path, problem=VideoError(f"{name}: no videos in this folder or below it"))
+
+
+def _give_targets(items: list[Item], inputs: set[str], options: Options) -> None:
+    stem = _stem_finder()
+    names = [stem(_absolute(item.path)) + SUFFIXES[options.format] for item in items]
+    folders = [item.path.parent if item.path.name.strip(".") else item.root for item in items]
+    if options.output_dir:
+        folders = [_absolute(item.path).parent for item in items]
+        below = [f.relative_to(item.root) for f, item in zip(folders, items, strict=True)]
+        if len({_key(f / name) for f, name in zip(below, names, strict=True)}) < len(items):
+            common = os.path.commonpath([item.root for item in items])
+            below = [folder.relative_to(common) for folder in folders]
+        folders = [options.output_dir / folder for folder in below]
+    taken: dict[str, Item] = {}
+    for item, folder, name in zip(items, folders, names, strict=True):
+        item.target = folder / name
+        try:
+            if (first := taken.setdefault(_key(item.target), item)) is not item:
+                raise CutlineError(f"{item.name}: {item.target} is for {first.name}; rename one")
+            _check(item.target, inputs, options.overwrite)
+        except CutlineError as error:
+            item.problem = error
+        except OSError as error:
+            item.problem = CutlineError(f"{item.target}: {error.strerror}")
+
+
+def _stem_finder() -> Callable[[Path], str]:
+    """Players look for `a.srt` beside `a.mp4`. Beside `a.mov` too, each keeps its own suffix.
+
+    The folder decides and not the call, so that no later call gives one's name to the other.
+    """
+
+    @functools.cache
+    def stems(folder: Path, with_pictures: bool) -> Counter[str]:
+        with suppress(OSError):
+            media = [Path(name) for name in os.listdir(folder) if clip_id(name) != name]
+            return Counter(_key(p.stem) for p in media if with_pictures or _is_movie(p))
+        return Counter()
+
+    def stem(video: Path) -> str:
+        short = clip_id(video.name)
+        others = stems(video.parent, not _is_movie(video))[_key(short)] - (short != video.name)
+        return video.name if others > 0 else short
+
+    return stem
+
+
+def _check(target: Path, inputs: set[str], overwrite: bool) -> None:
+    if os.path.realpath(target) in inputs:
+        raise CutlineError(f"{target}: is one of the videos; name another file to write")
+    check_output(target, overwrite)
+
+
+def _check_folder(folder: Path) -> None:
+    nearest = next(path for path in (folder, *_absolute(folder).parents) if path.exists())
+    if not nearest.is_dir():
+        raise CutlineError(f"{nearest}: is a file, and --output-dir needs a folder")
+    if not os.access(nearest, os.W_OK):
+        raise CutlineError(f"{nearest}: no permission to write in this folder")
+
+
+def _is_movie(path: Path) -> bool:
+    return path.suffix.lower() not in IMAGE_SUFFIXES
+
+
+def _key(name: Path | str) -> str:
+    """Names that differ only in case are one file on some disks."""
+    return str(name).casefold()
+
+
+def _absolute(path: Path) -> Path:
+    """Links are not followed, so that a video stays below the folder in which it was found."""
+    return Path(os.path.abspath(path))

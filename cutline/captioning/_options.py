@@ -1,0 +1,82 @@
+"""The flags that say which videos to caption, and where and in what form the results go."""
+
+import argparse
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+from pipeline.errors import CutlineError
+from pipeline.flags import positive_number, whole_number
+from pipeline.outputs import add_overwrite_flag
+from serving.captioning.timeline import LEAST_LONGEST
+
+MAX_BEAM = 256
+SUFFIXES = {"text": ".txt", "json": ".json", "csv": ".csv", "srt": ".srt", "vtt": ".vtt"}
+SUBTITLES = ("srt", "vtt")
+_FORMAT_OF = {".jsonl": "json", **{suffix: name for name, suffix in SUFFIXES.items()}}
+
+
+def add_output_flags(parser: argparse.ArgumentParser) -> None:
+    flag, where = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
+    flag("videos", nargs="+", metavar="VIDEO", help="a video, a picture or a folder of frames")
+    flag("--recursive", action="store_true", help="take every video below each folder")
+    flag(
+        "--format",
+        choices=SUFFIXES,
+        help="default: what --output's suffix says, srt with a file for each video, else text",
+    )
+    flag("--timeline", action="store_true", help="cut the video into parts and caption each")
+    flag(
+        "--longest-part",
+        type=_seconds,
+        metavar="SECONDS",
+        help="make a timeline in which no part lasts longer",
+    )
+    flag("--n-best", type=whole_number(1, MAX_BEAM), metavar="N", help="give the N best sentences")
+    flag("--plot", type=Path, metavar="FILE", help="also draw a film strip with the captions")
+    where("--output", type=Path, metavar="FILE", help="write all results there, not to stdout")
+    where("--output-dir", type=Path, metavar="DIR", help="write a file for each video there")
+    where("--sidecar", action="store_true", help="write a file beside each video")
+    add_overwrite_flag(parser)
+
+
+@dataclass(frozen=True)
+class Options:
+    """The values of those flags, with the ones that follow from others filled in."""
+
+    videos: list[str]
+    recursive: bool = False
+    format: str = "text"
+    timeline: bool = False
+    longest_part: float | None = None
+    n_best: int | None = None
+    plot: Path | None = None
+    output: Path | None = None
+    output_dir: Path | None = None
+    sidecar: bool = False
+    overwrite: bool = False
+
+    @classmethod
+    def of(cls, flags: argparse.Namespace) -> "Options":
+        given = {f.name: value for f in fields(cls) if (value := getattr(flags, f.name, None))}
+        options = cls(**given)
+        if options.plot and options.output and options.plot.resolve() == options.output.resolve():
+            raise CutlineError(f"{options.output}: named by both --output and --plot")
+        suffix = options.output.suffix.lower() if options.output else ""
+        usual = "srt" if options.file_for_each else _FORMAT_OF.get(suffix, "text")
+        timeline = options.timeline or options.longest_part is not None
+        return replace(options, format=given.get("format", usual), timeline=timeline)
+
+    @property
+    def file_for_each(self) -> bool:
+        return self.sidecar or self.output_dir is not None
+
+    @property
+    def resumes(self) -> bool:
+        """Whether this is the kind of run that is repeated, and so remembers its results."""
+        return self.recursive or self.file_for_each or self.output is not None
+
+
+def _seconds(text: str) -> float:
+    if (seconds := positive_number(text)) < LEAST_LONGEST:
+        raise argparse.ArgumentTypeError(f"{text!r} is under the least, {LEAST_LONGEST:g} second")
+    return seconds

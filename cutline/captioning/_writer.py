@@ -1,0 +1,77 @@
+"""Sends results to stdout, to one file, or to a file for each video."""
+
+import errno
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+from tqdm import tqdm
+
+from cutline.captioning._items import Item
+from cutline.captioning._options import Options
+from cutline.captioning._rendering import Result, doubt, header, rendered, segments_of
+from pipeline.errors import CutlineError, one_line
+from pipeline.outputs import output_path
+
+log = logging.getLogger("cutline")
+
+
+class Writer:
+    """`--output` appears whole at `finish`, so until then it holds the previous run's results."""
+
+    def __init__(self, options: Options, is_labelled: bool) -> None:
+        self._options, self._is_labelled = options, is_labelled
+        self._waiting = [header(options)]
+
+    def add(self, item: Item, result: Result | CutlineError) -> CutlineError | None:
+        """Returns the reason if this video has failed, before or here."""
+        options = self._options
+        if not isinstance(result, CutlineError):
+            try:
+                self._deliver(item, result)
+                return None
+            except CutlineError as error:
+                result = error
+        if not options.file_for_each:
+            self._to_all(rendered(item.name, result, options))
+        return result
+
+    def finish(self) -> None:
+        if self._options.output:
+            self._write(self._options.output, "".join(self._waiting))
+
+    def _deliver(self, item: Item, result: Result) -> None:
+        options = self._options
+        if item.target:
+            self._write(item.target, header(options) + rendered(item.name, result, options))
+        else:
+            self._to_all(rendered(item.name, result, options, self._is_labelled))
+        if options.format == "text" and (warning := doubt(result)):
+            with tqdm.external_write_mode(nolock=True):
+                log.warning("warning: %s: %s", one_line(item.name), warning)
+        if options.plot:
+            from cutline.pictures.film_strip import save_film_strip
+
+            parts = segments_of(item.path, result)
+            save_film_strip(item.path, parts, options.plot, options.overwrite)
+
+    def _to_all(self, text: str) -> None:
+        self._waiting.append(text)
+        if not self._options.output:
+            with tqdm.external_write_mode(nolock=True):  # Takes a progress bar out of the way.
+                print("".join(self._waiting), end="")
+            self._waiting = []
+
+    def _write(self, target: Path, text: str) -> None:
+        """A file that already says this is left alone, so that backups see no change."""
+        content = text.encode("utf-8", "backslashreplace")
+        with suppress(OSError):
+            if target.stat().st_size == len(content) and target.read_bytes() == content:
+                return
+        try:
+            with output_path(target, self._options.overwrite) as draft:
+                draft.write_bytes(content)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):  # The next video would fare no better.
+                raise
+            raise CutlineError(f"{target}: {error.strerror}") from error

@@ -1,0 +1,202 @@
+"""Many videos in one call: finding them, writing their results, and doing each only once."""
+
+import argparse
+import csv
+import io
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from cutline.captioning import add_output_flags, caption_all
+from pipeline.errors import run_command
+from pipeline.flags import Parser
+from tests.conftest import Result
+from tests.filming import picture, write_video
+from tests.serving.counter import Counter
+
+
+def film(path, number):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_video(path, 8, rate=2, container="mp4", draw=lambda n, *size: picture(number, *size))
+
+
+def written(folder):
+    paths = (path for path in Path(folder).rglob("*") if path.suffix in (".srt", ".vtt", ".json"))
+    return sorted(str(path.relative_to(folder)) for path in paths)
+
+
+@pytest.fixture
+def engine():
+    return Counter()
+
+
+@pytest.fixture
+def caption(engine, tmp_path, monkeypatch, capsys):
+    """Runs the command with a model that says the number in the picture, in a folder of videos."""
+    monkeypatch.chdir(tmp_path)
+    for number, name in enumerate(("a.mp4", "one/clip.MP4", "two/deep/clip.mov"), 1):
+        film(f"v/{name}", number)
+    Path("v/folder.jpg").write_bytes(b"")
+
+    def run(arguments):
+        parser = Parser()
+        add_output_flags(parser)
+        engine.captioned = 0
+        status = run_command(lambda: caption_all(engine, parser.parse_args(arguments.split())))
+        return Result(status, *capsys.readouterr())
+
+    return run
+
+
+def test_every_video_below_a_folder_is_captioned_once(caption):
+    result = caption("v v/one --recursive")
+    assert result.out == "v/a.mp4\t1\nv/one/clip.MP4\t2\nv/two/deep/clip.mov\t3\n"
+    assert (result.status, result.err) == (0, "3 captioned, 0 unchanged, 0 failed\n")
+
+
+def test_a_bad_file_or_empty_folder_is_a_row_and_stops_nothing(caption):
+    Path("v/b.mp4").write_text("words")
+    Path("empty").mkdir()
+    result = caption("v empty --recursive --format=csv")
+    rows = list(csv.DictReader(io.StringIO(result.out)))
+    assert [row["caption"] for row in rows] == ["1", "", "2", "3", ""] and result.status == 1
+    assert rows[0] == {
+        "video": "v/a.mp4",
+        "caption": "1",
+        "score": "-0.5",
+        "confidence": "0.9",
+        "error": "",
+    }
+    assert result.err.splitlines()[-2:] == [f"error: {rows[n]['error']}" for n in (1, 4)]
+    caption("empty --recursive").refused("empty", "no videos")
+
+
+def test_a_name_is_no_formula_in_a_spreadsheet(caption):
+    film("=1+1.mp4", 1)
+    film("a;=1+1.mp4", 1)
+    lines = caption("=1+1.mp4 a;=1+1.mp4 --format=csv").out.splitlines()
+    assert lines[1].startswith("'=1+1.mp4,") and lines[2].startswith('"a;=1+1.mp4",')
+
+
+@pytest.mark.parametrize(
+    ("flags", "lines"),
+    [
+        ("--longest-part=2", ["start,end", "0.0,2.0,1,-0.5,0.9,", "2.0,4.0,1,-0.5,0.9,"]),
+        ("--n-best=2", ["rank", "1,1,-0.5,0.9,", "2,other,-2.0,,"]),
+    ],
+)
+def test_parts_and_alternatives_are_rows(caption, flags, lines):
+    head, *rows = caption(f"v/a.mp4 --format=csv {flags}").out.splitlines()
+    assert head == f"video,{lines[0]},caption,score,confidence,error"
+    assert rows == [f"v/a.mp4,{line}" for line in lines[1:]]
+
+
+@pytest.mark.parametrize("flags", ["--n-best=2", "--timeline"])
+def test_a_rerun_does_only_what_is_new_or_changed(caption, engine, flags):
+    call = f"v --recursive --output=all.jsonl {flags}"
+    assert caption(call).out == "" and engine.captioned == 3
+    first, stamp = Path("all.jsonl").read_text(), os.stat("all.jsonl").st_ino
+    assert caption(call).err == "0 captioned, 3 unchanged, 0 failed\n" and not engine.captioned
+    assert (Path("all.jsonl").read_text(), os.stat("all.jsonl").st_ino) == (first, stamp)
+
+    film("v/a.mp4", 7)
+    film("v/new.mp4", 8)
+    os.remove("v/one/clip.MP4")
+    assert caption(call).status == 0 and engine.captioned == 2
+    entries = map(json.loads, Path("all.jsonl").read_text().splitlines())
+    assert [entry["caption"] for entry in entries] == ["7", "8", "3"]
+
+    engine.identity = "retrained"
+    assert caption(call).status == 0 and engine.captioned == 3
+
+
+def test_an_interrupted_run_resumes(caption, engine):
+    engine.interrupt_after = 2
+    call = "v --recursive --timeline --output=all.csv"
+    assert caption(call).status == 130 and not Path("all.csv").exists()
+    engine.interrupt_after = None
+    assert caption(call).status == 0 and engine.captioned == 1
+    assert len(Path("all.csv").read_text().splitlines()) == 4
+
+
+def test_damaged_memory_is_made_again(caption, engine, cache):
+    first = caption("v --recursive")
+    for entry in (cache / "captions").rglob("*.json"):
+        entry.write_text("{")
+    assert caption("v --recursive").out == first.out and engine.captioned == 3
+
+
+@pytest.mark.parametrize(
+    ("call", "folder", "names"),
+    [
+        ("v --recursive --sidecar", "v", "a.srt one/clip.srt two/deep/clip.srt"),
+        ("v --recursive --output-dir=o --format=vtt", "o", "a.vtt one/clip.vtt two/deep/clip.vtt"),
+        ("v/a.mp4 v/one/clip.MP4 --output-dir=o --format=json", "o", "a.json clip.json"),
+        ("v/one v/two/deep --recursive --output-dir=o", "o", "one/clip.srt two/deep/clip.srt"),
+    ],
+)
+def test_each_video_gets_a_file(caption, call, folder, names):
+    result = caption(call)
+    assert (result.status, result.out, written(folder)) == (0, "", names.split())
+
+
+def test_videos_that_share_a_stem_share_no_file(caption):
+    film("v/A.mov", 5)
+    assert caption("v/a.mp4 --sidecar").status == caption("v/A.mov --sidecar").status == 0
+    assert written("v") == ["A.mov.srt", "a.mp4.srt"]
+    assert Path("v/A.mov.srt").read_text() == "1\n00:00:00,000 --> 00:00:04,000\n5\n\n"
+
+
+def test_a_users_subtitles_are_kept(caption, engine):
+    Path("v/a.srt").write_text("mine")
+    result = caption("v --recursive --sidecar")
+    assert (result.status, engine.captioned) == (1, 2) and "v/a.srt: exists" in result.err
+    Path("v/one/clip.srt").write_text("corrected")
+    assert caption("v --recursive --sidecar --timeline").status == 1
+    assert Path("v/a.srt").read_text() + Path("v/one/clip.srt").read_text() == "minecorrected"
+    assert caption("v --recursive --sidecar --overwrite").status == 0
+    assert Path("v/a.srt").read_text().endswith("\n1\n\n")
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--output=v/folder.jpg", "--overwrite"),
+        ("--output=v/a.mp4 --overwrite", "one of the videos"),
+        ("--output=v", "folder"),
+        ("--output-dir=v/a.mp4/o", "is a file"),
+        ("--output=o.srt", "--sidecar"),
+        ("--output=o.csv --sidecar", "not allowed"),
+        ("--plot=o.png", "one video"),
+        ("--longest-part=0.1", "least"),
+    ],
+)
+def test_results_with_nowhere_to_go_are_refused_first(caption, engine, flags, words):
+    caption(f"v --recursive {flags}").refused(words)
+    assert not engine.captioned and os.listdir() == ["v"]
+
+
+def test_a_run_in_which_all_fails_keeps_the_earlier_output(caption):
+    caption("v/a.mp4 --output=o.txt")
+    caption("mistyped.mp4 --output=o.txt").refused("no such file")
+    assert Path("o.txt").read_text() == "1\n"
+
+
+def test_an_unsure_caption_is_flagged(caption):
+    film("v/dark.mp4", 0)
+    result = caption("v/dark.mp4")
+    assert (result.status, result.out) == (0, "0\n")
+    assert result.err == "warning: v/dark.mp4: unsure of this caption (confidence 0.10)\n"
+    assert "unsure of 1 of 1 parts" in caption("v/dark.mp4 --timeline").err
+    result = caption("v/dark.mp4 --timeline --format=json")
+    entry = json.loads(result.out)
+    assert (entry["confidence"], entry["segments"][0]["confidence"], result.err) == (0.1, 0.1, "")
+    assert caption("v/a.mp4").err == ""
+
+
+def test_flags_made_for_the_first_release_still_run(caption, engine, capsys):
+    old = {"videos": ["v/a.mp4"], "format": "text", "timeline": False, "n_best": None, "plot": None}
+    assert caption_all(engine, argparse.Namespace(**old)) == 0 and capsys.readouterr().out == "1\n"
