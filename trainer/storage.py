@@ -67,7 +67,7 @@ def checkpoints(job_dir: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
 
 def locate(source: Path | None) -> tuple[Path, dict[str, Any]]:
     """The model of a job directory or model folder, or the packaged one, with its manifest."""
-    if source is None or (source == Path("packaged") and not source.exists()):
+    if source is None or (source == Path("packaged") and not _holds_a_model(source)):
         source = PACKAGED
     if (source / WEIGHTS).exists() or (source / MANIFEST).exists():
         return source, FORMAT.read(source)
@@ -75,6 +75,10 @@ def locate(source: Path | None) -> tuple[Path, dict[str, Any]]:
         return found
     state = "holds no whole checkpoint" if source.is_dir() else "no such job directory"
     raise CutlineError(f"{source}: {state}; train with --job-dir first")
+
+
+def _holds_a_model(folder: Path) -> bool:
+    return (folder / CHECKPOINTS).is_dir() or (folder / WEIGHTS).exists()
 
 
 def load_model(folder: Path, manifest: dict[str, Any]) -> "Captioner":

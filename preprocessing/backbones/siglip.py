@@ -16,13 +16,15 @@ _EPSILON = 1e-6
 def _attend(query: Any, key: Any, value: Any, queries: int, keys: int) -> Any:
     """Multi-head attention. Tokens stay flat, [batch * tokens, width], for plain matmuls."""
 
-    def heads(x: Any, tokens: int) -> Any:
-        return ops.transpose(ops.reshape(x, (-1, tokens, HEADS, WIDTH // HEADS)), (0, 2, 1, 3))
+    width, each = query.shape[-1], WIDTH // HEADS
 
-    query = heads(query, queries) * (WIDTH // HEADS) ** -0.5
+    def heads(x: Any, tokens: int) -> Any:
+        return ops.transpose(ops.reshape(x, (-1, tokens, width // each, each)), (0, 2, 1, 3))
+
+    query = heads(query, queries) * each**-0.5
     weights = ops.softmax(ops.einsum("bhqd,bhkd->bhqk", query, heads(key, keys)))
     mixed = ops.matmul(weights, heads(value, keys))
-    return ops.reshape(ops.transpose(mixed, (0, 2, 1, 3)), (-1, WIDTH))
+    return ops.reshape(ops.transpose(mixed, (0, 2, 1, 3)), (-1, width))
 
 
 class FeedForward(keras.Layer):
@@ -60,18 +62,18 @@ class Block(keras.Layer):
 class Transformer(keras.Layer):
     """Embedded tokens [batch, tokens, 768] to their encodings [batch * tokens, 768]."""
 
-    def __init__(self, tensors: Tensors, final_norm: str) -> None:
+    def __init__(self, tensors: Tensors, final_norm: str, depth: int = DEPTH) -> None:
         super().__init__()
         positions = tensors["embeddings.position_embedding.weight"]
         self.positions = keras.Variable(positions, trainable=False)
         self.blocks = [
-            Block(tensors.within(f"encoder.layers.{n}"), len(positions)) for n in range(DEPTH)
+            Block(tensors.within(f"encoder.layers.{n}"), len(positions)) for n in range(depth)
         ]
         self.norm = Norm(tensors, final_norm, _EPSILON)
         self.built = True
 
     def call(self, x: Any) -> Any:
-        x = ops.reshape(x + self.positions, (-1, WIDTH))
+        x = ops.reshape(x + self.positions, (-1, x.shape[-1]))
         for block in self.blocks:
             x = block(x)
         return self.norm(x)

@@ -1,7 +1,6 @@
 """A video's activations, computed once and cached."""
 
 import functools
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -10,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from pipeline.cache import ArrayCache, Arrays
-from pipeline.errors import VideoError
-from pipeline.manifest import file_digest, fingerprint
 from preprocessing.backbones import NETWORKS, load_backbone
 from preprocessing.backbones.picture_text import PICTURE_TEXT
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import Sampler, networks, samplers, streams
+from preprocessing.video.digest import video_digest
 from preprocessing.video.sampling import Sampling, pixels
 
 __all__ = ["FeatureSpec", "activations", "extract", "extract_streams", "streams_of", "video_digest"]
@@ -53,16 +51,6 @@ def extract_streams(spec: FeatureSpec, video: Path) -> Arrays:
     named, digest = networks(spec), video_digest(video)
     own = samplers(streams(spec)).items()
     return _heads(spec, {name: _cached(named.get(name), how, video, digest) for name, how in own})
-
-
-def video_digest(video: Path) -> str:
-    try:
-        if video.is_dir():
-            files = sorted(path for path in video.iterdir() if path.is_file())
-            return fingerprint([[os.fsencode(f.name).hex(), file_digest(f)] for f in files])
-        return file_digest(video)
-    except OSError as error:
-        raise VideoError(f"{video}: {error.strerror}") from error
 
 
 def _cached(network: str | None, sampler: Sampler, video: Path, digest: str) -> np.ndarray:

@@ -11,6 +11,7 @@ from pipeline.errors import CutlineError
 from pipeline.locks import locked
 from pipeline.manifest import fingerprint
 from preprocessing.datasets import Dataset
+from preprocessing.runtime.gpu import gpu_status, naming_lack_of_memory
 from trainer import storage
 from trainer.export.saved_model import IN_JOB, export
 from trainer.job import estimate, settings
@@ -53,13 +54,17 @@ def run(
     other_clips = sum(len(other.split("train")) for other in planned.others)
     minutes = estimate.minutes(planned.dataset, other_clips, recipe)
     log.info("About %.0f min here, less with cached features or a GPU.", minutes)
+    log.info("GPU: %s", gpu_status())
 
     from trainer.training.replicas import strategy_for
 
     strategy, share = strategy_for(request.mirrored)
     if strategy and (recipe.stand_ins or recipe.training.self_critical_epochs):
         raise CutlineError("captions-only and self-critical training run on one device")
-    with locked(job_dir) if not share.index else nullcontext():
+    with (
+        locked(job_dir) if not share.index else nullcontext(),
+        naming_lack_of_memory("choose a smaller recipe, or fewer --max-frames or --units"),
+    ):
         return _stages(planned, strategy, share, scorer)
 
 
@@ -81,7 +86,10 @@ def _stages(planned: Plan, strategy: Any, share: "Share", scorer: "Scorer | None
         records = build_records(planned.filmed, recipe.features, planned.given)
     texts = [[d.references(s) for s in ("train", "val")] for d in (dataset, *planned.others)]
     chosen = {**planned.settings, "data": fingerprint([records.inputs, texts])}
-    (settings.record if is_chief else settings.check)(job_dir, chosen)
+    if is_chief:
+        settings.record(job_dir, chosen, dict(request.features))
+    else:
+        settings.check(job_dir, chosen)
 
     keras.utils.set_random_seed(request.seed)
     with _precision(recipe.training.precision):
