@@ -74,13 +74,13 @@ def search(
 
 
 def _catalogue(index: Path | None) -> "Catalogue":
-    from serving.library._database import file_of
+    from serving.library.searching import default_index
 
-    return _opened(file_of(index).absolute())
+    return _opened((index or default_index()).absolute())
 
 
 @functools.lru_cache(maxsize=1)
-def _opened(file: Path) -> "Catalogue":
+def _opened(index: Path) -> "Catalogue":
     from serving.library.searching import Catalogue
 
-    return Catalogue(file)
+    return Catalogue(index)

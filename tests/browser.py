@@ -17,3 +17,12 @@ def chromium():
         options.add_argument(f"--{flag}")
     with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
         yield driver
+
+
+def drop(driver, *paths):
+    """Drags files or folders onto the page, as from a file manager."""
+    data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
+    for step in "dragEnter", "dragOver", "drop":
+        driver.execute_cdp_cmd(
+            "Input.dispatchDragEvent", {"type": step, "x": 50, "y": 50, "data": data}
+        )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pipeline.errors import CutlineError
 from pipeline.flags import whole_number
+from serving.library.searching import Catalogue, default_index
 from serving.rollout.base_path import versions
 from serving.server.options import ServerOptions
 from trainer.export.saved_model import export_packaged
@@ -14,6 +15,14 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flag, port, count = parser.add_argument, whole_number(0, 65535), whole_number(1)
     flag("--model-base-path", type=Path, help="what push writes (default: the packaged model)")
     flag("--model-name", help="default: %(default)s")
+    flag(
+        "--index",
+        type=Path,
+        nargs="?",
+        const=default_index(),
+        metavar="PATH",
+        help="let the page search and play this index's videos (with no PATH, the default index)",
+    )
     flag("--runtime", choices=("embedded", "tensorflow-serving"), default="embedded")
     flag("--host", help="default: %(default)s; 0.0.0.0 lets other machines in")
     flag("--port", type=port, help="for gRPC (default: %(default)s; 0 picks a free one)")
@@ -29,6 +38,10 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
+    if flags.index:
+        if flags.runtime != "embedded":
+            raise CutlineError("--index is for the page, which only the embedded server has")
+        Catalogue(flags.index).close()  # Refuses a wrong path before a model is exported.
     base = flags.model_base_path or export_packaged().parent
     if not versions(base):
         raise CutlineError(f"{base}: no numbered version in it; cutline push writes one")

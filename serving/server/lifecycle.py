@@ -11,9 +11,10 @@ from aiohttp import web
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from pipeline.errors import CutlineError
+from serving.library.searching import Catalogue
 from serving.server.core import Core
 from serving.server.grpc_api import grpc_server
-from serving.server.options import ServerOptions
+from serving.server.options import ServerOptions, is_loopback
 from serving.server.page import add_page
 from serving.server.rest_api import rest_app
 
@@ -24,6 +25,7 @@ DRAIN_SECONDS, _POLL_SECONDS = 120, 1
 async def serve(options: ServerOptions, announce: Callable[[str, str], object]) -> None:
     """Runs until SIGTERM or SIGINT. `announce` gets the gRPC address and the page's, once ready."""
     tls, core = _tls(options), Core(options)
+    catalogue = _catalogue(options)
     server = grpc_server(core)
     checks = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
@@ -35,7 +37,7 @@ async def serve(options: ServerOptions, announce: Callable[[str, str], object]) 
     if absent := set(options.labels.values()) - core.registry.loaded.keys():
         raise CutlineError(f"{options.model_base_path}: no version {min(absent)} to put a label on")
     app = rest_app(core)
-    add_page(app, core)
+    add_page(app, core, catalogue)
     runner = web.AppRunner(
         app, access_log=None, handler_cancellation=True, shutdown_timeout=DRAIN_SECONDS
     )
@@ -66,6 +68,15 @@ async def _follow(core: Core) -> None:
             await core.registry.refresh()
         except OSError as error:  # A version moved while it was being read.
             log.warning("warning: %s; looking again", error)
+
+
+def _catalogue(options: ServerOptions) -> Catalogue | None:
+    if options.index is None:
+        return None
+    catalogue = Catalogue(options.index)
+    if not is_loopback(options.host):
+        log.warning("warning: whoever reaches %s can watch the indexed videos", options.host)
+    return catalogue
 
 
 def _tls(options: ServerOptions) -> ssl.SSLContext | None:
