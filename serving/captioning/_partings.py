@@ -16,7 +16,9 @@ from serving.captioning._watching import Sample
 
 SHORTEST_PART = 3  # Frames. A fade fires on two or three running, and is one cut.
 _HARD_CUT = 2.0  # How many times more a frame changes than those around it.
-_STEADY, _NEW_SLIDE = 0.85, 0.02  # Shares of the picture.
+_FAINTEST_CUT = 0.5  # Of 255.
+_AROUND_A_CUT = 0.55  # Seconds. In time, not frames, since a video may repeat or omit frames.
+_STEADY, _MOTIONLESS, _NEW_SLIDE = 0.85, 0.998, 0.02  # Shares of the picture.
 _ACTIVITY_SECONDS, _NEW_ACTIVITY = 3.0, 0.08  # The second is a cosine distance.
 T = TypeVar("T")
 Rule = Callable[[list[Sample], int], None]
@@ -26,7 +28,7 @@ def with_beginnings(samples: Iterable[Sample], step: float) -> Iterator[Sample]:
     """Sets `begins` on the first sample of each scene but the first. `step` is their spacing."""
     span = max(SHORTEST_PART, round(_ACTIVITY_SECONDS / step))
     samples = _applied(_place_cut, 2, _detected(samples))
-    samples = _applied(_find_slide, SHORTEST_PART, samples)
+    samples = _applied(_find_slide, 4, samples)
     samples = _applied(functools.partial(_measure_novelty, span), span, samples)
     return _applied(_find_activity, span, samples)
 
@@ -106,31 +108,42 @@ def _place_cut(near: list[Sample], n: int) -> None:
 def _sharpest(near: list[Sample], n: int) -> tuple[float, float]:
     """The size and time of a hard cut since the previous sample; else 0, and the time halfway."""
     own = near[n]
-    before, after = (
-        np.concatenate([[], *(sample.changes for sample in side)])
-        for side in (near[:n], near[n + 1 :])
-    )
     if not own.changes.size:
         return 0.0, own.time
-    changes = np.concatenate([before, own.changes, after])
-    jumps = []
-    for k in range(len(before), len(before) + len(own.changes)):
-        around = np.concatenate([changes[max(0, k - 2) : k], changes[k + 1 : k + 3], [0]])
-        usual = np.sort(around)[-2:][0]  # The second largest: a flash may be among them.
-        jumps.append(changes[k] - usual if changes[k] > _HARD_CUT * usual else 0.0)
-    frame = int(np.argmax(jumps)) if max(jumps) else len(jumps) // 2
-    return max(jumps), float(own.frame_times[frame])
+    times = np.concatenate([sample.frame_times for sample in near])
+    changes = np.concatenate([sample.changes for sample in near])
+    apart = np.abs(own.frame_times[:, None] - times)
+    around = np.pad(changes * ((apart > 0) & (apart < _AROUND_A_CUT)), [(0, 0), (1, 0)])
+    usual = np.sort(around)[:, -2]  # The second largest: one may be another cut.
+    jumps = (own.changes - usual) * (own.changes > _HARD_CUT * usual + _FAINTEST_CUT)
+    frame = np.argmax(jumps) if jumps.any() else len(jumps) // 2
+    return float(jumps[frame]), float(own.frame_times[frame])
 
 
 def _find_slide(near: list[Sample], n: int) -> None:
-    """Most of the picture stands still before and after, and some of that part is new."""
+    """The picture stands still, changes, and stands still again.
+
+    A change within one frame counts even if a speaker moves in a corner. One that takes a
+    moment could be someone who moves and stops, so there nothing else may stir.
+    """
     if n < 2 or n + 2 > len(near) or any(s.begins is not None for s in near[n - 2 : n + 3]):
         return
-    a, b, c, d = (sample.thumbnail for sample in near[n - 2 : n + 2])
-    steady = ~moved(a, b) & ~moved(c, d)
-    if steady.mean() > _STEADY and (steady & moved(b, c)).mean() > _NEW_SLIDE:
-        size, time = _sharpest(near, n)
-        near[n].begins = time if size else None
+    size, time = _sharpest(near, n)
+    pictures = [sample.thumbnail for sample in near]
+    if size:
+        is_new = _is_new_slide(pictures[n - 2 : n], pictures[n : n + 2], _STEADY)
+    else:
+        before, after = pictures[max(0, n - 4) : n - 1], pictures[n + 1 : n + 4]
+        is_new = len(before) == len(after) == 3 and _is_new_slide(before, after, _MOTIONLESS)
+        is_new = is_new and not _sharpest(near, n + 1)[0]  # That one has the exact frame.
+    if is_new:
+        near[n].begins = time
+
+
+def _is_new_slide(before: list[np.ndarray], after: list[np.ndarray], steadiness: float) -> bool:
+    steady = ~moved(before[0], before[-1]) & ~moved(after[0], after[-1])
+    new = steady & moved(before[-1], after[0])
+    return bool(steady.mean() > steadiness and new.mean() > _NEW_SLIDE)
 
 
 def _measure_novelty(span: int, near: list[Sample], n: int) -> None:

@@ -9,10 +9,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image
 
 from preprocessing.video import Video
-from preprocessing.video.sampling import Sampling, jpeg
+from preprocessing.video.sampling import Sampling
 from serving.captioning import _thumbnails
 from trainer.export.contract import Contract
 from trainer.export.padding import Frames
@@ -88,7 +87,7 @@ def _decoded(contract: Contract, video: Video, times: np.ndarray) -> Generator[S
     samplings = _samplings(contract)
     still = samplings.pop("frames", None)
     moving = {name: how.steps_at(video, times) for name, how in samplings.items()}
-    glimpses = _glimpses(video)
+    glimpses = video.glimpses(_thumbnails.SIDE)
     thumbnail, picture = next(glimpses)
     glimpsed, encoded, frame = 1, thumbnail, b""
     shown_by = np.searchsorted(video.timestamps, times + 1e-6, "right")
@@ -100,17 +99,10 @@ def _decoded(contract: Contract, video: Video, times: np.ndarray) -> Generator[S
         inputs = {name: next(steps) for name, steps in moving.items()}
         if still:
             if not frame or not _thumbnails.look_the_same(encoded, thumbnail):
-                small = picture().resize((still.size, still.size), Image.Resampling.BICUBIC)
-                encoded, frame = thumbnail, jpeg(small, still.jpeg_quality)
+                encoded, frame = thumbnail, still.jpeg_of(picture())
             inputs["frames"] = [frame]
         yield Sample(time, inputs, thumbnail, video.timestamps[glimpsed:shown], np.array(changes))
         glimpsed = shown
-
-
-def _glimpses(video: Video) -> Iterator[tuple[np.ndarray, Callable[[], Image.Image]]]:
-    side = _thumbnails.SIDE
-    for picture in video.pictures(video.timestamps):
-        yield np.asarray(picture.resize((side, side), Image.Resampling.BOX)), picture.copy
 
 
 def _ahead(samples: Generator[Sample, None, None]) -> Generator[Sample, None, None]:

@@ -1,44 +1,183 @@
-import html
-import re
+import itertools
+import threading
+from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from preprocessing.video.sampling import Sampling, pixels
-from serving.captioning import formats
-from serving.captioning.engine import Engine
-from serving.captioning.results import Caption, Segment
-from serving.captioning.timeline import WINDOW, Digest, cuts
+from pipeline.errors import CutlineError
+from preprocessing.video import open_video
+from preprocessing.video.sampling import pixels
+from serving.captioning.timeline import Digest, cuts, scenes
 from tests.filming import number_of, picture, write_video
-from trainer.export.contract import Contract
+from tests.serving.counter import Counter
 
 
-class Counter(Engine):
-    """Sees a cut where the number in the picture changes, and names the numbers that it saw."""
-
-    contract = Contract("counter", "eyes", 1, Sampling(32, 8), 2.0, 1)
-    from_frames = None
+class Late(Counter):
+    """Fires one frame after each cut."""
 
     def segment(self, frames):
-        assert len(frames) <= WINDOW
-        seen = np.array([[number_of(frame)] for frame in pixels(frames)])
-        return seen, np.diff(seen[:, 0], prepend=seen[0, 0]) != 0
-
-    def from_features(self, videos):
-        return [Caption(" ".join(map(str, np.unique(video)))) for video in videos]
+        seen, fired = super().segment(frames)
+        return seen, np.append(False, fired[:-1])
 
 
-@pytest.mark.parametrize("starts", [[], [58, 61, 64], [60, 119, 122], [3, 177]])
-def test_cuts_are_found_across_windows(tmp_path, starts):
+class Blind(Counter):
+    """Never fires, and sees the same in every frame."""
+
+    def segment(self, frames):
+        return np.ones((len(frames), 1)), np.zeros(len(frames))
+
+
+class Watchman(Counter):
+    """Never fires, and sees each number as another activity."""
+
+    def segment(self, frames):
+        return np.eye(36)[self.see(frames)[:, 0]], np.zeros(len(frames))
+
+
+def shots(path, starts, frames, **options):
+    """The number changes at each of `starts`, and a white bar moves all the while."""
+
     def draw(n, *size):
-        return picture(4 * np.searchsorted(starts, n, "right"), *size)
+        image = picture(4 * np.searchsorted(starts, n, "right"), *size)
+        image[:8, 4 * n % 88 :][:, :8] = 255
+        return image
 
-    found = Counter().timeline(write_video(tmp_path / "a.mp4", 180, rate=2, draw=draw)).segments
+    return write_video(path, frames, draw=draw, **options)
+
+
+def slide(number, width=96, height=64):
+    """White, with three lines of dark marks that differ for each number."""
+    image = np.full((height, width, 3), 240, np.uint8)
+    marks = np.random.default_rng(number).random((3, width // 4)) < 0.5
+    for line, own in enumerate(marks):
+        image[12 + 12 * line :][:3, own.repeat(4)] = 30
+    return image
+
+
+def starts_of(engine, path, **options):
+    return [scene.start for scene in scenes(engine, path, **options)]
+
+
+@pytest.mark.parametrize("starts", [[], [10, 13, 16, 39, 42], [82, 85, 88, 143, 146], [3, 177]])
+def test_cuts_are_found_across_windows(tmp_path, starts):
+    found = Counter().timeline(shots(tmp_path / "a.mp4", starts, 180, rate=2)).segments
     assert [part.start for part in found] == [0, *(start / 2 for start in starts)]
     assert [part.end for part in found] == [*(start / 2 for start in starts), 90]
     assert [part.caption for part in found] == [str(4 * n) for n in range(len(found))]
+
+
+@pytest.mark.parametrize("engine", [Counter, Late])
+def test_a_player_sent_to_a_part_shows_its_first_frame(tmp_path, engine):
+    starts = [46, 113, 172, 238]
+    path = shots(tmp_path / "a.mp4", starts, 300, rate=Fraction(30000, 1001))
+    found, video = engine().timeline(path).segments, open_video(path)
+    shown = np.searchsorted(video.timestamps, [part.start for part in found], "right") - 1
+    assert shown.tolist() == [0, *starts]
+    assert [part.caption for part in found] == ["0", "4", "8", "12", "16"]
+
+
+def test_times_are_the_players(tmp_path):
+    video = open_video(shots(tmp_path / "a.mp4", [17], 32))
+    video.start = 1.5
+    first, second = scenes(Counter(), video)
+    assert (first.start, first.end, second.start, second.end) == (1.5, 3.625, 3.625, 5.5)
+    assert second.times.tolist() == [3.75, 4.25, 4.75, 5.25] and second.frames.tolist() == [[4]] * 4
+
+
+def test_the_model_sees_the_frames_that_a_caption_would(tmp_path):
+    engine, path = Counter(), shots(tmp_path / "a.mp4", [], 32)
+    engine.timeline(path)
+    assert engine.windows == [engine.contract.sampling.sample(path)]
+
+
+def test_a_still_picture_is_encoded_once_and_seldom_sent(tmp_path):
+    engine = Counter()
+    path = write_video(tmp_path / "a.mp4", 200, rate=2, draw=lambda n, *size: picture(n // 150))
+    assert starts_of(engine, path) == [0, 75]
+    sent = [frame for window in engine.windows for frame in window]
+    assert len(sent) < 25 and sorted(map(number_of, pixels(set(sent)))) == [0, 1]
+
+
+def test_each_slide_is_a_part(tmp_path):
+    def draw(n, *size):
+        image = slide(int(np.searchsorted([27, 61], n, "right")))
+        image[-14:, -16:] = 9 * n % 200  # The speaker, in a corner.
+        image[4:6, n : n + 2] = 0  # The pointer.
+        return image
+
+    assert starts_of(Blind(), write_video(tmp_path / "a.mp4", 90, draw=draw)) == [0, 3.375, 7.625]
+
+
+def test_slides_recorded_with_one_frame_each_are_parts(tmp_path):
+    times = [0, 3, 7.5, 12, 15]
+    path = write_video(tmp_path / "a.mp4", times=times, draw=lambda n, *_: slide(min(n, 3)))
+    assert starts_of(Blind(), path) == times[:-1]
+
+
+def test_slides_that_dissolve_are_parts(tmp_path):
+    def draw(n, *size):
+        share = np.clip((n - 28) / 8, 0, 1)
+        return ((1 - share) * slide(0) + share * slide(1)).astype(np.uint8)
+
+    found = starts_of(Blind(), write_video(tmp_path / "a.mp4", 64, draw=draw))
+    assert found == pytest.approx([0, 4], abs=0.5)
+
+
+def test_a_lasting_change_of_activity_starts_a_part(tmp_path):
+    def draw(n, *size):
+        image = picture((n >= 20) + (n >= 44), *size)
+        image[:32] = np.random.default_rng(n).integers(0, 255, 3)
+        return image
+
+    path = write_video(tmp_path / "a.mp4", 70, rate=2, draw=draw)
+    assert starts_of(Watchman(), path) == [0, 10, 22] and starts_of(Blind(), path) == [0]
+
+
+@pytest.fixture(scope="module")
+def three_shots(tmp_path_factory):
+    return shots(tmp_path_factory.mktemp("shots") / "a.mp4", [13, 101], 130, rate=5)
+
+
+@settings(max_examples=15)
+@given(st.floats(1, 30), st.sampled_from([None, 1.5, 3]))
+def test_no_part_is_over_the_longest_or_a_scrap(three_shots, longest, rate):
+    found = list(scenes(Counter(), three_shots, longest=longest, rate=rate))
+    assert all(a.end == b.start for a, b in itertools.pairwise(found)) and found[-1].end == 26
+    assert {0, 2.6, 20.2} <= {scene.start for scene in found}
+    for scene in found:
+        assert min(2.6, longest / 2) - 0.002 <= scene.end - scene.start <= longest + 0.001
+        assert scene.start <= scene.times.min() and scene.times.max() <= scene.end
+
+
+def test_parts_are_captioned_in_batches(three_shots):
+    engine = Counter()
+    found = engine.timeline(three_shots, longest=1)
+    assert engine.batches == [15, len(found.segments) - 14] and found.caption == "0 4 8"
+
+
+def test_progress_is_reported_and_can_cancel(three_shots):
+    reports = []
+    Counter().timeline(three_shots, on_progress=lambda *report: reports.append(report))
+    assert reports == [(0, 52), (13, 52), (39, 52), (52, 52)]
+
+    def cancel(done, total):
+        if done:
+            raise InterruptedError
+
+    engine = Counter()
+    with pytest.raises(InterruptedError):
+        engine.timeline(three_shots, on_progress=cancel)
+    assert len(engine.windows) == 1
+    assert not any(thread.name.startswith("decode") for thread in threading.enumerate())
+
+
+@pytest.mark.parametrize("options", [{"rate": 0}, {"longest": 0.5}, {"longest": float("nan")}])
+def test_impossible_options_are_refused(three_shots, options):
+    with pytest.raises(CutlineError, match="must be"):
+        starts_of(Counter(), three_shots, **options)
 
 
 def test_a_fade_is_one_cut():
@@ -55,18 +194,3 @@ def test_a_digest_is_even_and_bounded(length):
     expected = (np.arange(count) + 0.5) * length / count
     assert np.abs(digest.frames()[:, 0] - expected).max() <= 1 + length / 25
     assert len(digest._kept) < 64
-
-
-@given(
-    st.lists(
-        st.sampled_from(["<b>", "-->", "\n\n", "&amp;", "{\\an8}", "é", "\r", " "]), max_size=6
-    )
-)
-def test_a_caption_stays_text_in_subtitles(pieces):
-    text = f"x{''.join(pieces)}x"
-    parts = [Segment(0, 3599.9996, Caption(text)), Segment(3600, 3661.5, Caption("end"))]
-    srt, vtt = formats.srt(parts).splitlines(), formats.vtt(parts).splitlines()
-    assert srt[:2] == ["1", "00:00:00,000 --> 01:00:00,000"] and len(srt) == len(vtt) == 8
-    assert not re.search("[<>{}]", srt[2]) and not re.search("[<>]", vtt[3])
-    assert html.unescape(vtt[3]) == " ".join(text.split())
-    assert vtt[5] == "01:00:00.000 --> 01:01:01.500"

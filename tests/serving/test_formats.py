@@ -1,0 +1,45 @@
+import csv
+import html
+import io
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from serving.captioning import formats
+from serving.captioning.results import Caption, Segment
+
+MARKUP = st.sampled_from(["<b>", "-->", "\n\n", "&amp;", "{\\an8}", "é", "\r", " "])
+
+
+@given(st.lists(MARKUP, max_size=6))
+def test_a_caption_stays_text_in_subtitles(pieces):
+    text = f"x{''.join(pieces)}x"
+    parts = [Segment(0, 3599.9996, Caption(text)), Segment(3600, 3661.5, Caption("end"))]
+    srt, vtt = formats.srt(parts).splitlines(), formats.vtt(parts).splitlines()
+    assert srt[:2] == ["1", "00:00:00,000 --> 01:00:00,000"] and len(srt) == len(vtt) == 8
+    assert not re.search("[<>{}]", srt[2]) and not re.search("[<>]", vtt[3])
+    assert html.unescape(vtt[3]) == " ".join(text.split())
+    assert vtt[5] == "01:00:00.000 --> 01:01:01.500"
+
+
+@given(st.lists(st.text("ab<&", min_size=1, max_size=12), min_size=1, max_size=60))
+def test_a_long_caption_is_wrapped_and_shares_its_time(words):
+    cues = formats.vtt([Segment(1, 61, Caption(" ".join(words)))]).split("\n\n")[1:-1]
+    spans = [cue.splitlines()[0].split(" --> ") for cue in cues]
+    texts = [html.unescape(cue).splitlines()[1:] for cue in cues]
+    assert all(len(lines) <= 2 and max(map(len, lines)) <= 42 for lines in texts)
+    assert " ".join(line for lines in texts for line in lines).split() == words
+    assert ["00:00:01.000", *(end for _, end in spans)] == [*(s for s, _ in spans), "00:01:01.000"]
+
+
+def test_two_lines_are_of_like_length():
+    lines = formats.srt([Segment(0, 1, Caption("a woman is slicing an onion on a wooden board"))])
+    assert lines.splitlines()[2:4] == ["a woman is slicing an", "onion on a wooden board"]
+
+
+@pytest.mark.parametrize("text", ["=A1", "+1", "-1", "@SUM(1)", "\t=1", "\r=1", " =1", "\uff1d1"])
+def test_a_formula_stays_text_in_csv(text):
+    row = formats.csv_row([text, 'a "dog",\nwet', -1.5])
+    assert list(csv.reader(io.StringIO(row, newline=""))) == [[f"'{text}", 'a "dog",\nwet', "-1.5"]]
