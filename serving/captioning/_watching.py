@@ -63,7 +63,7 @@ def watch(
             for n in own:
                 window[n].activations, window[n].probability = activations[n], probabilities[n]
                 yield window[n]
-            more = min(2 * len(window), WINDOW) - 2 * MARGIN
+            more = min(2 * max(len(window), _FIRST_WINDOW), WINDOW) - 2 * MARGIN
             window, settled = [*window[-2 * MARGIN :], *itertools.islice(coming, more)], MARGIN
 
 

@@ -69,6 +69,12 @@ def test_cuts_are_found_across_windows(tmp_path, starts):
     assert [part.caption for part in found] == [str(4 * n) for n in range(len(found))]
 
 
+@pytest.mark.parametrize("frames", [1, 2, 5, 16, 17, 42, 43])
+def test_a_video_of_any_length_is_covered(tmp_path, frames):
+    (part,) = Counter().timeline(shots(tmp_path / "a.mp4", [], frames, rate=2)).segments
+    assert (part.start, part.end, part.caption) == (0, frames / 2, "0")
+
+
 @pytest.mark.parametrize("engine", [Counter, Late])
 def test_a_player_sent_to_a_part_shows_its_first_frame(tmp_path, engine):
     starts = [46, 113, 172, 238]
