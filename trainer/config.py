@@ -7,7 +7,16 @@ from preprocessing.features.specification import FeatureSpec
 
 @dataclass(frozen=True)
 class Architecture:
-    """`parts` and `memories` are the hybrid model's: see trainer/models/hybrid.py."""
+    """A model's kind and sizes.
+
+    Attributes:
+        model: A key of trainer.models.KINDS.
+        embedding: The width of a word's vector.
+        units: The width of the recurrent states.
+        layers: Of the decoder.
+        parts: The hybrid model's optional parts: see trainer/models/hybrid.py.
+        memories: How many training clips it remembers. Training sets this.
+    """
 
     model: str
     embedding: int
@@ -88,12 +97,32 @@ class StandIns:
 
 
 @dataclass(frozen=True)
+class Mixture:
+    """How clips with pictures and clips with only captions are learned from together.
+
+    Attributes:
+        pictures: Use the training clips' pictures. Without them, all are imagined from captions.
+        imagined: How often a clip that has pictures is shown imagined ones.
+        jitter: Noise on real pictures, as a share of how far pictures of one meaning differ.
+        typicality: A caption's chance is its agreement with the clip's others, to this power.
+        epoch_share: Captions in an epoch, as a share of all of them.
+    """
+
+    pictures: bool = True
+    imagined: float = 0.2
+    jitter: float = 0.4
+    typicality: float = 2.0
+    epoch_share: float = 0.25
+
+
+@dataclass(frozen=True)
 class Recipe:
     """All of a run but its data and seed.
 
     Attributes:
-        stand_ins: With them, it learns from captions alone.
+        stand_ins: With them, a hybrid model learns from captions alone.
         word_vectors: The word embedding starts from a fastText file, which the request names.
+        mixture: With it, training clips that have no picture teach through their captions.
     """
 
     name: str
@@ -103,3 +132,4 @@ class Recipe:
     decoding: Decoding = field(default_factory=Decoding)
     stand_ins: StandIns | None = None
     word_vectors: bool = False
+    mixture: Mixture | None = None

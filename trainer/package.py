@@ -18,7 +18,8 @@ def package(job_dir: Path, target: Path = storage.PACKAGED) -> None:
         name: weight.astype(np.float16) if weight.dtype == np.float32 else weight
         for name, weight in load_file(folder / storage.WEIGHTS).items()
     }
-    with storage.FORMAT.write(target, {part: manifest[part] for part in storage.PARTS}) as draft:
+    kept = {part: manifest.get(part) for part in (*storage.PARTS, "backbone_revision")}
+    with storage.FORMAT.write(target, kept) as draft:
         (draft / storage.WEIGHTS).write_bytes(save(weights))
 
 

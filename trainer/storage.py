@@ -12,6 +12,7 @@ from safetensors.numpy import load_file
 from pipeline.errors import CorruptError, CutlineError
 from pipeline.manifest import MANIFEST, Format, fingerprint
 from preprocessing.backbones import NETWORKS
+from preprocessing.backbones.hub import HubModel
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import weights_digests
 from preprocessing.text.vocabulary import Vocabulary
@@ -25,16 +26,19 @@ FORMAT = Format("model", 1)
 WEIGHTS = "weights.safetensors"
 CHECKPOINTS = "checkpoints"
 PACKAGED = Path(__file__).parent / "packaged"
+MSVD_ALIGNMENT = Path(__file__).parent / "captions_only" / "alignment.safetensors"
 PARTS = ("architecture", "features", "backbone_sha256", "decoding", "vocabulary")
 Weights = dict[str, np.ndarray]
 
 
 def description(model: "Captioner") -> dict[str, Any]:
     digests = weights_digests(model.features)
+    published = NETWORKS[model.features.backbone].weights
     return {
         "architecture": asdict(model.architecture),
         "features": model.features.stored(),
         "backbone_sha256": digests.pop(model.features.backbone, None),
+        "backbone_revision": published.revision if isinstance(published, HubModel) else None,
         "other_sha256": digests,
         "decoding": asdict(model.decoding),
         "vocabulary": model.vocabulary.words,
@@ -90,8 +94,24 @@ def load_model(folder: Path, manifest: dict[str, Any]) -> "Captioner":
     return model
 
 
+def packaged_weights() -> Weights:
+    return load_file(locate(None)[0] / WEIGHTS)
+
+
 def packaged_weight(name: str) -> np.ndarray:
-    return load_file(locate(None)[0] / WEIGHTS)[name].astype(np.float32)
+    weights = packaged_weights()
+    if name not in weights:  # The first packaged model's alignment is kept for hybrid models.
+        weights = load_file(MSVD_ALIGNMENT)
+        name = name.removeprefix("encoder.alignment.")
+    return weights[name].astype(np.float32)
+
+
+def shares_packaged_backbone(features: FeatureSpec) -> bool:
+    """Whether what the packaged model measured of its backbone holds for these features."""
+    manifest = FORMAT.read_file(PACKAGED / MANIFEST)
+    if manifest["features"]["backbone"] != features.backbone:
+        return False
+    return bool(manifest["backbone_sha256"] == NETWORKS[features.backbone].digest())
 
 
 def check_backbone(folder: Path, manifest: dict[str, Any]) -> None:

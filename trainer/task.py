@@ -72,7 +72,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="DATASET=DIR",
-        help="with --captions-only, learn from this dataset's training captions too",
+        help="learn from this dataset too, or with sentences=FILE from a file of sentences",
     )
     flag("--exclude", type=Path, metavar="FILE", help="ids of clips not to learn from, one a line")
 
@@ -92,6 +92,9 @@ def run(flags: argparse.Namespace) -> int:
     outcome = run_job(request_from(flags))
     for split, scores in outcome.metrics.items():
         print(f"{split:<4}  {describe(scores)}")
+    for split, before in outcome.before.items():
+        after = outcome.metrics[split]["CIDEr"]
+        print(f"{split:<4}  CIDEr {before:.1f} before fine-tuning, {after:.1f} after")
     if outcome.metrics:
         print(f"The model and its scores are in {outcome.job_dir}")
     return 1 if outcome.failures else 0

@@ -96,13 +96,14 @@ def _say(model: Captioner, inputs: Tensors) -> Tensors:
         finite = tf.reduce_all(tf.math.is_finite(real))
         with tf.control_dependencies([tf.debugging.Assert(finite, [f"{name} is not finite"])]):
             checked[name] = tf.identity(steps)
-    ids, scores = model.search(checked, model.decoding)
+    ids, scores, confidence = model.caption(checked, model.decoding)
     spaced = ["" if n <= END else f" {word}" for n, word in enumerate(model.vocabulary.words)]
     texts = tf.strings.strip(tf.strings.reduce_join(tf.gather(spaced, ids), -1))
     texts, scores = (tf.ensure_shape(x, (None, model.decoding.beam)) for x in (texts, scores))
     return {
         "caption": texts[:, 0],
         "score": scores[:, 0],
+        "confidence": confidence,
         "alternatives": texts,
         "alternative_scores": scores,
     }

@@ -33,6 +33,11 @@ def minutes(dataset: Dataset, other_clips: int, recipe: Recipe) -> float:
         embedded = sum(min(len(clip.captions), options.vectors[0]) for clip in clips)
         gflop += (embedded + other_clips * options.vectors[1]) * _GFLOP_PER_SENTENCE
         captions = len(clips) * options.per_epoch * training.captions_per_video
+    elif recipe.mixture and (other_clips or len(clips) < 0.95 * len(dataset.split("train"))):
+        every = dataset.split("train")
+        gflop += 3 * (len(every) + other_clips) * _GFLOP_PER_SENTENCE
+        mean = sum(len(clip.captions) for clip in every) / len(every)
+        captions = int((len(every) + other_clips) * mean * recipe.mixture.epoch_share)
     captions *= training.epochs + 3 * training.self_critical_epochs
     per_word = 6 * sizes.layers * sizes.units**2 + 2000 * sizes.units
     per_video = frames * 16 * sizes.units**2 * (MODELS[sizes.model] in ("boundary", "baselines"))

@@ -1,5 +1,6 @@
 """A request, checked against its data before anything slow is loaded."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,16 +9,22 @@ from typing import Any
 from pipeline.errors import CutlineError
 from preprocessing.datasets import Clip, Dataset
 from preprocessing.features.sources import FeatureSources
+from preprocessing.features.streams import streams
+from trainer import storage
 from trainer.config import Recipe
 from trainer.job import requirements, settings, sources
 from trainer.job.request import Request
+from trainer.models import KINDS
 
-_FINE_TUNING_STEPS = 200
+_FINE_TUNING_STEPS, _NEARLY_ALL = 200, 0.95
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A request that has been checked. `filmed` is the dataset whose clips become records."""
+    """A request that has been checked. `filmed` is the dataset whose clips become records.
+
+    With `mixes`, training clips that have no picture teach through their captions.
+    """
 
     request: Request
     recipe: Recipe
@@ -27,29 +34,61 @@ class Plan:
     filmed: Dataset
     others: Sequence[Dataset]
     given: FeatureSources
+    mixes: bool = False
 
 
 def plan(request: Request, dataset: Dataset | None = None) -> Plan:
-    recipe, given = request.resolved(), FeatureSources.open(dict(request.features))
+    recipe, given = _recipe(request), FeatureSources.open(dict(request.features))
     job_dir, chosen = request.directory(recipe), settings.of(request, recipe)
-    settings.check(job_dir, chosen)
     requirements.check(recipe, request, given)
     whole, others = dataset or sources.main_dataset(request), sources.other_datasets(request)
     dataset = sources.without_excluded(whole, request)
     given = sources.matched(given, whole, request.data_dir)
     recipe = sources.completed(recipe, dataset, given, inherited=bool(request.init_from))
     usable = [clip for clip in dataset.split("train") if given.covers(recipe.features, clip)]
-    if not (usable or request.records or (recipe.stand_ins and dataset.split("train"))):
+    mixes = _mixes(request, recipe, len(usable), len(dataset.split("train")))
+    if request.also and not (mixes or recipe.stand_ins):
+        raise CutlineError(f"the recipe {recipe.name} cannot take --also; --model=grounded can")
+    from_captions = recipe.stand_ins or (mixes and KINDS[recipe.architecture.model].has_memories)
+    if not (usable or request.records or (from_captions and dataset.split("train"))):
         raise CutlineError(
             f"{request.data_dir or dataset.name}: no training clip has both "
             f"{'its features' if given.stores else 'a video'} and a caption; "
             "cutline inspect says what was found, and --captions-only needs no video"
         )
-    if request.init_from and not request.epochs and not recipe.stand_ins:
+    if request.init_from and not request.epochs and not from_captions:
         recipe = _long_enough(recipe, usable or dataset.split("train"))
     # The mean frame is taken from excluded clips too: it is their captions that stay unseen.
     filmed = whole if recipe.stand_ins else dataset
-    return Plan(request, recipe, job_dir, chosen, dataset, filmed, others, given)
+    return Plan(request, recipe, job_dir, chosen, dataset, filmed, others, given, mixes)
+
+
+def _recipe(request: Request) -> Recipe:
+    """Today's, unless the job directory was started with the first release's."""
+    recipe = request.resolved()
+    try:
+        settings.check(request.directory(recipe), settings.of(request, recipe))
+    except CutlineError as refusal:
+        try:
+            recipe = request.resolved(released=True)
+            settings.check(request.directory(recipe), settings.of(request, recipe))
+        except CutlineError:
+            raise refusal from None
+    return recipe
+
+
+def _mixes(request: Request, recipe: Recipe, filmed: int, clips: int) -> bool:
+    if not recipe.mixture:
+        return False
+    if KINDS[recipe.architecture.model].has_memories:
+        return True
+    # The papers' models borrow the packaged model's way of imagining a picture.
+    if not request.also and filmed >= _NEARLY_ALL * clips:
+        return False
+    on_one_device = not (request.records or request.mirrored or os.environ.get("TF_CONFIG"))
+    reads = [(stream.name, stream.input) for stream in streams(recipe.features)]
+    only_frames = reads == [("appearance", "frames")]
+    return on_one_device and only_frames and storage.shares_packaged_backbone(recipe.features)
 
 
 def _long_enough(recipe: Recipe, clips: Sequence[Clip]) -> Recipe:

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from safetensors import safe_open
 
 from pipeline.errors import CutlineError
+from preprocessing.backbones import NETWORKS
 from preprocessing.datasets import Dataset
 from preprocessing.records.shards import Records, parse
 from preprocessing.runtime.graphs import compiled
@@ -55,7 +57,7 @@ def from_videos(
     if not clips:
         raise CutlineError(f"{dataset.name}: none of the training videos can be read")
     parent = storage.load_model(*storage.locate(start)) if start else None
-    model = _model(recipe, clips, [], parent, vectors)
+    model = new_model(recipe, clips, [], parent, vectors)
     train, val = (
         VideoData(records, split, dataset.references(split), model.vocabulary, recipe, part)
         for split, part in (("train", share), ("val", None))
@@ -92,7 +94,7 @@ def from_captions(
     ):
         sizes = replace(recipe.architecture, memories=known + len(corpus.captions))
         recipe = replace(recipe, architecture=sizes)
-    model = _model(recipe, main, [clip for clips in rest for clip in clips], parent)
+    model = new_model(recipe, main, [clip for clips in rest for clip in clips], parent)
 
     if not parent:
         _align(model.encoder.alignment, corpus, records)
@@ -107,13 +109,14 @@ def from_captions(
     return Prepared(model, train, val)
 
 
-def _model(
+def new_model(
     recipe: Recipe,
     clips: Sequence[Sequence[str]],
     others: Sequence[Sequence[str]],
     parent: Captioner | None,
     vectors_file: Path | None = None,
 ) -> Captioner:
+    """With `parent`'s weights and words, and the new words of `clips` and `others`."""
     vocabulary, least = parent.vocabulary if parent else Vocabulary(), recipe.training.min_count
     for source, count in (clips, least), (others, _OTHERS_RARITY * least):
         vocabulary = vocabulary.grown((caption for clip in source for caption in clip), count)
@@ -146,7 +149,7 @@ def _copy_teacher(model: Captioner, job_dir: Path) -> None:
 
 
 def _align(alignment: Alignment, corpus: Corpus, records: Records) -> None:
-    """Measures what there are enough sentences or videos for; the rest is the packaged model's."""
+    """Measures what there are enough sentences or videos for; the rest was measured on MSVD."""
     borrowed = []
     vectors = np.concatenate(corpus.vectors)
     if len(vectors) < _SENTENCES_FOR_AXES:
@@ -160,5 +163,11 @@ def _align(alignment: Alignment, corpus: Corpus, records: Records) -> None:
         videos = records.serialized("train").batch(1).map(lambda one: parse(one, records.spec))
         means = [unit(video["appearance"][0]).mean(0) for video in videos.as_numpy_iterator()]
         alignment.centre.assign(np.mean(means, axis=0))
-    for name in borrowed:
-        getattr(alignment, name).assign(storage.packaged_weight(f"encoder.alignment.{name}"))
+    with safe_open(storage.MSVD_ALIGNMENT, "numpy") as stored:
+        if borrowed and stored.metadata()["backbone_sha256"] != NETWORKS["siglip"].digest():
+            raise CutlineError(
+                f"with other weights than SigLIP's own, aligning frames with sentences takes "
+                f"{_SENTENCES_FOR_AXES} captions and {_VIDEOS_FOR_A_CENTRE} videos"
+            )
+        for name in borrowed:
+            getattr(alignment, name).assign(stored.get_tensor(name).astype(np.float32))

@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import CutlineError
+from preprocessing.backbones.picture_text import picture_text
 from trainer import storage
 from trainer.config import Recipe
+from trainer.models import KINDS
 from trainer.recipes import choose_recipe, fine_tuning
 
 NONE = "none"
@@ -52,7 +54,8 @@ class Request:
     def vectors_file(self) -> Path | None:
         return None if str(self.word_vectors) == NONE else self.word_vectors
 
-    def resolved(self) -> Recipe:
+    def resolved(self, released: bool = False) -> Recipe:
+        """`released` takes the recipes as the first release had them, to resume its jobs."""
         if (self.dataset is None) == (self.sentences is None):
             raise CutlineError("name one thing to learn from: --dataset or --captions-only=FILE")
         from_captions = self.captions_only or self.sentences is not None
@@ -61,9 +64,14 @@ class Request:
         features = {name: None if value == NONE else value for name, value in features.items()}
         sizes = self._given("layers", "units")
         if self.init_from:
-            recipe = self._inherited(from_captions, features | sizes | self._given("word_vectors"))
+            chosen = features | sizes | self._given("word_vectors")
+            recipe = self._inherited(from_captions, chosen, released)
         else:
-            recipe = choose_recipe(self.recipe, self.model, self.dataset or "", from_captions)
+            mixes = self.also and not (self.recipe or self.model or released)
+            model = "grounded" if mixes else self.model
+            recipe = choose_recipe(self.recipe, model, self.dataset or "", from_captions, released)
+        if from_captions and recipe.mixture:
+            recipe = replace(recipe, mixture=replace(recipe.mixture, pictures=False))
         training = self._given("epochs", "self_critical_epochs", "learning_rate")
         if self.mixed_precision:
             training["precision"] = f"mixed_{self.mixed_precision}"
@@ -74,26 +82,29 @@ class Request:
             training=replace(recipe.training, **training),
             word_vectors=bool(self.vectors_file) if self.word_vectors else recipe.word_vectors,
         )
-        if self.mixed_precision and recipe.architecture.model == "hybrid":
-            raise CutlineError("--mixed-precision is for the papers' models, not the hybrid one")
-        if recipe.stand_ins and recipe.features.backbone != "siglip":
-            raise CutlineError("learning from captions alone needs the siglip backbone")
-        if self.also and not recipe.stand_ins:
-            raise CutlineError("--also adds captions, so it goes with --captions-only")
+        kind, backbone = KINDS[recipe.architecture.model], recipe.features.backbone
+        if self.mixed_precision and not kind.from_a_paper:
+            raise CutlineError(
+                f"--mixed-precision is for the papers' models, not the {recipe.architecture.model} one"
+            )
+        if recipe.stand_ins and backbone != "siglip":
+            raise CutlineError("a hybrid model needs the siglip backbone to learn from captions")
+        if kind.has_memories:
+            picture_text(backbone)
         return recipe
 
     def directory(self, recipe: Recipe) -> Path:
         name = recipe.name.removeprefix("cpu/").removeprefix("shapes/").replace("/", "-")
         return self.job_dir or Path("jobs") / f"{self.dataset or 'sentences'}-{name}"
 
-    def _inherited(self, from_captions: bool, features: dict[str, Any]) -> Recipe:
+    def _inherited(self, from_captions: bool, features: dict[str, Any], released: bool) -> Recipe:
         architecture, spec, _, decoding = storage.settings(storage.locate(self.init_from)[1])
         if self.recipe or features or self.model not in (None, architecture.model):
             raise CutlineError(
                 f"--init-from takes the model ({architecture.model}) and its features from "
                 f"{self.init_from}; drop the flags that choose them"
             )
-        base = fine_tuning(choose_recipe(None, architecture.model, "", from_captions))
+        base = fine_tuning(choose_recipe(None, architecture.model, "", from_captions, released))
         decoding = replace(decoding, max_words=max(decoding.max_words, base.decoding.max_words))
         return replace(base, architecture=architecture, features=spec, decoding=decoding)
 

@@ -9,7 +9,7 @@ from preprocessing.features.sources import FeatureSources
 from preprocessing.features.streams import networks, streams
 from trainer.config import Recipe
 from trainer.job.request import Request
-from trainer.models import WITH_FIXED_ENCODER
+from trainer.models import KINDS
 from trainer.recipes import RECIPES
 
 
@@ -22,18 +22,14 @@ def check(recipe: Recipe, request: Request, given: FeatureSources) -> None:
 
 def _check_streams(recipe: Recipe) -> None:
     model, spec = recipe.architecture.model, recipe.features
-    readable = {"appearance"}
-    if model != "hybrid":
-        readable |= {"motion", "audio"}
-        readable |= {"objects", "actions"} if model in WITH_FIXED_ENCODER else {"cuts"}
     names = {stream.name for stream in streams(spec)}
     if not names:
         raise CutlineError(f"the recipe {recipe.name} is left with no stream to read")
-    if unread := names - readable:
+    if unread := names - {*KINDS[model].streams}:
         raise CutlineError(f"the {model} model reads no {min(unread)} stream; gru-eve does")
     if spec.actions == "siglip" and spec.backbone not in PICTURE_TEXT:
         raise CutlineError("--actions=siglip scores the appearance frames: add --backbone=siglip2")
-    if spec.ready_made and (recipe.stand_ins or spec.cuts):
+    if spec.ready_made and (recipe.stand_ins or KINDS[model].has_memories or spec.cuts):
         raise MissingError(f"the recipe {recipe.name} needs videos, not ready-made features")
 
 

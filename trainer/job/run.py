@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +20,8 @@ from trainer.job.request import Request
 from trainer.recipes.departures import departures
 
 if TYPE_CHECKING:
+    from preprocessing.records.shards import Records
+    from trainer.job.prepare import Prepared
     from trainer.metrics.coco import Scorer
     from trainer.training.batches import Share
 
@@ -30,12 +32,14 @@ log = logging.getLogger("cutline")
 class Outcome:
     """`metrics` is metrics.json; `failures` says which videos were left out, and why.
 
-    A worker that is not the chief has no metrics.
+    A worker that is not the chief has no metrics. After fine-tuning, `before` has each split's
+    CIDEr with the model that it started from.
     """
 
     job_dir: Path
     metrics: dict[str, Any]
     failures: list[str]
+    before: dict[str, float] = field(default_factory=dict)
 
 
 def run(
@@ -59,8 +63,8 @@ def run(
     from trainer.training.replicas import strategy_for
 
     strategy, share = strategy_for(request.mirrored)
-    if strategy and (recipe.stand_ins or recipe.training.self_critical_epochs):
-        raise CutlineError("captions-only and self-critical training run on one device")
+    if strategy and (recipe.stand_ins or planned.mixes or recipe.training.self_critical_epochs):
+        raise CutlineError("mixed, captions-only and self-critical training run on one device")
     with (
         locked(job_dir) if not share.index else nullcontext(),
         naming_lack_of_memory("choose a smaller recipe, or fewer --max-frames or --units"),
@@ -74,7 +78,9 @@ def _stages(planned: Plan, strategy: Any, share: "Share", scorer: "Scorer | None
     from preprocessing.records.published import open_records
     from preprocessing.records.shards import build_records
     from trainer.job import prepare
+    from trainer.job.baseline import cider_before
     from trainer.job.score import score
+    from trainer.metrics.coco import Scorer
     from trainer.training.loop import fit
 
     request, recipe, job_dir = planned.request, planned.recipe, planned.job_dir
@@ -84,7 +90,11 @@ def _stages(planned: Plan, strategy: Any, share: "Share", scorer: "Scorer | None
         records = open_records(request.records, planned.filmed, recipe.features)
     else:
         records = build_records(planned.filmed, recipe.features, planned.given)
-    texts = [[d.references(s) for s in ("train", "val")] for d in (dataset, *planned.others)]
+    texts: list[Any] = [
+        [d.references(s) for s in ("train", "val")] for d in (dataset, *planned.others)
+    ]
+    more_records = [_pictures(other, planned) for other in planned.others]
+    texts += [more.inputs for more in more_records if more]
     chosen = {**planned.settings, "data": fingerprint([records.inputs, texts])}
     if is_chief:
         settings.record(job_dir, chosen, dict(request.features))
@@ -94,7 +104,9 @@ def _stages(planned: Plan, strategy: Any, share: "Share", scorer: "Scorer | None
     keras.utils.set_random_seed(request.seed)
     with _precision(recipe.training.precision):
         start, vectors = request.init_from, request.vectors_file
-        if recipe.stand_ins:
+        if planned.mixes:
+            ready = _mixed(planned, [records, *more_records])
+        elif recipe.stand_ins:
             ready = prepare.from_captions(dataset, planned.others, records, recipe, start)
         else:
             ready = prepare.from_videos(dataset, records, recipe, start, vectors, teacher, share)
@@ -105,10 +117,41 @@ def _stages(planned: Plan, strategy: Any, share: "Share", scorer: "Scorer | None
     if training.precision != "float32":  # What is scored is what will be served.
         model = storage.load_model(*storage.locate(job_dir))
     del ready
+    scorer = scorer or Scorer()
+    before = cider_before(start, planned.filmed, records, recipe, scorer) if start else {}
     metrics = score(model, planned.filmed, records, recipe, job_dir, scorer)
     if request.export:
         export(job_dir, job_dir / IN_JOB)
-    return Outcome(job_dir, metrics, records.failures)
+    failures = [failure for own in (records, *more_records) if own for failure in own.failures]
+    return Outcome(job_dir, metrics, failures, before)
+
+
+def _pictures(other: Dataset, planned: Plan) -> "Records | None":
+    """The records of a dataset that --also names, if its pictures are learned from."""
+    from preprocessing.records.shards import build_records
+
+    mixture = planned.recipe.mixture
+    if not (planned.mixes and mixture and mixture.pictures):
+        return None
+    taught = replace(other, clips=tuple(clip for clip in other.clips if clip.split != "test"))
+    return build_records(taught, planned.recipe.features)
+
+
+def _mixed(planned: Plan, records: list["Records | None"]) -> "Prepared":
+    from trainer.job.mixing import from_mixture
+    from trainer.mixture.examples import examples_of
+
+    request, recipe = planned.request, planned.recipe
+    assert recipe.mixture is not None
+    train, val = [], []
+    for dataset, own in zip((planned.dataset, *planned.others), records, strict=True):
+        train += examples_of(dataset, "train", own if recipe.mixture.pictures else None)
+        val += examples_of(dataset, "val", own)
+    pictured = sum(example.frames is not None for example in train)
+    log.info(
+        "%d clips teach by their pictures, %d by captions alone", pictured, len(train) - pictured
+    )
+    return from_mixture(train, val, recipe, request.init_from, request.vectors_file)
 
 
 def _teacher(planned: Plan, strategy: Any, scorer: "Scorer | None") -> Path | None:

@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from pipeline.atomic import write_json, write_text
+from pipeline.atomic import make_way, write_json, write_text
 from pipeline.manifest import fingerprint
 from preprocessing.datasets import Dataset
 from preprocessing.records.shards import Records
@@ -32,12 +32,13 @@ def score(
     results = [job_dir / "metrics.json", job_dir / "predictions.json"]
     inputs = [storage.identity(storage.locate(job_dir)[1]), records.inputs, scorer.tokenizer]
 
-    def state() -> str:
-        return fingerprint(
-            [inputs, [path.exists() and path.read_bytes().hex() for path in results]]
-        )
+    def state() -> list[str]:
+        """The first line tells whether the results are current, the second if they were edited."""
+        contents = [path.is_file() and path.read_bytes().hex() for path in results]
+        return [fingerprint([inputs, contents]), fingerprint(contents)]
 
-    if stamp.exists() and stamp.read_bytes() == state().encode():
+    stamped = stamp.read_text("ascii", "replace").split() if stamp.exists() else []
+    if stamped[:1] == state()[:1]:
         return dict(json.loads(results[0].read_bytes()))
 
     log.info("Scoring")
@@ -54,7 +55,12 @@ def score(
             "it needs more clips or more epochs",
             captions[0],
         )
-    write_json(results[0], metrics)
-    write_json(results[1], [{"image_id": c, "caption": text} for c, text in said["test"].items()])
-    write_text(stamp, state())
+    # Release 0.1.0 wrote no second line, so its results are taken to be as it left them.
+    if len(stamped) != 1 and stamped[1:] != state()[1:]:
+        for path in results:
+            make_way(path)
+    predictions = [{"image_id": clip, "caption": text} for clip, text in said["test"].items()]
+    write_json(results[0], metrics, overwrite=True)
+    write_json(results[1], predictions, overwrite=True)
+    write_text(stamp, "\n".join(state()), overwrite=True)
     return metrics

@@ -1,25 +1,39 @@
 """job.json: what a job directory was started with, which a rerun may not change."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from pipeline.atomic import sweep
 from pipeline.errors import CutlineError
-from pipeline.manifest import Format
+from pipeline.manifest import Format, is_sealed
 from trainer import storage
 from trainer.config import Recipe
 from trainer.job.request import Request
 
 FORMAT = Format("job", 1)
 _FILE = "job.json"
+_FOLDERS = (storage.CHECKPOINTS, "export", "tensorboard")
+_FILES = (_FILE, "metrics.json", "predictions.json", "log.jsonl", ".scored")
 _MAY_CHANGE = ("data_dir", "training.epochs", "training.self_critical_epochs")
 _OTHER_DATA = "the clips or captions have changed, or the networks that read them"
 _BEFORE_IT_WAS_A_SETTING = {
     **{f"features.{name}": None for name in ("motion", "objects", "actions")},
     "features.audio": False,
 }
+
+
+def is_job(folder: Path) -> bool:
+    """False for a bare model, such as the packaged one, which knows no dataset."""
+    return (folder / _FILE).is_file()
+
+
+def ready_made_paths(job_dir: Path) -> dict[str, Path]:
+    """Where the job's ready-made features were. Jobs of release 0.1.0 do not say."""
+    paths = FORMAT.read_file(job_dir / _FILE).get("ready_made", {})
+    return {stream: Path(path) for stream, path in paths.items()}
 
 
 def read(job_dir: Path) -> dict[str, Any]:
@@ -41,7 +55,11 @@ def of(request: Request, recipe: Recipe) -> dict[str, Any]:
 
 
 def check(job_dir: Path, settings: dict[str, Any]) -> None:
-    """Refuses settings that differ from those of the checkpoints in `job_dir`."""
+    """Refuses settings that differ from those of the checkpoints in `job_dir`.
+
+    Also refuses a folder that is no job, if it has something where a job would write.
+    """
+    _check_is_free(job_dir)
     if not any((job_dir / storage.CHECKPOINTS).glob("[0-9]*")):
         return
     old = _BEFORE_IT_WAS_A_SETTING | read(job_dir)
@@ -57,9 +75,33 @@ def check(job_dir: Path, settings: dict[str, Any]) -> None:
         )
 
 
-def record(job_dir: Path, settings: dict[str, Any]) -> None:
+def record(
+    job_dir: Path, settings: dict[str, Any], ready_made: Mapping[str, Path] | None = None
+) -> None:
+    """Claims `job_dir`, and clears what killed runs left in it. The caller holds its lock."""
     check(job_dir, settings)
-    FORMAT.write_file(job_dir / _FILE, {"settings": settings})
+    paths = {stream: str(path.resolve()) for stream, path in (ready_made or {}).items()}
+    FORMAT.write_file(job_dir / _FILE, {"settings": settings, "ready_made": paths})
+    for name in _FOLDERS:
+        sweep(job_dir / name)
+
+
+def _check_is_free(job_dir: Path) -> None:
+    if job_dir.exists() and not job_dir.is_dir():
+        raise CutlineError(f"{job_dir}: is a file; --job-dir names a folder")
+    if is_sealed(job_dir / _FILE):
+        return
+    for path in (job_dir / name for name in (*_FILES, *_FOLDERS)):
+        if path.exists() and not (path.name in _FOLDERS and path.is_dir() and _is_empty(path)):
+            is_damaged = path.name == _FILE and next(storage.checkpoints(job_dir), None)
+            raise CutlineError(
+                f"{path}: {'damaged or edited' if is_damaged else 'not written by Cutline'}, and "
+                "training would replace it; choose another --job-dir"
+            )
+
+
+def _is_empty(folder: Path) -> bool:
+    return not any(folder.iterdir())
 
 
 def _flattened(value: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

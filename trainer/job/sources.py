@@ -37,7 +37,10 @@ def dataset_of(job_dir: Path) -> Dataset:
 
 
 def other_datasets(request: Request) -> list[Dataset]:
-    return [load_dataset(name, folder) for name, folder in request.also]
+    return [
+        _sentences(place) if name == "sentences" and place else load_dataset(name, place)
+        for name, place in request.also
+    ]
 
 
 def matched(given: FeatureSources, dataset: Dataset, data_dir: Path | None) -> FeatureSources:

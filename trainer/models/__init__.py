@@ -5,24 +5,56 @@ has that layer. Its `adapt(batches)` measures what it needs of the training spli
 """
 
 import importlib
+from dataclasses import dataclass
 from typing import Any
 
 from preprocessing.features.specification import FeatureSpec
 from trainer.config import Architecture
 
+
+@dataclass(frozen=True)
+class Kind:
+    """What a model can do, known without loading Keras.
+
+    Attributes:
+        module: Where in this package it is built.
+        streams: Those that it can read.
+        from_a_paper: It is one of the papers' models or baselines.
+        finds_boundaries: It has the boundary cell, so it can make a timeline.
+        has_fixed_encoder: Nothing in its encoder is trained, so a video need be encoded only once.
+        has_memories: It remembers its training clips, and its encoder judges sentences by them.
+    """
+
+    module: str
+    streams: tuple[str, ...] = ("appearance",)
+    from_a_paper: bool = True
+    finds_boundaries: bool = False
+    has_fixed_encoder: bool = False
+    has_memories: bool = False
+
+
+_IN_TIME = ("appearance", "motion", "audio")
+_GRU_EVE = Kind("gru_eve", (*_IN_TIME, "objects", "actions"), has_fixed_encoder=True)
 BASELINES = ("lstm", "double-lstm", "boundary-shots", "boundary-chunks")
-MODELS = {
-    "boundary": "boundary",
-    "gru-eve": "gru_eve",
-    "gru-mp": "gru_eve",
-    "hybrid": "hybrid",
-    **dict.fromkeys(BASELINES, "baselines"),
+KINDS = {
+    "boundary": Kind("boundary", (*_IN_TIME, "cuts"), finds_boundaries=True),
+    "gru-eve": _GRU_EVE,
+    "gru-mp": _GRU_EVE,
+    "hybrid": Kind("hybrid", from_a_paper=False, finds_boundaries=True),
+    "grounded": Kind("grounded", from_a_paper=False, finds_boundaries=True, has_memories=True),
+    **dict.fromkeys(BASELINES, Kind("baselines", (*_IN_TIME, "cuts"))),
 }
-WITH_FIXED_ENCODER = ("gru-eve", "gru-mp")
-WITH_BOUNDARIES = ("boundary", "hybrid")
+MODELS = {name: kind.module for name, kind in KINDS.items()}
+WITH_FIXED_ENCODER = tuple(name for name, kind in KINDS.items() if kind.has_fixed_encoder)
+WITH_BOUNDARIES = tuple(name for name, kind in KINDS.items() if kind.finds_boundaries)
+
+
+def reads_in_order(architecture: Architecture) -> bool:
+    """If not, it averages its frames, and so can do with fewer."""
+    return KINDS[architecture.model].from_a_paper or bool({*architecture.parts} - {"recall"})
 
 
 def build_parts(architecture: Architecture, features: FeatureSpec, words: int) -> tuple[Any, Any]:
-    module = importlib.import_module(f"{__name__}.{MODELS[architecture.model]}")
+    module = importlib.import_module(f"{__name__}.{KINDS[architecture.model].module}")
     encoder, decoder = module.build(architecture, features, words)
     return encoder, decoder

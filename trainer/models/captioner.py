@@ -11,14 +11,14 @@ from keras import ops
 
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import streams
-from preprocessing.text.vocabulary import Vocabulary
+from preprocessing.text.vocabulary import PAD, Vocabulary
 from preprocessing.text.words import normalise
 from trainer.config import Architecture, Decoding
 from trainer.decoding.beam_search import Step, beam_search
 from trainer.decoding.consensus import agreement
 from trainer.decoding.filters import IMPOSSIBLE
 from trainer.decoding.sample import sample
-from trainer.models import WITH_BOUNDARIES, build_parts
+from trainer.models import KINDS, build_parts
 from trainer.tuning.rows import taken
 
 Inputs = dict[str, Any]
@@ -43,7 +43,7 @@ class Captioner(keras.Layer):
         for stream in streams(features):
             blank[stream.name] = ops.zeros((1, 2, stream.width))
             blank[f"{stream.name}_count"] = ops.ones((1,), "int32")
-        self.finds_boundaries = architecture.model in WITH_BOUNDARIES
+        self.finds_boundaries = KINDS[architecture.model].finds_boundaries
         self.built = True
         self(blank, ops.zeros((1, 1), "int32"))
 
@@ -53,18 +53,29 @@ class Captioner(keras.Layer):
 
     def search(self, inputs: Inputs, options: Decoding) -> tuple[Any, Any]:
         """Sentences [batch, beam, max_words] and their scores [batch, beam], best first."""
+        sentences, scores, _ = self.caption(inputs, options)
+        return sentences, scores
+
+    def caption(self, inputs: Inputs, options: Decoding) -> tuple[Any, Any, Any]:
+        """What `search` gives, and the confidence [batch] in each video's best sentence.
+
+        A model with no memories to judge by offers the geometric mean of its words' probabilities.
+        """
         encoding = self.encoder(inputs)
         sentences, scores = beam_search(
             *self._stepper(encoding, options.beam), options, any_rows=True
         )
-        if not options.consensus or options.beam == 1:
-            return sentences, scores
-        # The same draws for every video, so that a video has one caption whatever its batch.
-        draws = stratified(np.random.default_rng(0), options.consensus, options.max_words)
-        uniform = ops.tile(draws[None], (ops.shape(scores)[0], 1, 1))
-        agreed = agreement(sentences, self._sample(encoding, uniform, options), self.rarity)
-        scores, order = ops.top_k(ops.where(scores > IMPOSSIBLE / 2, agreed, scores), options.beam)
-        return ops.take_along_axis(sentences, order[..., None], 1), scores
+        steps = ops.sum(ops.cast(sentences != PAD, "float32"), -1) + 1
+        confidence = ops.exp(scores * steps ** (options.length_penalty - 1))
+        if KINDS[self.architecture.model].has_memories:
+            scores, confidence = self.encoder.judged(encoding, sentences, scores)
+        elif options.consensus and options.beam > 1:
+            agreed = self._agreement(encoding, sentences, options)
+            scores = ops.where(scores > IMPOSSIBLE / 2, agreed, scores)
+        scores, order = ops.top_k(scores, options.beam)
+        rows = order + options.beam * ops.arange(ops.shape(order)[0], dtype="int32")[:, None]
+        sentences = ops.take(ops.reshape(sentences, (-1, options.max_words)), rows, 0)
+        return sentences, scores, ops.take(ops.reshape(confidence, (-1,)), rows[:, 0], 0)
 
     def sample(self, inputs: Inputs, uniform: Any, options: Decoding) -> Any:
         """A sentence for each row of `uniform` [batch, samples, max_words], in its shape."""
@@ -82,6 +93,12 @@ class Captioner(keras.Layer):
         self.rarity.assign(
             np.array([math.log((len(clips) + 1) / (counts[w] or 1)) for w in self.vocabulary.words])
         )
+
+    def _agreement(self, encoding: Inputs, sentences: Any, options: Decoding) -> Any:
+        # The same draws for every video, so that a video has one caption whatever its batch.
+        draws = stratified(np.random.default_rng(0), options.consensus, options.max_words)
+        uniform = ops.tile(draws[None], (ops.shape(sentences)[0], 1, 1))
+        return agreement(sentences, self._sample(encoding, uniform, options), self.rarity)
 
     def _sample(self, encoding: Inputs, uniform: Any, options: Decoding) -> Any:
         samples = ops.shape(uniform)[1]

@@ -4,46 +4,58 @@ from dataclasses import replace
 
 from pipeline.errors import CutlineError
 from trainer.config import Recipe
-from trainer.recipes import captions_only, cpu, paper, reduced, shapes
+from trainer.models import KINDS
+from trainer.recipes import captions_only, cpu, grounded, paper, reduced, shapes
+from trainer.recipes.released import RELEASED
 
 RECIPES: dict[str, Recipe] = {
     recipe.name: recipe
-    for family in (cpu, shapes, paper, reduced, captions_only)
+    for family in (cpu, shapes, paper, reduced, grounded)
     for recipe in family.RECIPES
 }
 
 
-def choose_recipe(name: str | None, model: str | None, dataset: str, sentences: bool) -> Recipe:
-    """The recipe named, or else the one for `model` that runs anywhere."""
+def choose_recipe(
+    name: str | None, model: str | None, dataset: str, sentences: bool, released: bool = False
+) -> Recipe:
+    """The recipe named, or else the one for `model` that runs anywhere.
+
+    `released` gives it as the first release had it.
+    """
     if name is None and sentences:
-        return learn_from_captions(model or "hybrid")
-    name = name or f"{'shapes' if dataset.startswith('shapes') else 'cpu'}/{model or 'boundary'}"
+        return learn_from_captions(model or ("hybrid" if released else "grounded"))
+    drawn = dataset.startswith("shapes") and model != "grounded"
+    name = name or f"{'shapes' if drawn else 'cpu'}/{model or 'boundary'}"
     if name not in RECIPES:
         raise CutlineError(f"no recipe named {name!r}; cutline recipes lists them")
-    if sentences and not RECIPES[name].stand_ins:
+    recipe = RELEASED.get(name, RECIPES[name]) if released else RECIPES[name]
+    if sentences and not (recipe.stand_ins or KINDS[recipe.architecture.model].has_memories):
         raise CutlineError(f"the recipe {name} learns from videos; drop it or --captions-only")
-    return _suited(RECIPES[name], dataset)
+    return _suited(recipe, dataset)
 
 
 def _suited(recipe: Recipe, dataset: str) -> Recipe:
     if dataset == "msrvtt" and recipe.name.startswith("paper/gru"):  # The paper's limit there.
         return replace(recipe, decoding=replace(recipe.decoding, max_words=50))
-    if dataset == "shapes-sound" and recipe.architecture.model != "hybrid":
+    if dataset == "shapes-sound" and "audio" in KINDS[recipe.architecture.model].streams:
         return replace(recipe, features=replace(recipe.features, audio=True))
     return recipe
 
 
 def learn_from_captions(model: str) -> Recipe:
-    if model != "hybrid":
+    recipes = {"grounded": grounded.CAPTIONS_ONLY, "hybrid": captions_only.DEFAULT}
+    if model not in recipes:
         raise CutlineError(
-            f"only --model=hybrid can learn from captions alone: {model} has no way to align "
-            "frames with sentences"
+            f"only --model=grounded and --model=hybrid can learn from captions alone: {model} "
+            "has no way to align frames with sentences"
         )
-    return captions_only.DEFAULT
+    return recipes[model]
 
 
 def fine_tuning(base: Recipe) -> Recipe:
     """Small steps, so that a few videos teach the model without erasing what it knows."""
+    if KINDS[base.architecture.model].has_memories:
+        return grounded.FINE_TUNING
     training = replace(
         base.training, epochs=20, batch=16, learning_rate=5e-4, min_count=1, self_critical_epochs=0
     )

@@ -1,4 +1,4 @@
-"""Recipes that learn from sentences alone. docs/model-card.md has the packaged one's command."""
+"""The hybrid model's way to learn from sentences alone: --captions-only --model=hybrid."""
 
 from dataclasses import replace
 

@@ -1,7 +1,7 @@
 """How a recipe differs from its paper."""
 
 from trainer.config import Recipe
-from trainer.models import WITH_FIXED_ENCODER
+from trainer.models import KINDS, WITH_FIXED_ENCODER
 from trainer.recipes import paper
 
 _ROWS = {recipe.name.removeprefix("paper/"): recipe for recipe in paper.RECIPES[:-2]}
@@ -9,8 +9,8 @@ _ROWS = {recipe.name.removeprefix("paper/"): recipe for recipe in paper.RECIPES[
 
 def departures(recipe: Recipe) -> list[str]:
     model = recipe.architecture.model
-    if model == "hybrid":
-        return ["the hybrid model joins both papers and is neither"]
+    if not KINDS[model].from_a_paper:
+        return [f"the {model} model joins both papers and is neither"]
     is_eve = model in WITH_FIXED_ENCODER
     full = paper.FULL_GRU_EVE if is_eve else paper.FULL_BOUNDARY
     theirs = _facts(_ROWS.get(recipe.name.rpartition("/")[2], full))

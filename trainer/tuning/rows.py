@@ -1,6 +1,6 @@
 """Spares the rows of a batch that count for nothing, or that repeat another.
 
-Only on TensorFlow: JAX needs shapes that do not depend on data, and computes every row.
+Only on TensorFlow: JAX and LiteRT need shapes that do not depend on data, and compute every row.
 """
 
 from collections.abc import Callable
@@ -9,9 +9,17 @@ from typing import Any
 import keras
 from keras import ops
 
+_shapes_are_fixed = False
+
+
+def fix_shapes() -> None:
+    """For the rest of this process, which is converting a model for LiteRT."""
+    global _shapes_are_fixed
+    _shapes_are_fixed = True
+
 
 def shapes_may_vary() -> bool:
-    return bool(keras.backend.backend() == "tensorflow")
+    return bool(keras.backend.backend() == "tensorflow") and not _shapes_are_fixed
 
 
 def taken(tensors: Any, rows: Any) -> Any:

@@ -1,0 +1,1 @@
+"""Learning from a mixture of captioned videos, captioned stills and sentences with no picture."""

@@ -1,0 +1,69 @@
+"""Fills a grounded model's memories, and lets it rehearse them while it learns something new."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from preprocessing.runtime.graphs import compiled
+from trainer.captions_only.footage import unit
+from trainer.mixture import phrases
+from trainer.mixture.examples import Example
+from trainer.mixture.maps import Maps
+from trainer.models.captioner import Captioner
+
+_PICTURE_SHARE = 0.6  # In a memory's vector, beside 1 for its captions.
+_LONGEST_CAPTION = 30  # Words.
+_REHEARSED, _SAMPLES, _AT_ONCE = 1024, 4, 128
+
+
+def remember(model: Captioner, examples: Sequence[Example], maps: Maps, first: int) -> None:
+    """Makes `examples` the memories from `first` on. Earlier ones keep their phrases' rarity."""
+    book = model.encoder.phrasebook
+    clips = [model.vocabulary.encode(example.captions, _LONGEST_CAPTION) for example in examples]
+    if not first:
+        book.rarity.assign(phrases.phrase_rarity(clips))
+    rarity = book.rarity.numpy()
+    found = zip(*(phrases.phrases(own, rarity) for own in clips), strict=True)
+    for weight, rows in zip((book.slots, book.shares), found, strict=True):
+        weight.assign(np.concatenate([weight.numpy()[:first], rows]).astype(weight.dtype))
+    keywords, shares = map(
+        np.stack, zip(*(phrases.keywords(c, rarity) for c in clips), strict=True)
+    )
+    vectors = np.stack([_vector(example, maps) for example in examples])
+    model.encoder.nearest.remember(first, vectors=vectors, keywords=keywords, shares=shares)
+
+
+def rehearsal(model: Captioner, maps: Maps, weight: float) -> list[Example]:
+    """Some of the model's memories, with what it would say of each. Their weights sum to `weight`.
+
+    It holds none of the sentences that it learned from, so its own take their place.
+    """
+    rng, vectors = np.random.default_rng(0), model.encoder.nearest.vectors.numpy()
+    chosen = rng.permutation(len(vectors))[:_REHEARSED]
+    options = replace(model.decoding, temperature=1.0)
+    sample = compiled(lambda inputs, uniform: model.sample(inputs, uniform, options), model)
+    examples = []
+    for some in np.split(chosen, range(_AT_ONCE, len(chosen), _AT_ONCE)):
+        pictures = maps.imagined(rng, vectors[some], 1)
+        inputs = {"appearance": pictures, "appearance_count": np.ones(len(some), np.int32)}
+        uniform = rng.uniform(1e-6, 1 - 1e-6, (len(some), _SAMPLES, options.max_words))
+        said = sample(inputs, uniform.astype(np.float32))
+        examples += [
+            Example(
+                [model.vocabulary.decode(ids) for ids in own],
+                frames,
+                meaning=vectors[memory],
+                weight=weight / len(chosen),
+            )
+            for memory, frames, own in zip(some, pictures, said, strict=True)
+        ]
+    return examples
+
+
+def _vector(example: Example, maps: Maps) -> np.ndarray:
+    assert example.sentences is not None
+    vector = maps.of_sentences(example.sentences)
+    if example.frames is None:
+        return vector
+    return unit(vector + _PICTURE_SHARE * maps.of_frames(example.frames))

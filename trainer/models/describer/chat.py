@@ -1,0 +1,95 @@
+"""Text to tokens and back, in the form of the conversations that SmolVLM2 learned from."""
+
+import functools
+import re
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from pipeline.errors import CutlineError
+from trainer.models.describer.checkpoint import Checkpoint
+from trainer.models.describer.question import Question
+
+_BEGIN, _END, _AROUND, _WHOLE, _IMAGE = _MARKS = (
+    "<|im_start|>",
+    "<end_of_utterance>",
+    "<fake_token_around_image>",
+    "<global-img>",
+    "<image>",
+)
+# Patterns and their replacements, which Python and TensorFlow read alike.
+_SPACES = (r"[ \t\r\n]+", " ")
+_FULL_STOP = (r"[.!?]+([^ .!?]*) ?$", r"\1")
+_UNFINISHED_SENTENCE = (r"([.!?]) [^.!?]*$", r"\1")
+
+
+class Chat:
+    """A checkpoint's tokenizer.
+
+    Attributes:
+        image: The id that stands in a prompt for each of a frame's tokens.
+        end: The id that ends an answer.
+    """
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        path = checkpoint.files.file("tokenizer.json")
+        try:
+            self._tokenizer = Tokenizer.from_file(str(path))
+        except Exception as error:  # The library raises nothing narrower.
+            raise CutlineError(f"{path}: not a whole tokenizer; fetch it again") from error
+        # So that "<image>" in a user's prompt stays seven characters.
+        self._tokenizer.encode_special_tokens = True
+        self._marks = {mark: self._tokenizer.token_to_id(mark) for mark in _MARKS}
+        if None in self._marks.values():
+            raise CutlineError(f"{path}: not the tokenizer of a SmolVLM2")
+        self.image: int = self._marks[_IMAGE]
+        self.end: int = self._marks[_END]
+        self._tokens_per_frame = checkpoint.sizes.tokens_per_frame
+
+    def prompt(self, question: Question, frames: int) -> np.ndarray:
+        """The ids of all that comes before the answer."""
+        marks = self._marks
+        frame = [marks[_AROUND], marks[_WHOLE], *[self.image] * self._tokens_per_frame]
+        ids = [marks[_BEGIN], *self._ids("User:"), *[*frame, marks[_AROUND]] * frames]
+        ids += [*self._ids(question.text), self.end]
+        return np.array(ids + self._ids(f"\nAssistant: {question.opening}".rstrip()), np.int32)
+
+    @functools.cached_property
+    def spellings(self) -> list[bytes]:
+        """Each token's UTF-8, which may be part of a character. Marks are empty."""
+        # Byte-level BPE writes a byte as itself if that prints, and the others as U+0100 onwards.
+        printed = [*range(33, 127), *range(161, 173), *range(174, 256)]
+        others = dict(enumerate(sorted({*range(256)} - {*printed}), 256))
+        spellings = [b""] * self._tokenizer.get_vocab_size()
+        marks = self._tokenizer.get_added_tokens_decoder()
+        for token, n in self._tokenizer.get_vocab().items():
+            if n not in marks:
+                spellings[n] = token.translate(others).encode("latin-1")
+        return spellings
+
+    def endings(self, question: Question) -> np.ndarray:
+        """For each token, whether an answer ends with it."""
+        endings = self._sentence_endings.copy() & question.is_caption
+        endings[self.end] = True
+        return endings
+
+    def text(self, ids: np.ndarray, question: Question, has_ended: bool) -> str:
+        text = b"".join(self.spellings[n] for n in ids).decode(errors="replace")
+        for pattern, replacement in tidying(question, has_ended):
+            text = re.sub(pattern, replacement, text)
+        return (text.lower() if question.is_caption else text).strip()
+
+    @functools.cached_property
+    def _sentence_endings(self) -> np.ndarray:
+        return np.array([bool(re.search(rb"[.!?\n]", token)) for token in self.spellings])
+
+    def _ids(self, text: str) -> list[int]:
+        ids: list[int] = self._tokenizer.encode(text, add_special_tokens=False).ids
+        return ids
+
+
+def tidying(question: Question, has_ended: bool) -> list[tuple[str, str]]:
+    """The replacements that make an answer one line, and cut one that ran out of tokens."""
+    if question.is_caption:
+        return [_SPACES, _FULL_STOP]
+    return [_SPACES] if has_ended else [_SPACES, _UNFINISHED_SENTENCE]

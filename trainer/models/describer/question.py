@@ -1,0 +1,49 @@
+"""What the describer is asked about a video's frames, and how its answer is searched for."""
+
+from dataclasses import dataclass
+
+from pipeline.errors import CutlineError
+
+FRAMES = 3
+"""How many frames of a video the describer looks at."""
+MAX_PROMPT_CHARACTERS = 2000
+
+
+@dataclass(frozen=True)
+class Question:
+    """A prompt, and the settings of the search for its answer.
+
+    Attributes:
+        opening: Words put in the describer's mouth, which its answer continues and leaves out.
+        is_caption: The answer stops after one sentence, and is written as the other models write:
+            in lower case, with no full stop.
+        beam: How many answers are tried side by side. One is greedy search.
+        token_bonus: Added to the log-probability for each token, or the shortest would always win.
+    """
+
+    text: str
+    opening: str = ""
+    is_caption: bool = False
+    beam: int = 1
+    most_tokens: int = 200
+    token_bonus: float = 0.0
+
+
+SENTENCE = Question(
+    "Describe this video in one short sentence.", is_caption=True, beam=4, most_tokens=32
+)
+PARAGRAPH = Question("Describe this video in detail, in one paragraph.")
+
+
+def question_for(detail: bool = False, prompt: str | None = None) -> Question:
+    """The user's own question, or else that for a paragraph or for a sentence."""
+    if prompt is None:
+        return PARAGRAPH if detail else SENTENCE
+    if detail:
+        raise CutlineError("--detail is a prompt of its own; ask for detail in --prompt instead")
+    if not 0 < len(prompt.strip()) <= MAX_PROMPT_CHARACTERS:
+        raise CutlineError(
+            f"the prompt has {len(prompt.strip())} characters; "
+            f"it must have from 1 to {MAX_PROMPT_CHARACTERS}"
+        )
+    return Question(prompt.strip().encode(errors="replace").decode())

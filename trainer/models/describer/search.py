@@ -1,0 +1,85 @@
+"""One step of the search for an answer, for NumPy here and for `keras.ops` in an export.
+
+All the answers share one memory of keys and values, which only grows. An answer is the set of its
+rows that `visible` lets it see, so nothing is copied when answers branch or die.
+"""
+
+from types import ModuleType
+from typing import Any, NamedTuple
+
+CHOICES = 16
+"""How many of the likeliest next tokens are considered for each answer."""
+IMPOSSIBLE = -1e9
+
+
+class Answers(NamedTuple):
+    """Several answers in the making."""
+
+    tokens: Any  # [answers, steps], filled with the end mark after an answer's end
+    lengths: Any  # [answers], as floats
+    log_probabilities: Any  # [answers]
+    have_ended: Any  # [answers]
+    visible: Any  # [answers, rows of memory], those of the newest tokens included
+
+
+def begun(xp: ModuleType, count: int, prompt_visible: Any, apart: bool = False) -> Answers:
+    """Empty answers. Unless they are to grow `apart`, one is real, or all would be the same."""
+    zeros = xp.zeros((count,), "float32")
+    is_real = xp.arange(count) < (count if apart else 1)
+    return Answers(
+        xp.zeros((count, 0), "int32"),
+        zeros,
+        xp.where(is_real, zeros, IMPOSSIBLE),
+        zeros > 0,
+        xp.tile(prompt_visible, (count, 1)),
+    )
+
+
+def continuations(xp: ModuleType, answers: Answers, log_probabilities: Any) -> Any:
+    """[answers, CHOICES]: the log-probability of each answer with each next token.
+
+    An answer that has ended has one continuation, which is itself.
+    """
+    unchanged = xp.where(xp.arange(CHOICES) == 0, 0.0, IMPOSSIBLE)
+    added = xp.where(answers.have_ended[:, None], unchanged, log_probabilities)
+    return answers.log_probabilities[:, None] + added
+
+
+def best(xp: ModuleType, answers: Answers, totals: Any, token_bonus: float) -> Any:
+    """Beam search: the places of the best continuations, in order, in `totals` made flat."""
+    scores = totals + token_bonus * _next_lengths(xp, answers)[:, None]
+    return xp.argsort(-xp.reshape(scores, (-1,)))[: totals.shape[0]]
+
+
+def extended(
+    xp: ModuleType, answers: Answers, totals: Any, ids: Any, chosen: Any, endings: Any, end: int
+) -> Answers:
+    """The answers after the `chosen` continuations, whose tokens are `ids` [answers, CHOICES]."""
+
+    def of_parents(x: Any) -> Any:
+        return xp.take(x, chosen // CHOICES, axis=0)
+
+    def of_chosen(x: Any) -> Any:
+        return xp.take(xp.reshape(x, (-1,)), chosen)
+
+    tokens = of_chosen(xp.where(answers.have_ended[:, None], end, ids))
+    return Answers(
+        xp.concatenate([of_parents(answers.tokens), tokens[:, None]], 1),
+        of_parents(_next_lengths(xp, answers)),
+        of_chosen(totals),
+        xp.take(endings, tokens),
+        xp.concatenate([of_parents(answers.visible), xp.eye(totals.shape[0], dtype="int32")], 1),
+    )
+
+
+def scores(answers: Answers, token_bonus: float) -> Any:
+    return answers.log_probabilities + token_bonus * answers.lengths
+
+
+def confidences(xp: ModuleType, answers: Answers) -> Any:
+    """The geometric mean of the probabilities of each answer's tokens."""
+    return xp.exp(answers.log_probabilities / answers.lengths)
+
+
+def _next_lengths(xp: ModuleType, answers: Answers) -> Any:
+    return xp.where(answers.have_ended, answers.lengths, answers.lengths + 1)

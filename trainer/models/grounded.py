@@ -1,0 +1,110 @@
+"""The packaged model's kind, which learns from pictures and from sentences that have none.
+
+A video's mean frame becomes a meaning. The training clips nearest to that meaning hint at words
+for the decoder, choose among its sentences, and say how far to trust the choice. The boundary cell
+finds the cuts.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import keras
+from keras import ops
+
+from preprocessing.features.specification import FeatureSpec
+from trainer.config import Architecture
+from trainer.decoding.filters import IMPOSSIBLE
+from trainer.layers.alignment import unit
+from trainer.layers.boundary_lstm import BoundaryLstm
+from trainer.layers.bridge import Bridge
+from trainer.layers.change import Change
+from trainer.layers.decoder import Decoder
+from trainer.layers.nearest_clips import NearestClips
+from trainer.layers.phrasebook import Phrasebook
+from trainer.layers.sequences import is_real, without_padding
+
+MEANING_WIDTH, BLANKS = 256, 48
+_CELL_UNITS, _NEIGHBOURS = 32, 64
+# These were chosen on the validation and development clips.
+_SHARPNESS = 20.0
+_FLUENCY = 0.01  # What the decoder's own score counts for, beside the expected CIDEr.
+_BLANK_FROM, _BLANK_SLOPE = 0.8, 40.0
+_ODDS = {"always": 0.0, "expected": 1.0, "fluency": 0.0, "likeness": 0.0}
+
+
+class GroundedEncoder(keras.Layer):
+    """In training, `memory` [batch] names each clip's own memory, which is passed over."""
+
+    def __init__(self, sizes: Architecture, features: FeatureSpec, words: int) -> None:
+        super().__init__()
+        self.width, memories = min(features.width, MEANING_WIDTH), max(1, sizes.memories)
+        self.bridge = Bridge(features.width, self.width)
+        self.nearest = NearestClips(memories, self.width, words)
+        self.phrasebook = Phrasebook(memories)
+        self.blanks = self.add_weight(
+            (BLANKS, features.width), "zeros", trainable=False, name="blanks"
+        )
+        self.change = Change(32)
+        self.frames = BoundaryLstm(_CELL_UNITS)
+        self.dropout = keras.layers.Dropout(sizes.dropout)
+        self.video = keras.layers.Dense(sizes.units)
+        self.built = True
+
+    def adapt(self, batches: Iterable[dict[str, Any]]) -> None:
+        """trainer.mixture measures all that it needs, since that takes the captions too."""
+
+    def cut(self, x: Any, count: Any, training: bool = False) -> dict[str, Any]:
+        """`x` [batch, time, width] is unit vectors, from the pictures' centre."""
+        meanings = unit(ops.matmul(x, self.bridge.from_picture))
+        cut: dict[str, Any] = self.frames(meanings, count, self.change(x, count), training=training)
+        return cut
+
+    def call(self, inputs: dict[str, Any], training: bool = False) -> dict[str, Any]:
+        count, centre = inputs["appearance_count"], self.bridge.picture_centre
+        frames = unit(without_padding(inputs["appearance"], count))
+        centred = unit(frames - centre)
+        blankness = ops.max(ops.einsum("btw,kw->btk", centred, self.blanks), -1)
+        shows = ops.sigmoid(_BLANK_SLOPE * (_BLANK_FROM - blankness))
+        weights = (shows + 1e-3) * is_real(frames, count)  # A fade to black says nothing.
+        mean = ops.sum(frames * weights[..., None], 1) / ops.sum(weights, 1, keepdims=True)
+
+        meaning = self.bridge(mean)
+        recalled, words = self.nearest(meaning, inputs.get("memory"))
+        codes = ops.concatenate([meaning, recalled], -1) * self.width**0.5
+        return {
+            **({} if training else self.cut(centred, count)),
+            "video": 0.5 * self.video(self.dropout(codes, training=training)),
+            "words": words,
+            "meaning": meaning,
+            "shows": ops.max(shows * is_real(frames, count), 1),
+        }
+
+    def judged(self, encoding: dict[str, Any], sentences: Any, scores: Any) -> tuple[Any, Any]:
+        """New scores for the beam's sentences, and the confidence in each: [batch, beam] twice."""
+        likeness = ops.einsum("bw,mw->bm", encoding["meaning"], self.nearest.vectors)
+        likeness, nearest = ops.top_k(likeness, min(_NEIGHBOURS, likeness.shape[1]))
+        weights = ops.softmax(_SHARPNESS * likeness)
+        expected = self.phrasebook(sentences, nearest, weights)
+        log_odds = (
+            _ODDS["always"]
+            + _ODDS["expected"] * ops.log(expected + 1e-3)
+            + _ODDS["fluency"] * scores
+            + _ODDS["likeness"] * ops.sum(weights * likeness, 1, keepdims=True)
+        )
+        merit = ops.where(scores > IMPOSSIBLE / 2, expected * ops.exp(_FLUENCY * scores), scores)
+        return merit, ops.sigmoid(log_odds) * encoding["shows"][:, None]
+
+
+def build(sizes: Architecture, features: FeatureSpec, words: int) -> tuple[Any, Decoder]:
+    decoder = Decoder(
+        words,
+        sizes.embedding,
+        sizes.units,
+        sizes.layers,
+        sizes.dropout,
+        video_as_input=True,
+        video_as_state=True,
+        tied=True,
+        hinted=True,
+    )
+    return GroundedEncoder(sizes, features, words), decoder
