@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
@@ -10,7 +11,7 @@ from hypothesis import HealthCheck, settings
 
 from cutline import cli
 from pipeline.errors import CutlineError
-from preprocessing.backbones.weights import SIGLIP
+from preprocessing.backbones.weights import SIGLIP2
 from preprocessing.datasets import shapes
 from trainer.startup.quiet import quieten_tensorflow
 
@@ -46,7 +47,12 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="session", autouse=True)
 def cache(home):
+    """Fresh, but for the converted networks if CUTLINE_TEST_CONVERTED names a folder for them."""
     folder = home / "cache"
+    if converted := os.environ.get("CUTLINE_TEST_CONVERTED"):
+        folder.mkdir(exist_ok=True)
+        with suppress(FileExistsError):
+            (folder / "converted").symlink_to(converted)
     with mock.patch.dict(os.environ, CUTLINE_CACHE=str(folder)):
         yield folder
 
@@ -68,7 +74,7 @@ def real_clips(shared):
 @pytest.fixture(scope="session")
 def siglip():
     try:
-        SIGLIP.digest()
+        SIGLIP2.digest()
     except CutlineError as error:
         unavailable(str(error))
 
