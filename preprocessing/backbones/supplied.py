@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pipeline.errors import CutlineError
 from pipeline.manifest import joint_digest, remembered_digest
+from pipeline.text_files import read_text
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ class C3dFiles(Supplied):
 
     def labels(self) -> tuple[str, ...]:
         path = self.files()[2]
-        lines = path.read_text("utf-8-sig", errors="replace").splitlines()
+        lines = read_text(path).splitlines()
         if not (names := tuple(line.strip() for line in lines if line.strip())):
             raise CutlineError(f"{path}: lists no labels; fetch it again")
         return names

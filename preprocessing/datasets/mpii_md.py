@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.errors import CutlineError
-from preprocessing.datasets.annotations import Row, read_rows, read_text
+from pipeline.text_files import read_text
+from preprocessing.datasets.annotations import Row, read_rows
 from preprocessing.datasets.dataset import Dataset, assemble, compare_counts, some
 from preprocessing.video.filenames import find_videos, is_hidden, text_files
 

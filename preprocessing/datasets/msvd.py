@@ -8,7 +8,8 @@ from pathlib import Path
 from pipeline.cache import cache_home
 from pipeline.errors import CutlineError
 from pipeline.locks import locked
-from preprocessing.datasets.annotations import Row, read_rows, read_text
+from pipeline.text_files import read_text
+from preprocessing.datasets.annotations import Row, read_rows
 from preprocessing.datasets.dataset import Dataset, assemble
 from preprocessing.datasets.download import download, unpack
 from preprocessing.video.filenames import find_videos
@@ -78,7 +79,9 @@ def fetch(folder: Path, home: str = HOME, md5: str = ARCHIVE_MD5) -> Path:
     with locked(folder, wait=True):
         download(f"{home}/{DESCRIPTIONS}", folder / DESCRIPTIONS)
         if not (folder / "videos").is_dir():
+            is_ours = not (folder / ARCHIVE).exists()  # A copy that the user put here is kept.
             download(f"{home}/{ARCHIVE}", folder / ARCHIVE, md5)
             unpack(folder / ARCHIVE, folder / "videos")
-        (folder / ARCHIVE).unlink(missing_ok=True)
+            if is_ours:
+                (folder / ARCHIVE).unlink()
     return folder

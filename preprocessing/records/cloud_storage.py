@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pipeline.errors import CutlineError, VideoError
 from preprocessing.datasets import Clip, Dataset, load_dataset
+from preprocessing.video.excerpts import excerpt_path, split_excerpt
 from preprocessing.video.filenames import MEDIA_SUFFIXES
 
 
@@ -55,9 +56,11 @@ def at_hand(clip: Clip) -> Iterator[Path | None]:
         return
     import tensorflow as tf
 
-    gfile, address = tf.io.gfile, clip.address
+    place, _, name = clip.address.rpartition("/")
+    source, span = split_excerpt(Path(name))
+    gfile, address = tf.io.gfile, f"{place}/{source}"
     with tempfile.TemporaryDirectory() as scratch:
-        copy = Path(scratch, address.rpartition("/")[2])
+        copy = Path(scratch, source)
         try:
             if gfile.isdir(address):
                 copy.mkdir()
@@ -65,7 +68,7 @@ def at_hand(clip: Clip) -> Iterator[Path | None]:
                     gfile.copy(f"{address}/{frame}", str(copy / frame))
             else:
                 gfile.copy(address, str(copy))
-            yield copy
+            yield excerpt_path(copy, span) if span else copy
         except tf.errors.NotFoundError as error:
             raise VideoError(f"{address}: no such file") from error
         except VideoError as error:

@@ -16,9 +16,6 @@ from preprocessing.video.excerpts import Excerpt, split_excerpt
 from preprocessing.video.movie import Movie
 from preprocessing.video.stills import Stills, is_still
 
-READER_VERSION = 2
-"""Rises when some file comes to give other pictures, so that what was cached of it is not used."""
-
 
 class Video(Protocol):
     timestamps: np.ndarray

@@ -1,10 +1,14 @@
 """Finds videos and annotations in a folder, and the clip ids that their names give."""
 
+import logging
 import os
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
+from pipeline.errors import one_line
+
+log = logging.getLogger("cutline")
 IMAGE_SUFFIXES = frozenset(
     (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".avif", ".heic", ".heif")
 )
@@ -40,12 +44,17 @@ def walk(folder: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
     Links are followed, except those that lead back to a folder on the way down.
     """
     above: dict[str, set[str]] = {}
-    for parent, children, names in os.walk(folder, followlinks=True):
+    for parent, children, names in os.walk(folder, onerror=_warn_of_folder, followlinks=True):
         trail = above.pop(parent, set()) | {os.path.realpath(parent)}
         places = {name: os.path.join(parent, name) for name in children if not is_hidden(name)}
         children[:] = sorted(name for name in places if not _leads_back(places[name], trail))
         above.update((places[name], trail) for name in children)
         yield Path(parent), children, sorted(name for name in names if not is_hidden(name))
+
+
+def _warn_of_folder(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        log.warning("warning: %s: %s; passing it over", one_line(error.filename), error.strerror)
 
 
 def _leads_back(place: str, trail: set[str]) -> bool:

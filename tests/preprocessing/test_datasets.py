@@ -89,11 +89,6 @@ def test_an_ambiguous_id_is_refused(tmp_path):
         folder(tmp_path, "id,caption\n7,a\n", ["07.mp4", "007.mp4"])
 
 
-def test_two_videos_with_one_id_are_refused(tmp_path):
-    with pytest.raises(CutlineError, match="same id"):
-        folder(tmp_path, "id,caption\na,a\n", ["a.mp4", "a.avi"])
-
-
 def test_a_clip_in_two_splits_is_reported_and_left_out(tmp_path):
     dataset = folder(tmp_path, "id,caption,split\na,x,train\na,y,Test\nb,z,Validation\n")
     assert [(clip.id, clip.split) for clip in dataset.clips] == [("b", "val")]

@@ -1,37 +1,60 @@
 """Captions in lines: CSV and TSV, long or wide, with a header or without."""
 
-import csv
-import io
+import itertools
 import re
 from collections.abc import Iterator
 
 from pipeline.errors import CutlineError
-from preprocessing.datasets.annotations.fields import Columns, Row
+from preprocessing.datasets.annotations._cells import records, unguarded
+from preprocessing.datasets.annotations.fields import Columns, Role, Row
+from preprocessing.video.filenames import MEDIA_SUFFIXES
 
 _DELIMITERS = "\t,;|"
 _HEADER_WITHIN = 30  # Lines. A title may stand above it.
+_SUFFIXES = "|".join(map(re.escape, sorted(MEDIA_SUFFIXES)))
+_FILE_FIRST = re.compile(rf'"?([^\t,;|]+?(?:{_SUFFIXES}))"?(?: *([\t,;|])| )', re.IGNORECASE)
+_ID_FIRST = re.compile(r'("[^"]*"|[^\s,;]*)([,; ])')
+_WORDS_FIRST = re.compile(r"\S+(?: [^\s,;]+){0,3}?([,;])( ?)")
 
 
-def table_rows(text: str) -> Iterator[Row]:
+def table_rows(text: str, role: Role = "captions") -> Iterator[Row]:
     lines = text.split("\n")
     for number, line in enumerate(lines[:_HEADER_WITHIN], 1):
-        for delimiter in _DELIMITERS:
-            header = [name.strip(' "') for name in line.split(delimiter)]
-            columns = Columns.find(header)
-            if columns and columns.captions:
+        for delimiter, header in _readings(line):
+            columns = Columns.find(header, role)
+            if columns and columns.captions and not _has_rows(lines[:number], delimiter):
                 return _under_header("\n".join(lines[number:]), number, delimiter, header, columns)
-    for delimiter in _DELIMITERS:
-        header = [name.strip(' "') for name in lines[0].split(delimiter)]
-        if Columns.find(header) and len(header) > 1 and " " not in header[-1].strip():
-            raise CutlineError(f"line 1: no column of {header} holds captions; name one caption")
+    for _, header in _readings(lines[0]):
+        is_named = Columns.find(header) and not _FILE_FIRST.match(lines[0])
+        if is_named and (len(header) > 2 or (len(header) == 2 and " " not in header[1])):
+            wanted = "reference" if role == "references" else "caption"
+            raise CutlineError(f"line 1: no column of {header} holds captions; name one {wanted}")
     return _without_header(lines)
+
+
+def _readings(line: str) -> Iterator[tuple[str, list[str]]]:
+    """The line's cells under each delimiter that could be its own."""
+    for delimiter in "\t" if "\t" in line.strip() else _DELIMITERS:
+        try:
+            for _, cells in records(line, 0, delimiter):
+                yield delimiter, [cell.strip(' "') for cell in cells]
+        except CutlineError:
+            continue
+
+
+def _has_rows(lines: list[str], delimiter: str) -> bool:
+    """Whether these are no title and header, but captions that hold words such as "name, text"."""
+    if any((found := _FILE_FIRST.match(line)) and found[2] for line in lines):
+        return True
+    rows = [line for line in lines if line.strip() and not line.startswith("#")]
+    return delimiter == "," and len(rows) > 1 and all(re.match(r"[^\s,]+;.", row) for row in rows)
 
 
 def _under_header(
     body: str, offset: int, delimiter: str, header: list[str], columns: Columns
 ) -> Iterator[Row]:
     width = max(n for n, name in enumerate(header) if name) + 1
-    for place, cells in _records(body, offset, delimiter):
+    for place, cells in records(body, offset, delimiter):
         if [cell.strip() for cell in cells] == header:
             continue  # Two files joined end to end.
         if any(cell.strip() for cell in cells[len(header) :] or cells[width:]):
@@ -39,54 +62,60 @@ def _under_header(
                 f"{place}: {len(cells)} cells under a header of {width}; "
                 f"put quotes around a caption that holds {delimiter!r}"
             )
-        cells += [""] * (width - len(cells))
+        cells = [*map(unguarded, cells), *[""] * (width - len(cells))]
         clip = "_".join(cells[n].strip() for n in columns.clip)
-        split, language = ("" if n is None else cells[n] for n in (columns.split, columns.language))
+        split, language, file = (
+            "" if n is None else cells[n] for n in (columns.split, columns.language, columns.file)
+        )
+        span = columns.span(cells, place)
         for caption in [cells[n] for n in columns.captions if cells[n].strip()] or [""]:
-            yield Row.of(clip, caption, place, split, language)
-
-
-def _records(body: str, offset: int, delimiter: str) -> Iterator[tuple[str, list[str]]]:
-    """Each record that is not blank, with the line on which it starts."""
-    reader = csv.reader(io.StringIO(body), delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = offset + 1
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells):
-                yield f"line {line}", cells
-            line = offset + reader.line_num + 1
-    except csv.Error as error:
-        raise CutlineError(
-            f"line {line}: a quoted cell does not end where it should ({error}); "
-            'double any quote inside a caption: "say ""hi"""'
-        ) from None
+            yield Row.of(clip, caption, place, split, language, file, span)
 
 
 def _without_header(lines: list[str]) -> Iterator[Row]:
-    """An id and a caption on each line, parted by whatever parts them on the first."""
+    """An id and a caption on each line."""
     lines = ["" if re.match(r"#(\s|#|$)", line) else line for line in lines]
-    first = next((line for line in lines if line.strip(" \t,;")), "")
-    found = re.match(r'("[^"]*"|[^\s,;]*)([,; ])', first.strip())
-    if not first:
+    filled = list(itertools.islice((line for line in lines if line.strip(" \t,;")), _HEADER_WITHIN))
+    if not filled:
         return
-    if any("\t" in line.strip() for line in lines[:_HEADER_WITHIN]) or "\t" in first:
-        yield from _split_once(lines, "\t", "a tab")
-    elif found and found[2] == " ":
-        yield from _split_once([line.strip() for line in lines], " ", "a space")
-    else:
-        for place, cells in _records("\n".join(lines), 0, found[2] if found else ","):
-            yield _pair(place, cells)
+    delimiter = _delimiter(filled)
+    if delimiter == " ":
+        for number, line in enumerate(map(str.strip, lines), 1):
+            if line:
+                yield _pair(f"line {number}", _split_at_space(line))
+        return
+    for place, cells in records("\n".join(lines), 0, delimiter):
+        if delimiter == "\t" and len(cells) == 1:
+            raise CutlineError(f"{place}: expected an id, a tab and a caption")
+        yield _pair(place, cells)
 
 
-def _split_once(lines: list[str], delimiter: str, name: str) -> Iterator[Row]:
-    """Lines as scripts write them: quotes are part of the caption unless they enclose it."""
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
-        if delimiter == "\t" and delimiter not in line:
-            raise CutlineError(f"line {number}: expected an id, {name} and a caption")
-        cells = line.split("\t") if delimiter == "\t" else [*line.split(" ", 1), ""][:2]
-        yield _pair(f"line {number}", [_unquoted(cell.strip()) for cell in cells])
+def _delimiter(lines: list[str]) -> str:
+    """What follows the first id. That may hold spaces, and a caption may hold commas."""
+    if "\t" in lines[0] or any("\t" in line.strip() for line in lines):
+        return "\t"
+    lines = [line.strip() for line in lines]
+    first, named = _ID_FIRST.match(lines[0]), _FILE_FIRST.match(lines[0])
+    if named:
+        return named[2] or " "
+    if not first or first[2] != " ":
+        return first[2] if first else ","
+    found = [match for line in lines if (match := _WORDS_FIRST.match(line))]
+    if len(found) < len(lines) or len({match[1] for match in found}) > 1:
+        return " "
+    if any(match[2] for match in found):
+        raise CutlineError(
+            f"{lines[0][:60]!r}: the id could end at the first space or at the {found[0][1]!r}; "
+            "add a header, such as video,caption, or put a tab after each id"
+        )
+    return found[0][1]  # Prose has a space after its commas.
+
+
+def _split_at_space(line: str) -> list[str]:
+    """Quotes are part of the caption unless they enclose it."""
+    named = _FILE_FIRST.match(line)
+    clip, _, caption = (named[1], "", line[named.end() :]) if named else line.partition(" ")
+    return [_unquoted(clip), _unquoted(caption.strip())]
 
 
 def _unquoted(cell: str) -> str:
@@ -99,4 +128,4 @@ def _pair(place: str, cells: list[str]) -> Row:
             f"{place}: expected an id and a caption, found {len(cells)} cells; "
             "add a header that names the columns, such as video,caption"
         )
-    return Row.of(cells[0], cells[1], place)
+    return Row.of(unguarded(cells[0]), unguarded(cells[1]), place)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pipeline.errors import CutlineError
-from preprocessing.datasets.annotations import read_text
+from pipeline.text_files import read_text
 
 _PATTERNS = ("classes.txt", "[!.]*.names", "data.yaml", "data.yml", "dataset.yaml")
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pipeline.errors import CutlineError, one_line
-from preprocessing.datasets.annotations import read_text
+from pipeline.text_files import read_text
 from preprocessing.datasets.dataset import some
 from preprocessing.video.filenames import is_hidden, video_id, walk
 

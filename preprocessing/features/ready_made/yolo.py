@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.errors import CutlineError, VideoError
-from preprocessing.datasets.annotations import read_text
+from pipeline.text_files import read_text
 from preprocessing.features.ready_made.class_names import read_class_names
 from preprocessing.features.streams import OBJECT_FRAMES
 from preprocessing.video.filenames import video_id, walk
