@@ -9,6 +9,10 @@ MOVED = {
     "preprocessing.annotations.fields": "preprocessing.datasets.annotations.fields",
     "preprocessing.annotations.json_forms": "preprocessing.datasets.annotations.json_forms",
     "preprocessing.annotations.tables": "preprocessing.datasets.annotations.tables",
+    "preprocessing.backbones.siglip_onnx": "preprocessing.backbones.picture_text",
+    "preprocessing.backbones.siglip_onnx:begin": (
+        "preprocessing.backbones.picture_text:_begin_with_siglip"
+    ),
     "preprocessing.backend": "preprocessing.runtime.graphs",
     "preprocessing.beam": "preprocessing.records.beam_pipeline",
     "preprocessing.codes": "preprocessing.features.codes",

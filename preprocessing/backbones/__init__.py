@@ -8,7 +8,10 @@ import pkgutil
 from dataclasses import dataclass
 from typing import Any
 
+from pipeline._moved import keep_old_modules
 from preprocessing.backbones import weights as published
+
+keep_old_modules(__name__)
 
 C3D_LAYER, SPORTS, MEL_BANDS = 4096, 487, 64
 _KINDS = ("triangle", "square", "circle")

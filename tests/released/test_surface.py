@@ -1,0 +1,81 @@
+"""Whatever a script could import or pass in release 0.1.0, it still can."""
+
+import importlib
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.released import surface
+
+
+def released(listing):
+    return json.loads((Path(__file__).parent / "0.1.0" / f"{listing}.json").read_text())
+
+
+def takes_the_old_calls(old, new):
+    """Positional parameters keep their places, all keep their names, and no more are required."""
+    (old_order, old_names, old_required), (order, names, required) = parsed(old), parsed(new)
+    return (
+        order[: len(old_order)] == old_order
+        and (old_names <= names or ("**" in names and set(old_order) <= names))
+        and required <= old_required
+    )
+
+
+def parsed(parameters):
+    """The positional parameters in order, all the names, and those that have no default."""
+    each = ["**" if p.startswith("**") else p for p in parameters.split(", ") if p not in ("", "/")]
+    star = next((n for n, p in enumerate(each) if p.startswith("*")), len(each))
+    names = [p.rstrip("=") for p in each]
+    return names[:star], set(names) - {"*"}, {p for p in each if p[0] != "*" and p[-1] != "="}
+
+
+@pytest.mark.parametrize(
+    ("new", "fits"),
+    [
+        ("a, b=, d=, *, c=, e=", True),
+        ("a=, b=, c=", True),
+        ("b=, a=, *, c=", False),
+        ("a, b, *, c=", False),
+        ("a, b=, *, d=", False),
+        ("a, *, b=, c=", False),
+    ],
+)
+def test_a_change_of_parameters_is_judged_by_the_old_calls(new, fits):
+    assert takes_the_old_calls("a, b=, *, c=", new) == fits
+
+
+def test_every_public_name_is_there_and_takes_the_old_calls():
+    broken = []
+    for name, old in released("names").items():
+        module, _, attributes = name.partition(":")
+        try:
+            value = importlib.import_module(module)
+            for attribute in attributes.split("."):
+                value = getattr(value, attribute)
+        except (ImportError, AttributeError) as error:
+            broken.append(f"{name}: {error}")
+            continue
+        if old is not None and not takes_the_old_calls(old, new := surface.parameters(value) or ""):
+            broken.append(f"{name}({old}) is now ({new})")
+    assert not broken, "\n".join(["pipeline/_moved_names.py can say where a name went.", *broken])
+
+
+def test_every_flag_takes_what_it_took():
+    today, old = surface.flags(), released("flags")
+    assert old.keys() <= today.keys()
+    for flag, (values, required, choices) in old.items():
+        new_values, new_required, new_choices = today[flag]
+        assert new_values in {None: (None, "?", "+", "*"), "+": ("+", "*")}.get(values, [values])
+        assert new_required <= required, flag
+        assert not new_choices or set(choices or ["anything"]) <= set(new_choices), flag
+    commands = {flag.split()[0] for flag in old}
+    added = today.keys() - old.keys()
+    assert not [flag for flag in added if today[flag][1] and flag.split()[0] in commands]
+
+
+def test_an_export_takes_the_same_inputs_and_gives_the_old_outputs(job):
+    today, old = surface.signatures(job() / "export/1"), released("signatures")
+    assert {name: today.get(name) for name in old} == old
+    assert not [name for name in today.keys() - old.keys() if " inputs " in name]
