@@ -13,10 +13,20 @@ def unit(x: Any) -> Any:
 
 
 class Alignment(Configured):
-    """[..., width] to unit vectors [..., units]: less their `centre`, along principal axes.
+    """Takes the centre from unit vectors, and gives what is left along its principal axes.
 
     SigLIP's frames and sentences lie in two separate clouds. Taking each cloud's centre away lays
     one over the other.
+
+    Args:
+        width: The size of the inputs, which are [..., width].
+        units: How many axes to keep. The outputs are unit vectors [..., units].
+
+    >>> vectors = np.random.default_rng(0).random((50, 6), np.float32)
+    >>> layer = Alignment(6, 3)
+    >>> layer.adapt(np.asarray(unit(vectors)))
+    >>> tuple(layer(vectors).shape)
+    (50, 3)
     """
 
     def __init__(self, width: int, units: int, **kwargs: Any) -> None:

@@ -19,7 +19,7 @@ def lstm_update(gates: Any, c: Any) -> tuple[Any, Any]:
 class BoundaryCell(Configured):
     """One step of an LSTM that forgets everything where it detects a boundary.
 
-    The terms in x(t) do not depend on the state, so the caller computes them outside the loop.
+    The terms in x(t) do not depend on the state, so BoundaryLstm computes them outside the loop.
 
     Terms: W_x x + b for the gates, v . (W_sx x + b_s), and z.
     State: h(t), c(t), s(t) and the detector's logit.

@@ -9,17 +9,22 @@ from trainer.layers.boundary_cell import BoundaryCell
 from trainer.layers.configured import Configured
 from trainer.layers.loop import Loop
 from trainer.layers.sequences import blank, is_real, segment_ends, steps
-from trainer.tuning.packing import Packing
-from trainer.tuning.rows import shapes_may_vary
+
+_NEVER = 2.0  # A threshold that no probability passes.
 
 
 class BoundaryLstm(Configured):
     """Cuts a sequence into segments and summarises each.
 
-    Call with `x` [batch, time, width] and `count` [batch]. `cues` [batch, time, any], if given,
-    is what the detector reads in place of `x`. `z` [batch, time] replaces the thresholds, which are
-    otherwise uniform for each example and step in training, and 0.5 at test. `packed` lets it skip
-    the padding at test, where the outputs are then of no meaning.
+    Args:
+        units: The size of the state.
+
+    Call arguments:
+        x: [batch, time, width].
+        count: [batch], the real steps of each sequence.
+        cues: [batch, time, any], for the detector to read in place of `x`.
+        z: [batch, time], thresholds in place of the usual: uniform in training, 0.5 at test.
+        packed: At test, skip the padding, whose outputs then mean nothing.
 
     Returns:
         `hidden` [batch, time, units], and [batch, time] each: `boundaries`, 1 at a segment's first
@@ -27,8 +32,8 @@ class BoundaryLstm(Configured):
         segment's last step, where `hidden` is its summary.
 
     >>> import numpy as np
-    >>> BoundaryLstm(8)(np.ones((2, 5, 3)), np.array([5, 2]))["hidden"].shape == (2, 5, 8)
-    True
+    >>> tuple(BoundaryLstm(8)(np.ones((2, 5, 3)), np.array([5, 2]))["hidden"].shape)
+    (2, 5, 8)
     """
 
     def __init__(self, units: int, **kwargs: Any) -> None:
@@ -49,29 +54,22 @@ class BoundaryLstm(Configured):
         packed: bool = False,
     ) -> dict[str, Any]:
         count = ops.cast(count, "int32")
-        real = is_real(x, count)
-        if z is None:
-            z = keras.random.uniform(ops.shape(real), seed=self.seed) if training else 0.5 * real
         # Nothing precedes the first frame, so a boundary there would emit an empty segment.
-        possible = real * ops.cast(steps(x) > 0, x.dtype)
-        z = ops.cast(ops.where(possible > 0, z, 2.0), x.dtype)
-        logit = self._vote(x if cues is None else cues)
+        possible = is_real(x, count) * ops.cast(steps(x) > 0, x.dtype)
+        if z is None:  # Eq. 11 in training, Eq. 2 at test.
+            z = keras.random.uniform(ops.shape(possible), seed=self.seed) if training else 0.5
+        z = ops.cast(ops.where(possible > 0, z, _NEVER), x.dtype)
+        vote = self._vote(x if cues is None else cues)  # Eq. 1's terms in x(t)
         first = tuple(blank(x, width) for width in (self.units, self.units, 1, 1))
-        if packed and not training and shapes_may_vary():
-            packing = Packing(x, count)
-            terms = (self.gates(packing.pack(x)), packing.pack(logit), packing.pack(z[..., None]))
-            hidden, _, fired, logit = self.loop.packed(packing, terms, first)
-            hidden, fired, logit = map(packing.unpack, (hidden, fired, logit))
-        else:
-            terms = (self.gates(x), logit, z[..., None])
-            hidden, _, fired, logit = self.loop(terms, first, training=training)
-        boundaries, logit = fired[..., 0], logit[..., 0]
+        h, _, s, logit = self.loop.over(  # Eqs. 1-10, in BoundaryCell
+            self.gates, (x, vote, z[..., None]), first, training, count if packed else None
+        )
         return {
-            "hidden": hidden,
-            "ends": segment_ends(boundaries, count),  # A boundary at t emits h(t-1).
-            "boundaries": boundaries,
-            "boundary_logit": logit,
-            "boundary_probability": ops.sigmoid(logit) * possible,
+            "hidden": h,
+            "ends": segment_ends(s[..., 0], count),  # A boundary at t emits h(t-1).
+            "boundaries": s[..., 0],
+            "boundary_logit": logit[..., 0],
+            "boundary_probability": ops.sigmoid(logit[..., 0]) * possible,
         }
 
     def _vote(self, x: Any) -> Any:

@@ -13,10 +13,23 @@ _NEIGHBOURS = range(-3, 3)
 
 
 class Change(Configured):
-    """Unit vectors [batch, time, width] and `count` to cues [batch, time, units].
+    """Gives each step cues from the cosines among the six frames around it.
 
     The paper's detector is linear in the frame and the state, so it cannot compare the two. Cosines
     let it see a change between any two scenes, whatever they show.
+
+    Args:
+        units: The number of cues.
+
+    Call arguments:
+        x: Unit vectors [batch, time, width].
+        count: [batch], the real steps of each sequence.
+
+    Returns:
+        [batch, time, units].
+
+    >>> tuple(Change(8)(np.ones((2, 5, 1)), np.array([5, 2], "int32")).shape)
+    (2, 5, 8)
     """
 
     def __init__(self, units: int, **kwargs: Any) -> None:

@@ -16,12 +16,29 @@ class Decoder(Configured):
     """Reads words and a video, and scores the next word.
 
     Args:
+        words: The size of the vocabulary.
+        embedding: The size of a word's vector.
+        units: The size of each layer's state.
+        layers: The number of GRU layers.
+        dropout: The rate, on each layer's input and on the output.
         video_as_input: The video enters the first layer at each step (boundary paper, Eqs. 15-17).
         video_as_state: The video is each layer's first state (GRU-EVE, section 3.2).
         attention: The first layer's output attends over the segments, for the later layers.
         tied: The output matrix is the word embedding.
         hinted: The encoding has `words` [batch, words], how likely each is to be said. They join
             the video vector, and raise their own logits.
+
+    Call arguments:
+        encoding: An encoder's outputs: `video` [batch, any], and for attention `hidden` and `ends`.
+        tokens: Word ids [batch, length].
+
+    Returns:
+        The logits [batch, length, words] of the word after each of `tokens`.
+
+    >>> import numpy as np
+    >>> decoder = Decoder(words=11, embedding=4, units=8, video_as_input=True)
+    >>> tuple(decoder({"video": np.ones((2, 6))}, np.ones((2, 5), "int32")).shape)
+    (2, 5, 11)
     """
 
     def __init__(
@@ -113,7 +130,6 @@ class Decoder(Configured):
         return ops.cast(ops.einsum("ru,wu->rw", outputs, words), "float32") + bias
 
     def call(self, encoding: Context, tokens: Any, training: bool = False) -> Any:
-        """The logits [batch, length, words] of the word after each of `tokens` [batch, length]."""
         context, states = self.start(encoding, 1)
         outputs, _ = self.read(context, tokens, states, training)
         sentences = ops.arange(ops.size(tokens), dtype="int32") // ops.shape(tokens)[1]

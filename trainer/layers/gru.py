@@ -37,14 +37,24 @@ class GruCell(Configured):
 
 
 class Gru(Configured):
-    """`x` [batch, time, width] and a state [batch, units] to every state [batch, time, units].
+    """One GRU layer, run over a sentence.
 
-    `constant` [batch, 3 * units] is added to the input terms of each step. In decoding, rows with
-    equal `words` [batch] have one `x`, and those with equal `parents` one state.
+    Args:
+        units: The size of the state.
+
+    Call arguments:
+        x: [batch, time, width].
+        state: The first state, [batch, units].
+        constant: [batch, 3 * units], added to the input terms of each step.
+        words, parents: [batch] each, in decoding. Rows with equal `words` have one `x`, and those
+            with equal `parents` one state, so their products are computed once.
+
+    Returns:
+        The state after each step, [batch, time, units].
 
     >>> import numpy as np
-    >>> Gru(8)(np.ones((2, 5, 3)), np.zeros((2, 8))).shape == (2, 5, 8)
-    True
+    >>> tuple(Gru(8)(np.ones((2, 5, 3)), np.zeros((2, 8))).shape)
+    (2, 5, 8)
     """
 
     def __init__(self, units: int, **kwargs: Any) -> None:

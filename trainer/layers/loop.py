@@ -9,7 +9,7 @@ from keras import ops
 
 from trainer.tuning.packing import Packing
 from trainer.tuning.products import tap, times_constant, times_spaced
-from trainer.tuning.rows import on_distinct
+from trainer.tuning.rows import on_distinct, shapes_may_vary
 
 Tensors = tuple[Any, ...]
 Products = tuple[Callable[[Any], Any], ...]
@@ -54,6 +54,25 @@ class Loop(keras.Layer):
             before = tuple(ops.concatenate([first[None], rest[:-1]]) for first, rest in pairs)
             operands.extend(self.cell.operands(before, after))
         return tuple(ops.swapaxes(x, 0, 1) for x in after)
+
+    def over(
+        self,
+        project: Callable[[Any], Any],
+        inputs: Tensors,
+        state: Tensors,
+        training: bool,
+        count: Any = None,
+    ) -> Tensors:
+        """Runs on `inputs`, whose first becomes a term through `project`.
+
+        Given each sequence's `count`, it may skip the padding, whose states then mean nothing.
+        """
+        if count is None or training or not shapes_may_vary():
+            states: Tensors = self((project(inputs[0]), *inputs[1:]), state, training=training)
+            return states
+        packing = Packing(inputs[0], count)
+        x, *others = map(packing.pack, inputs)
+        return tuple(map(packing.unpack, self.packed(packing, (project(x), *others), state)))
 
     def packed(self, packing: Packing, terms: Tensors, state: Tensors) -> Tensors:
         """From packed terms to packed states, outside training. TensorFlow only."""

@@ -23,11 +23,21 @@ class ResetCell(SegmentCell):
 
 
 class Lstm(Configured):
-    """`x` [batch, time, width] to [batch, time, units], afresh where `boundaries` has a 1.
+    """An LSTM that starts afresh wherever it is told to.
+
+    Args:
+        units: The size of the state.
+
+    Call arguments:
+        x: [batch, time, width].
+        boundaries: [batch, time], 1 where the state is cleared before the step is read.
+
+    Returns:
+        The state after each step, [batch, time, units].
 
     >>> import numpy as np
-    >>> Lstm(8)(np.ones((2, 5, 3)), np.zeros((2, 5))).shape == (2, 5, 8)
-    True
+    >>> tuple(Lstm(8)(np.ones((2, 5, 3)), np.zeros((2, 5))).shape)
+    (2, 5, 8)
     """
 
     def __init__(self, units: int, **kwargs: Any) -> None:

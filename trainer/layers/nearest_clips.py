@@ -17,14 +17,27 @@ _KINSHIP = 0.04  # Added to the cosine of clips from the video's own dataset.
 
 @keras.saving.register_keras_serializable("cutline", "Recall")  # Its name in saved Keras files.
 class NearestClips(Configured):
-    """Holds each training clip's mean caption vector, its keywords, and the share that use each.
+    """Remembers the training clips, and recalls those that are most like a video.
 
-    Call with unit vectors [batch, width]. In training, `own` [batch] names a memory to pass over,
-    so that a clip does not recall itself, and `foreign` [batch] is 1 outside the main dataset.
+    A memory is a clip's mean caption vector, its keywords, and the share of its captions that use
+    each. `remember` fills them in.
+
+    Args:
+        memories: The number of clips.
+        width: The size of their vectors.
+        words: The size of the vocabulary.
+
+    Call arguments:
+        x: Unit vectors [batch, width].
+        own: [batch], in training: a memory to pass over, so that a clip does not recall itself.
+        foreign: [batch], in training: 1 for a clip from outside the main dataset.
 
     Returns:
         A sharp and a broad average of the nearest memories, [batch, 2 * width], and their mean
         keyword shares, [batch, words].
+
+    >>> [tuple(y.shape) for y in NearestClips(memories=6, width=4, words=9)(np.eye(2, 4))]
+    [(2, 8), (2, 9)]
     """
 
     def __init__(self, memories: int, width: int, words: int, **kwargs: Any) -> None:

@@ -12,14 +12,17 @@ _COPIES = 8
 
 
 class FixedProjection(Configured):
-    """[batch, width] to [batch, units] by a random matrix that is never trained, then tanh.
+    """Multiplies by a random matrix that is never trained, then takes tanh.
 
     A dense matrix would hold 323 million weights at the paper's sizes. In this one each input
     reaches eight outputs with random signs, which keeps distances as well. It is stored with the
     other weights, since one seed gives different numbers on different backends.
 
-    >>> FixedProjection(8)(np.ones((2, 100))).shape == (2, 8)
-    True
+    Args:
+        units: The size of the output: [batch, width] becomes [batch, units].
+
+    >>> tuple(FixedProjection(8)(np.ones((2, 100))).shape)
+    (2, 8)
     """
 
     def __init__(self, units: int, **kwargs: Any) -> None:

@@ -37,11 +37,21 @@ class SegmentCell(Configured):
 
 
 class SegmentLstm(Configured):
-    """Summaries [batch, time, width] and `ends` [batch, time] to the video vector [batch, units].
+    """Reads the summary of each segment in turn, and gives one vector for the video.
+
+    Args:
+        units: The size of the state.
+
+    Call arguments:
+        summaries: [batch, time, width].
+        ends: [batch, time], 1 at the steps to read.
+
+    Returns:
+        The last state, [batch, units].
 
     >>> import numpy as np
-    >>> SegmentLstm(8)(np.ones((2, 5, 3)), np.ones((2, 5))).shape == (2, 8)
-    True
+    >>> tuple(SegmentLstm(8)(np.ones((2, 5, 3)), np.ones((2, 5))).shape)
+    (2, 8)
     """
 
     def __init__(self, units: int, **kwargs: Any) -> None:

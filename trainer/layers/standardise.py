@@ -9,9 +9,16 @@ from trainer.layers.configured import Configured
 
 
 class Standardise(Configured):
-    """Gives each of the last axis's `width` values zero mean and about unit variance.
+    """Gives each value of the last axis zero mean and about unit variance, once it is adapted.
 
-    `parts` gives the widths of runs of values that are on scales of their own.
+    Args:
+        width: The size of that axis. Inputs and outputs are both [..., width].
+        parts: The widths of runs of values that are on scales of their own.
+
+    >>> layer = Standardise(1)
+    >>> layer.adapt([np.array([[4.0], [6.0]])])
+    >>> np.asarray(layer(np.array([[5.0]]))).tolist()
+    [[0.0]]
     """
 
     def __init__(self, width: int, parts: Sequence[int] = (), **kwargs: Any) -> None:
