@@ -10,6 +10,7 @@ import tensorflow as tf
 from pipeline.errors import CutlineError
 from trainer.config import Training
 from trainer.models.captioner import Captioner
+from trainer.training._loss import CaptionLoss
 from trainer.training.batches import Share
 from trainer.training.data import Batch
 from trainer.training.objective import Objective
@@ -43,41 +44,42 @@ def _gpus() -> int:
 
 
 class Replicas:
-    """Takes `objective`'s steps on mirrored copies of its weights.
+    """Takes `objective`'s steps with each batch shared among mirrored copies of its model.
 
-    Inside a `with` block the copies are ahead; on leaving it, `objective` has their state again, so
-    that validation and checkpoints know nothing of distribution.
+    The copies only find gradients. Their sum goes through `objective`'s own update, so clipping,
+    validation and checkpoints know nothing of distribution. Take the steps inside a `with` block,
+    which lends the copies the model's state and brings back their random generators'.
     """
 
     def __init__(self, strategy: Any, objective: Objective, training: Training) -> None:
         self._strategy, self._objective = strategy, objective
+        self._devices = len(strategy.extended.worker_devices)
         model = objective.model
         with strategy.scope():
             twin = Captioner(model.architecture, model.features, model.vocabulary, model.decoding)
-            self._twin = Objective(twin, training)
-        # Gradients are summed below, before they are clipped; Keras would clip each part alone.
-        optimizer: Any = getattr(self._twin.optimizer, "inner_optimizer", self._twin.optimizer)
-        optimizer._all_reduce_sum_gradients = lambda pairs: pairs
+            self._twin = CaptionLoss(twin)
+        self._variables = list(zip(twin.variables, model.variables, strict=True))
         self._run = tf.function(self._distributed_step, reduce_retracing=True, autograph=False)
 
     def __enter__(self) -> "Replicas":
-        for mine, theirs in zip(self._twin.state(), self._objective.state(), strict=True):
+        for mine, theirs in self._variables:
             mine.assign(theirs.numpy())
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        if isinstance(error, tf.errors.OpError) and self._strategy.extended._num_workers > 1:
+        has_other_workers = self._strategy.num_replicas_in_sync > self._devices
+        if isinstance(error, tf.errors.OpError) and has_other_workers:
             raise CutlineError(
                 f"the workers lost touch ({type(error).__name__}); start all of them again, "
                 "and they go on from the last checkpoint"
             ) from error
         if error is None:
-            for mine, theirs in zip(self._twin.state(), self._objective.state(), strict=True):
+            for mine, theirs in self._variables:
                 theirs.assign(self._strategy.experimental_local_results(mine.value)[0].numpy())
 
     def step(self, batch: Batch, rate: float) -> dict[str, float]:
-        self._twin.optimizer.learning_rate.assign(rate)
-        local = len(self._strategy.extended.worker_devices)
+        self._objective.optimizer.learning_rate.assign(rate)
+        local = self._devices
         parts = [{k: tf.constant(v[n::local]) for k, v in batch.items()} for n in range(local)]
         return {name: float(value) for name, value in self._run(parts).items()}
 
@@ -92,14 +94,18 @@ class Replicas:
         batch = self._strategy.experimental_distribute_values_from_function(
             lambda context: parts[context.replica_id_in_sync_group % len(parts)]
         )
-        figures = self._strategy.run(self._replica_step, (batch,))
+        figures, sums = self._strategy.run(self._replica_step, (batch,))
+        sums = self._strategy.experimental_local_results(sums)[0]
+        weights = self._objective.trainable_weights
+        self._objective.update(list(sums.values()), [weights[n] for n in sums])
+        for n in sums:
+            self._twin.trainable_weights[n].assign(weights[n])
         return {
             name: self._strategy.reduce("sum" if name == "loss" else "mean", value, None)
             for name, value in figures.items()
         }
 
-    def _replica_step(self, batch: Batch) -> dict[str, Any]:
-        figures, gradients, weights = self._twin.gradients(batch)  # Over the whole batch's words.
-        sums = tf.distribute.get_replica_context().all_reduce("sum", gradients)
-        self._twin.optimizer.apply(sums, weights)
-        return figures
+    def _replica_step(self, batch: Batch) -> tuple[dict[str, Any], dict[int, Any]]:
+        # Each part's loss is divided by the whole batch's words, so the parts add up.
+        figures, own = self._twin.differentiated(batch, self._objective.optimizer.scale_loss)
+        return figures, tf.distribute.get_replica_context().all_reduce("sum", own)
