@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from pycocoevalcap.cider.cider import Cider as CocoCider
 from pycocoevalcap.meteor import meteor
 
 from preprocessing.datasets import load_dataset
@@ -81,13 +82,15 @@ def test_a_mismatch_is_never_scored(evaluate, predictions, words):
     evaluate(predictions).refused(*words)
 
 
-def test_the_fast_cider_is_pycocoevalcaps(tiny_shapes, no_java):
+def test_our_cider_is_pycocoevalcaps(tiny_shapes):
     references = load_dataset("shapes", tiny_shapes).references("train")
     texts = list(references.values())
     said = {clip: texts[n - n % 2][0] for n, clip in enumerate(references)}
     fast = Cider([[caption.split() for caption in clip] for clip in texts])
     found = [fast.score(n, caption.split()) for n, caption in enumerate(said.values())]
-    assert found == pytest.approx(list(Scorer().cider_by_clip(said, references).values()))
+    truth = {clip: list(own) for clip, own in references.items()}
+    theirs = CocoCider().compute_score(truth, {clip: [text] for clip, text in said.items()})[1]
+    assert found == pytest.approx(100 * theirs)
 
 
 def test_counting_the_end_stops_a_dangling_phrase_from_paying():

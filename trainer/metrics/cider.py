@@ -1,6 +1,6 @@
-"""CIDEr-D against fixed references, fast enough for a reward and for each epoch's validation.
+"""CIDEr-D against fixed references: for reports, for each epoch's validation and as a reward.
 
-Reported scores come from pycocoevalcap; a test holds this to it.
+It gives pycocoevalcap's numbers, a sentence at a time; a test holds it to them.
 """
 
 import functools
