@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 import shutil
 from dataclasses import replace
 from unittest import mock
@@ -7,10 +8,12 @@ from unittest import mock
 import numpy as np
 import pytest
 
+from pipeline.errors import CutlineError
 from preprocessing.backbones import NETWORKS
+from preprocessing.datasets import SPLITS, Clip, Dataset, shapes
 from preprocessing.datasets.shapes.story import facts_right
 from trainer import storage
-from trainer.experiments import tables
+from trainer.experiments import folds, tables
 from trainer.experiments.boundaries import Watched, summary
 from trainer.experiments.published import SCORES, TABLES
 from trainer.experiments.reproduce import Row
@@ -88,3 +91,35 @@ def test_chance_is_the_share_of_frames_that_are_cuts():
 def test_facts_are_judged_one_by_one(said, wrong):
     right = facts_right(said, "a red square moves up then two blue circles move left humming")
     assert " ".join(fact for fact in right if not right[fact]) == wrong
+
+
+def test_folds_test_each_clip_once_and_keep_a_sources_clips_together():
+    ids = [f"you_tube{n // 2}_{n}_{n + 5}" for n in range(90)]
+    dataset = Dataset("msvd", tuple(Clip(clip, "test", ("a caption",)) for clip in ids))
+    made = folds.split(dataset, 3)
+    assert sorted(clip for fold in made for clip in fold.references("test")) == sorted(ids)
+    for fold in made:
+        assert [len(fold.split(name)) for name in SPLITS] == [54, 6, 30]
+        assert [clip.split for clip in fold.clips[::2]] == [clip.split for clip in fold.clips[1::2]]
+    backwards = folds.split(replace(dataset, clips=dataset.clips[::-1]), 3)
+    assert backwards[0].references("val") == made[0].references("val")
+    with pytest.raises(CutlineError, match=r"--folds=46 needs .* there are 45"):
+        folds.split(dataset, 46)
+
+
+def test_a_cross_validated_row_pools_its_folds_and_resumes(cutline, no_java, tmp_path):
+    shapes.generate(tmp_path / "data", {"train": 9, "test": 4})
+    (tmp_path / "data/videos/train-0000.mp4").unlink()
+    flags = ("--dataset=shapes", f"--data-dir={tmp_path}/data", f"--job-dir={tmp_path}")
+    command = ("reproduce", "gru-eve", *flags, "--epochs=1", "--folds=2", "--against=gru-mp-irv2")
+    first = cutline(*command, "--rows", "gru-mp-irv2")
+    assert first.status == 0 and first.out.splitlines()[2].startswith("| gru-mp-irv2 | 1 |"), first
+    assert (tmp_path / "gru-eve-reduced-folds2.md").read_text() == first.out
+
+    row = tmp_path / "reduced-shapes-gru-mp-irv2-seed0-folds2"
+    assert len(json.loads((row / "result.json").read_text())["by_clip"]) == 12
+    for job in row.glob("fold-*"):
+        assert folds.dataset_of(job).references("test").keys() == folds.predictions(job).keys()
+    (row / "result.json").unlink()
+    again = cutline(*command, "--rows", "gru-mp-irv2")
+    assert again.out == first.out and again.err.count("Resuming after epoch 1") == 2

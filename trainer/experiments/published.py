@@ -1,5 +1,7 @@
 """The papers' tables: which recipes make their rows, and the scores that the papers give."""
 
+DEFAULTS = "defaults"
+"""The one table that is no paper's: the recipes that `--model` picks."""
 TABLES = {
     # The first row of each is the full model, with which the others are compared.
     "boundary": ("boundary", "lstm", "double-lstm", "boundary-shots", "boundary-chunks"),
@@ -12,6 +14,7 @@ TABLES = {
         *(f"gru-eve-{size}" for size in ("layers-1", "layers-3", 512, 1024, 4096)),
     ),
     "plurals": ("gru-eve-uncounted", "gru-eve-hft-ci-uncounted"),
+    DEFAULTS: ("boundary", "gru-eve"),
 }
 
 # By dataset and row: BLEU-4, METEOR, ROUGE-L and CIDEr on the whole test split.
@@ -21,14 +24,14 @@ SCORES: dict[str, dict[str, tuple[float | None, ...]]] = {
         "lstm": (None, 6.7, None, None),
         "double-lstm": (None, 6.7, None, None),
         "boundary-shots": (None, 7.1, None, None),
-        "boundary-chunks": (None, 7.1, None, None),  # FeatureSources as 0.2 below the full model.
+        "boundary-chunks": (None, 7.1, None, None),  # Given as 0.2 below the full model.
     },
     "mpii-md": {
         "boundary": (0.8, 7.0, 16.7, 10.8),
         "lstm": (0.7, 6.4, 16.1, 10.5),
         "double-lstm": (0.6, 6.7, 16.5, 10.6),
         "boundary-shots": (0.7, 6.6, 16.3, 10.3),
-        "boundary-chunks": (None, 6.5, None, None),  # FeatureSources as 0.5 below.
+        "boundary-chunks": (None, 6.5, None, None),  # Given as 0.5 below.
     },
     "msvd": {
         "boundary": (42.5, 32.4, None, 63.5),

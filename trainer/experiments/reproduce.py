@@ -1,7 +1,6 @@
 """Runs a table's rows over several seeds. Each run is a job directory, so all of it resumes."""
 
 import functools
-import json
 import logging
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
@@ -14,7 +13,8 @@ from preprocessing.datasets import Dataset
 from preprocessing.datasets.shapes.story import FACTS, facts_right
 from preprocessing.features.sources import FeatureSources
 from preprocessing.features.streams import network_identities, streams
-from trainer.experiments.published import TABLES
+from trainer.experiments.folds import held_out_captions, predictions, split
+from trainer.experiments.published import DEFAULTS, TABLES
 from trainer.job import settings, sources
 from trainer.job.request import Request
 from trainer.job.run import run
@@ -28,7 +28,7 @@ _RESULT = "result.json"
 
 @dataclass
 class Row:
-    """For each seed that has run: its test `scores`, and its CIDEr `by_clip`."""
+    """For each seed that has run: its `scores` on held-out clips, and its CIDEr `by_clip`."""
 
     name: str
     recipe: str
@@ -39,18 +39,24 @@ class Row:
 
 @dataclass(frozen=True)
 class Experiment:
-    """`base` holds the flags that all runs share; its job directory is their parent."""
+    """One table on one dataset.
+
+    Attributes:
+        base: The flags that all runs share. Its job directory is their parent.
+        reduced: Small recipes in place of the papers' own.
+        folds: Cross-validate on every clip that has a video, in place of the dataset's splits.
+    """
 
     table: str
     base: Request
     dataset: Dataset
     reduced: bool
     seeds: int
+    folds: int | None = None
 
     def rows(self, chosen: Collection[str] | None = None) -> list[Row]:
         """Trains what is missing of the `chosen` rows (all by default), and reads every row."""
-        family = "reduced-shapes" if self.dataset.name.startswith("shapes") else "reduced"
-        rows = [Row(n, f"{family if self.reduced else 'paper'}/{n}") for n in TABLES[self.table]]
+        rows = [Row(name, f"{self._family}/{name}") for name in TABLES[self.table]]
         if rows[0].recipe not in RECIPES:
             raise CutlineError(f"the table {self.table} is for --dataset=shapes --size=reduced")
         if unknown := set(chosen or ()) - set(TABLES[self.table]):
@@ -71,14 +77,35 @@ class Experiment:
 
     def job_dir(self, recipe: str, seed: int) -> Path:
         assert self.base.job_dir is not None
-        return self.base.job_dir / f"{recipe.replace('/', '-')}-seed{seed}"
+        name = f"{recipe.replace('/', '-')}-seed{seed}"
+        return self.base.job_dir / (f"{name}-folds{self.folds}" if self.folds else name)
+
+    @property
+    def _family(self) -> str:
+        is_drawn = self.dataset.name.startswith("shapes")
+        if self.table == DEFAULTS:
+            return "shapes" if is_drawn else "cpu"
+        if not self.reduced:
+            return "paper"
+        return "reduced-shapes" if is_drawn else "reduced"
+
+    @functools.cached_property
+    def _sources(self) -> FeatureSources:
+        given = FeatureSources.open(dict(self.base.features))
+        return sources.matched(given, self.dataset, self.base.data_dir)
+
+    @functools.cached_property
+    def _usable(self) -> Dataset:
+        """The clips that have a video or all their ready-made features, for every row alike."""
+        given, first = self._sources, f"{self._family}/{TABLES[self.table][0]}"
+        spec = given.applied(replace(self.base, recipe=first).resolved().features)
+        clips = (clip for clip in self.dataset.clips if given.covers(spec, clip))
+        return replace(self.dataset, clips=tuple(clips))
 
     @functools.cached_property
     def _data(self) -> str:
         """A digest of the captions, videos and ready-made features."""
-        given = FeatureSources.open(dict(self.base.features))
-        given = sources.matched(given, self.dataset, self.base.data_dir)
-        return fingerprint([given.described(clip) for clip in self.dataset.clips])
+        return fingerprint([self._sources.described(clip) for clip in self.dataset.clips])
 
     def _add(self, row: Row, seed: int, scorer: Scorer, train: bool) -> None:
         job_dir = self.job_dir(row.recipe, seed)
@@ -89,6 +116,8 @@ class Experiment:
             full = row.recipe.removesuffix("-chunks")
             request = replace(request, boundaries_from=self.job_dir(full, seed))
         chosen = {**settings.of(request, request.resolved()), "data_dir": None}
+        if not chosen.get("mixture"):  # The first release's results were filed without it.
+            chosen.pop("mixture", None)
         inputs = fingerprint([chosen, self._data, scorer.tokenizer])
         result = _read(job_dir / _RESULT)
         if result.get("inputs") != inputs or _is_of_other_networks(result, request):
@@ -102,11 +131,17 @@ class Experiment:
         row.by_clip.append(result["by_clip"])
 
     def _result(self, request: Request, scorer: Scorer) -> dict[str, Any]:
-        outcome, references = run(request, scorer), self.dataset.references("test")
-        predictions = json.loads((outcome.job_dir / "predictions.json").read_bytes())
-        if not (said := {entry["image_id"]: entry["caption"] for entry in predictions}):
+        if self.folds:
+            said = held_out_captions(request, split(self._usable, self.folds))
+            references = {clip.id: clip.captions for clip in self._usable.clips}
+            found = scorer.scores(said, references)
+        else:
+            outcome = run(request, scorer, self.dataset)
+            said, references = predictions(outcome.job_dir), self.dataset.references("test")
+            found = outcome.metrics["test"]
+        if not said:
             raise CutlineError(f"{self.dataset.name}: no test clip has a video to score")
-        scores = {metric: outcome.metrics["test"][metric] for metric in METRICS}
+        scores = {metric: found[metric] for metric in METRICS}
         if self.dataset.name.startswith("shapes"):
             right = [facts_right(caption, references[clip][0]) for clip, caption in said.items()]
             scores |= {fact: 100 * sum(one[fact] for one in right) / len(right) for fact in FACTS}
