@@ -2,6 +2,9 @@
 
 python -m trainer.task --dataset=msvd --recipe=paper/boundary
 python -m trainer.task --dataset=msvd --recipe=paper/gru-eve --word-vectors cc.en.300.bin
+
+Neither has been trained to the end here, so no time is known; a run prints an estimate. On MSVD the
+papers report a CIDEr of 63.5 and 78.1.
 """
 
 from dataclasses import replace
@@ -13,16 +16,26 @@ from trainer.export.contract import MAX_FRAMES
 
 FULL_BOUNDARY = Recipe(
     "paper/boundary",
-    FeatureSpec("resnet50", MAX_FRAMES, stride=5, motion="c3d-fc7"),
+    FeatureSpec("resnet50", max_frames=MAX_FRAMES, stride=5, motion="c3d-fc7"),
     Architecture("boundary", embedding=512, units=1024, dropout=0.5),
-    Training(100, 128, 16, "adadelta", 1.0, decay=False, min_count=5, monitor="loss", buckets=True),
+    Training(
+        epochs=100,
+        batch=128,
+        captions_per_video=16,
+        optimizer="adadelta",
+        learning_rate=1.0,
+        decay=False,
+        min_count=5,
+        monitor="loss",
+        buckets=True,
+    ),
     Decoding(beam=1, max_words=30, timeline_rate=5.0),
 )
 FULL_GRU_EVE = Recipe(
     "paper/gru-eve",
     FeatureSpec(
         "inception-resnet-v2",
-        MAX_FRAMES,
+        max_frames=MAX_FRAMES,
         stride=1,
         motion="c3d-fc6",
         motion_stride=8,
@@ -30,7 +43,16 @@ FULL_GRU_EVE = Recipe(
         actions="c3d",
     ),
     Architecture("gru-eve", embedding=300, units=2048, layers=2, dropout=0.5),
-    Training(50, 60, 1, "rmsprop", 2e-4, decay=False, patience=50, buckets=True),
+    Training(
+        epochs=50,
+        batch=60,
+        captions_per_video=1,
+        optimizer="rmsprop",
+        learning_rate=2e-4,
+        decay=False,
+        patience=50,
+        buckets=True,
+    ),
     Decoding(beam=1, max_words=30),
     word_vectors=True,
 )
@@ -68,7 +90,7 @@ def rows(boundary: Recipe, gru_eve: Recipe) -> list[Recipe]:
 
 
 # The papers' sizes on the one paper's backbone that downloads.
-_RESNET = FeatureSpec("resnet50", MAX_FRAMES, stride=5)
+_RESNET = FeatureSpec("resnet50", max_frames=MAX_FRAMES, stride=5)
 BOUNDARY = replace(FULL_BOUNDARY, name="paper/boundary-resnet50", features=_RESNET)
 GRU_EVE = replace(FULL_GRU_EVE, name="paper/gru-eve-resnet50", features=_RESNET, word_vectors=False)
 RECIPES = [*rows(FULL_BOUNDARY, FULL_GRU_EVE), BOUNDARY, GRU_EVE]

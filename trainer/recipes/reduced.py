@@ -37,7 +37,7 @@ _SHAPES = rows(
     Recipe(
         "reduced-shapes/boundary",
         _DRAWN,
-        Architecture("boundary", 32, 64),
+        Architecture("boundary", embedding=32, units=64),
         replace(_BRIEF, epochs=6),
         _GREEDY,
     ),
