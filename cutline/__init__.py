@@ -2,6 +2,9 @@
 
 import cutline
 print(cutline.load().caption("clip.mp4"))
+
+Importing this is quick, and no function here changes the environment or the import system of the
+program that calls it. So TensorFlow, where it is needed, prints its usual messages.
 """
 
 import os
@@ -9,23 +12,29 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cutline import _shadowing  # noqa: F401  It must come before Cutline's other packages.
+from cutline.library import index, search
 from pipeline.errors import CutlineError, VideoError
 from serving.captioning.results import Caption, Segment, Timeline
-from trainer.startup.quiet import quieten_tensorflow
+from serving.library.results import IndexReport, Moment
 
 if TYPE_CHECKING:
     from serving.captioning.client import Client
-    from serving.captioning.local import LocalModel
+    from serving.captioning.engine import Engine
     from trainer.job.run import Outcome
 
 __all__ = [
     "Caption",
     "CutlineError",
+    "IndexReport",
+    "Moment",
     "Segment",
     "Timeline",
     "VideoError",
     "connect",
+    "index",
     "load",
+    "search",
     "train",
 ]
 __version__ = "0.1.0"
@@ -38,31 +47,103 @@ def load(
     n_best: int = 1,
     features: Mapping[str, str | os.PathLike[str]] | None = None,
     fast: bool = False,
-) -> "LocalModel":
-    """The packaged model, or a job's. It has `caption`, `caption_many` and `timeline`."""
-    quieten_tensorflow()
+    precise: bool = False,
+    describer: str | os.PathLike[str] | bool | None = None,
+    describer_if_unsure: bool = False,
+    detail: bool = False,
+    prompt: str | None = None,
+) -> "Engine":
+    """A model in this process. Its weights are loaded when the first video arrives.
+
+    Args:
+        job_dir: A training run whose model to use, in place of the packaged one.
+        beam: How many sentences the search tries side by side. One is greedy search.
+        n_best: How many alternatives each caption should have.
+        features: For a model of ready-made features, where to find each stream's.
+        fast: On a CPU, look at fewer frames.
+        precise: On a CPU, multiply in float32 as a server does, not in 8 bits.
+        describer: Use a vision-language model: True for the usual one, or `smolvlm2-500m`,
+            `smolvlm2-256m` or a folder. It is slower, and knows far more subjects.
+        describer_if_unsure: Use the describer only where the first model's confidence is low.
+        detail: Have the describer write a paragraph.
+        prompt: Have the describer answer this question.
+
+    Returns:
+        An object with `caption(video)`, `caption_many(videos)` and `timeline(video)`.
+
+    Raises:
+        CutlineError: If there is no such model, or the arguments contradict each other.
+
+    >>> model = cutline.load("jobs/shapes-boundary")
+    >>> caption = model.caption("clip.mp4")
+    >>> caption == caption.alternatives[0]
+    True
+    >>> model.timeline("clip.mp4").segments[0].start
+    0.0
+    """
     from serving.captioning.local import LocalModel
 
-    given = {stream: Path(path) for stream, path in (features or {}).items()}
-    return LocalModel(None if job_dir is None else Path(job_dir), beam, n_best, given, fast)
+    def trained_model() -> LocalModel:
+        given = {stream: Path(path) for stream, path in (features or {}).items()}
+        job = None if job_dir is None else Path(job_dir)
+        return LocalModel(job, beam, n_best, given, fast, precise)
+
+    has_question = detail or prompt is not None
+    if not (describer or describer_if_unsure or has_question):
+        return trained_model()
+    if describer_if_unsure and has_question:
+        raise CutlineError("only the describer takes --detail or --prompt; use it for every video")
+    if not describer_if_unsure and (job_dir is not None or features or fast):
+        raise CutlineError("--job-dir, --features and --fast are not for the describer; drop them")
+
+    from serving.captioning.describer import DEFAULT, Describer, DescriberIfUnsure
+
+    name = DEFAULT if describer is True or not describer else describer
+    slow = Describer(name, detail=detail, prompt=prompt, beam=beam, n_best=n_best, precise=precise)
+    return DescriberIfUnsure(trained_model(), slow) if describer_if_unsure else slow
 
 
-def connect(target: str = "localhost:8500", model_name: str = "cutline") -> "Client":
-    """The same methods, on a server's model. `Client` itself takes more options."""
-    quieten_tensorflow()
+def connect(
+    target: str = "localhost:8500", model_name: str = "cutline", **options: Any
+) -> "Client":
+    """A model on a server: TensorFlow Serving, or `cutline serve`. It needs no TensorFlow here.
+
+    Args:
+        target: The server's gRPC address, as HOST:PORT.
+        model_name: The name under which the model is served.
+        **options: Those of `Client`: `version`, `label`, `timeout`, `retries` and `ca_cert`.
+
+    Returns:
+        An object with the methods that `load`'s has. Close it, or use it in a `with` block.
+
+    >>> with cutline.connect(address, timeout=30) as model:
+    ...     isinstance(model.caption("clip.mp4"), str)
+    True
+    """
     from serving.captioning.client import Client
 
-    return Client(target, model_name)
+    return Client(target, model_name, **options)
 
 
 def train(**flags: Any) -> "Outcome":
-    """`python -m trainer.task`, with its flags as keywords: `train(dataset="shapes", epochs=3)`."""
-    quieten_tensorflow()
-    from trainer.job.request import Request
+    """Trains, scores and exports a model, as `python -m trainer.task` does. A rerun resumes.
+
+    Args:
+        **flags: The command's flags, with `_` for `-`. A flag without a value is True, and one
+            that is repeated is a dictionary: `captions_only=True, also={"msrvtt": "data/msrvtt"}`.
+            `export=False` is `--no-export`.
+
+    Returns:
+        An object with the run's `job_dir`, and its `metrics` by split.
+
+    Raises:
+        CutlineError: For a wrong flag or unusable data, with the command's message.
+
+    >>> outcome = cutline.train(dataset="shapes", data_dir="data", epochs=12, export=False)
+    >>> str(outcome.job_dir), outcome.metrics["test"]["CIDEr"] > 0
+    ('jobs/shapes-boundary', True)
+    """
+    from cutline._keywords import request_of
     from trainer.job.run import run
 
-    folders = ("data_dir", "job_dir", "sentences", "exclude", "init_from")
-    for name in (*folders, "word_vectors", "boundaries_from"):
-        flags[name] = Path(flags[name]) if flags.get(name) else None
-    flags["features"] = tuple((k, Path(v)) for k, v in dict(flags.get("features", ())).items())
-    return run(Request(**flags))
+    return run(request_of(flags))

@@ -3,23 +3,37 @@ from pathlib import Path
 
 import cutline
 from cutline.captioning import MAX_BEAM, add_output_flags, caption_all
-from pipeline.flags import whole_number
-from trainer.task import add_features_flag
+from cutline.describing import add_describer_flags
+from pipeline.flags import add_features_flag, whole_number
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     add_output_flags(parser)
-    parser.add_argument("--job-dir", type=Path, help="use its model in place of the packaged one")
-    parser.add_argument("--beam", type=whole_number(1, MAX_BEAM), metavar="N", help="1 is greedy")
-    parser.add_argument(
-        "--fast", action="store_true", help="on a CPU: five frames, not eight, in 8 bits"
-    )
+    flag = parser.add_argument
+    flag("--job-dir", type=Path, help="use its model in place of the packaged one")
+    flag("--beam", type=whole_number(1, MAX_BEAM), metavar="N", help="1 is greedy")
+    flag("--fast", action="store_true", help="on a CPU: five frames, not eight, in 8 bits")
+    flag("--precise", action="store_true", help="on a CPU: multiply in float32, not in 8 bits")
     add_features_flag(parser)
+    add_describer_flags(parser)
+    flag(
+        "--describer-if-unsure",
+        action="store_true",
+        help="ask the describer only where the first model's confidence is low",
+    )
 
 
 def run(flags: argparse.Namespace) -> int:
-    n_best, features = flags.n_best or 1, dict(flags.features)
     model = cutline.load(
-        flags.job_dir, beam=flags.beam, n_best=n_best, features=features, fast=flags.fast
+        flags.job_dir,
+        beam=flags.beam,
+        n_best=flags.n_best or 1,
+        features=dict(flags.features),
+        fast=flags.fast,
+        precise=flags.precise,
+        describer=flags.describer,
+        describer_if_unsure=flags.describer_if_unsure,
+        detail=flags.detail,
+        prompt=flags.prompt,
     )
     return caption_all(model, flags)

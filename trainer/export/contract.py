@@ -15,6 +15,7 @@ from trainer.models import WITH_BOUNDARIES
 FORMAT_VERSION = 1
 MAX_FRAMES = 512
 """Steps of one stream, for one video in one request."""
+DESCRIBER = "describer"
 _NO_FRAMES = Sampling(0, 8)  # Still says at which times to draw a film strip.
 
 
@@ -22,7 +23,7 @@ _NO_FRAMES = Sampling(0, 8)  # Still says at which times to draw a film strip.
 class Contract:
     """`backbone`, `width` and `sampling` are those of the first of `streams`.
 
-    `timeline_rate`, in frames per second, is None for a model that cannot make a timeline.
+    `timeline_rate`, in frames per second, is None for a model that cannot find cuts itself.
     """
 
     model: str
@@ -47,6 +48,11 @@ class Contract:
         return cls(
             model, first.backbone, first.width, sampling, timeline_rate, alternatives, (*streams,)
         )
+
+    @property
+    def describes(self) -> bool:
+        """Whether it is a describer, which takes only frames: no `segment`, no `from_features`."""
+        return self.model == DESCRIBER
 
     @property
     def ready_made(self) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import ml_dtypes  # noqa: F401  It teaches NumPy bfloat16, in which fine-tuned copies are saved.
 import numpy as np
+import psutil
 
 from pipeline.errors import CutlineError
 from preprocessing.backbones.hub import HubModel, Tensors
@@ -29,6 +30,7 @@ DESCRIBERS = {
     ),
 }
 _TOWER_HEAD_WIDTH = 64
+_MEMORY_IN_8_BITS, _MEMORY_IN_FLOAT32 = 0.8, 1.8  # As multiples of the weights' size.
 
 
 @dataclass(frozen=True)
@@ -91,9 +93,17 @@ class Checkpoint:
     def digest(self) -> str:
         return self.files.digest()
 
-    def megabytes(self) -> float:
-        """Of the weights in float32."""
-        return self.files.megabytes or self.files.file("model.safetensors").stat().st_size / 1e6
+    def check_memory(self, in_8_bits: bool) -> None:
+        """Refuses, before any download, to start what the system would kill."""
+        weights = self.files.megabytes or self.files.file("model.safetensors").stat().st_size / 1e6
+        needed = weights * (_MEMORY_IN_8_BITS if in_8_bits else _MEMORY_IN_FLOAT32) / 1000
+        free = psutil.virtual_memory().available / 1e9
+        if free < needed:
+            smaller = ", or use --describer smolvlm2-256m" if self.name == DEFAULT else ""
+            raise CutlineError(
+                f"the describer {self.name} needs {needed:.1f} GB of memory and {free:.1f} GB is "
+                f"free; close other programs{smaller}"
+            )
 
     def tensors(self, prefix: str) -> Tensors:
         return Tensors(_InFloat32(self.files.tensors(prefix).checkpoint), prefix)

@@ -1,7 +1,6 @@
 """The network as functions of NumPy arrays: on LiteRT on a CPU, and otherwise on Keras."""
 
 import functools
-import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,7 +10,6 @@ from preprocessing.runtime import lite
 from preprocessing.video.sampling import pixels
 from trainer.models.describer.checkpoint import Checkpoint
 
-log = logging.getLogger("cutline")
 _LAYERS_IN_A_PART = 8  # Converting takes several times a part's size in memory.
 _REVISION = 1  # Raise it when the network's code changes, so that it is converted again.
 _MOST_THREADS = 8
@@ -29,6 +27,7 @@ class Parts:
 
     def __init__(self, checkpoint: Checkpoint, in_8_bits: bool) -> None:
         self.checkpoint, self._in_8_bits = checkpoint, in_8_bits
+        checkpoint.check_memory(in_8_bits)
         depth = checkpoint.sizes.depth
         starts = range(0, depth, _LAYERS_IN_A_PART)
         self._spans = [range(n, min(n + _LAYERS_IN_A_PART, depth)) for n in starts]

@@ -1,0 +1,144 @@
+"""The describer's two signatures: JPEG bytes to text, with the whole search in the graph."""
+
+from typing import Any
+
+import tensorflow as tf
+from keras import ops
+
+from trainer.export.contract import Contract
+from trainer.export.frames import checked_count, step_activations
+from trainer.export.signatures import Signature, Tensors
+from trainer.models.describer import search
+from trainer.models.describer.chat import Chat, tidying
+from trainer.models.describer.checkpoint import Checkpoint
+from trainer.models.describer.network import FrameEncoder, LlamaLayers, NextToken
+from trainer.models.describer.question import FRAMES, Question
+
+
+class DescriberGraph:
+    """What `answering.Asked.best` does, as TensorFlow operations.
+
+    The prompt's tokens are constants, since TensorFlow Serving has no tokenizer for them.
+    """
+
+    def __init__(self, checkpoint: Checkpoint, question: Question, contract: Contract) -> None:
+        self._sizes, self._question, self._contract = checkpoint.sizes, question, contract
+        self._chat = Chat(checkpoint)
+        self._frame_encoder = FrameEncoder(checkpoint)
+        self._layers = LlamaLayers(checkpoint, range(self._sizes.depth))
+        self._next_token = NextToken(checkpoint)
+        words = checkpoint.tensors("model.text_model")["embed_tokens.weight"]
+        self._words = tf.Variable(words, trainable=False)
+        # A function of its own, so that the prompt and the answer share one copy of its graph.
+        self._read = tf.function(
+            lambda *inputs: self._layers(*inputs),
+            [
+                tf.TensorSpec((None, self._sizes.width)),
+                tf.TensorSpec((None,), tf.int32),
+                tf.TensorSpec((None, None), tf.int32),
+                tf.TensorSpec((None, self._sizes.depth * self._sizes.memory_width)),
+            ],
+            autograph=False,
+        )
+
+    def signatures(self) -> dict[str, Signature]:
+        inputs = {
+            "frames": tf.TensorSpec((None, None), tf.string, "frames"),
+            "frame_count": tf.TensorSpec((None,), tf.int32, "frame_count"),
+        }
+        return {
+            "serving_default": (self._captions, [inputs]),
+            "describe": (self._description, [tf.TensorSpec((None,), tf.int32, "dummy")]),
+        }
+
+    def _description(self, dummy: tf.Tensor) -> Tensors:
+        return {"description": tf.fill(tf.shape(dummy), self._contract.to_json())}
+
+    def _captions(self, inputs: Tensors) -> Tensors:
+        counts = checked_count(inputs["frame_count"], inputs["frames"], "frame_count")
+        ranked = (self._question.beam,)
+        texts, scores, confidence = tf.map_fn(
+            lambda video: self._answer(self._prompt(*video)),
+            (inputs["frames"], counts),
+            fn_output_signature=(
+                tf.TensorSpec(ranked, tf.string),
+                tf.TensorSpec(ranked),
+                tf.TensorSpec(()),
+            ),
+            parallel_iterations=1,
+        )
+        return {
+            "caption": texts[:, 0],
+            "score": scores[:, 0],
+            "confidence": confidence,
+            "alternatives": texts,
+            "alternative_scores": scores,
+        }
+
+    def _prompt(self, jpegs: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+        """[tokens, width]. Of more frames than the describer reads, some evenly spread ones."""
+        used = tf.minimum(count, FRAMES)
+        chosen = tf.gather(jpegs, (2 * tf.range(used) + 1) * count // (2 * used))
+        seen = step_activations(self._see, self._contract.sampling, chosen[None], used[None])
+
+        prompts = [self._chat.prompt(self._question, n) for n in range(1, FRAMES + 1)]
+        ids = tf.ragged.constant([prompt.tolist() for prompt in prompts]).to_tensor(-1)[used - 1]
+        ids = tf.boolean_mask(ids, ids >= 0)
+        return tf.tensor_scatter_nd_update(
+            tf.gather(self._words, ids),
+            tf.where(tf.equal(ids, self._chat.image)),
+            tf.reshape(seen, (-1, self._sizes.width)),
+        )
+
+    def _see(self, pixels: tf.Tensor) -> tf.Tensor:
+        each = self._sizes.tokens_per_frame * self._sizes.width
+        return tf.reshape(self._frame_encoder(pixels), (-1, each))
+
+    def _answer(self, prompt: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        question, count = self._question, self._question.beam
+        places = tf.range(tf.shape(prompt)[0])
+        visible = tf.cast(places[:, None] >= places, tf.int32)
+        nothing = tf.zeros((0, self._sizes.depth * self._sizes.memory_width))
+        states, memory = self._read(prompt, places, visible, nothing)
+        begun = search.begun(ops, count, visible[-1:])
+        answers = self._extended(begun, tf.tile(states[-1:], (count, 1)))
+
+        def goes_on(answers: search.Answers, _: tf.Tensor) -> tf.Tensor:
+            has_room = tf.shape(answers.tokens)[1] < question.most_tokens
+            return has_room & ~tf.reduce_all(answers.have_ended)
+
+        def step(answers: search.Answers, memory: tf.Tensor) -> tuple[search.Answers, tf.Tensor]:
+            x = tf.gather(self._words, answers.tokens[:, -1])
+            positions = tf.fill((count,), tf.size(places) + tf.shape(answers.tokens)[1] - 1)
+            states, added = self._read(x, positions, answers.visible, memory)
+            states = tf.ensure_shape(states, x.shape)
+            return self._extended(answers, states), tf.concat([memory, added], 0)
+
+        growing = search.Answers(*(tf.TensorShape((count, None)[: x.shape.rank]) for x in answers))
+        answers, _ = tf.while_loop(
+            goes_on, step, (answers, memory), (growing, memory.shape), parallel_iterations=1
+        )
+        scores = search.scores(answers, question.token_bonus)
+        return self._texts(answers), scores, search.confidences(ops, answers)[0]
+
+    def _extended(self, answers: search.Answers, states: tf.Tensor) -> search.Answers:
+        endings = self._chat.endings(self._question)
+        logits = self._next_token(states)[:, : len(endings)]
+        log_probabilities, ids = tf.math.top_k(tf.nn.log_softmax(logits), search.CHOICES)
+        totals = search.continuations(ops, answers, log_probabilities)
+        chosen = search.best(ops, answers, totals, self._question.token_bonus)
+        return search.extended(ops, answers, totals, ids, chosen, endings, self._chat.end)
+
+    def _texts(self, answers: search.Answers) -> tf.Tensor:
+        """As `Chat.text`."""
+        spelled = tf.strings.reduce_join(tf.gather(self._chat.spellings, answers.tokens), -1)
+        texts = tf.strings.unicode_transcode(spelled, "UTF-8", "UTF-8")
+
+        def tidied(has_ended: bool) -> Any:
+            result = texts
+            for pattern, replacement in tidying(self._question, has_ended):
+                result = tf.strings.regex_replace(result, pattern, replacement)
+            return result
+
+        texts = tf.strings.strip(tf.where(answers.have_ended, tidied(True), tidied(False)))
+        return tf.strings.lower(texts, "utf-8") if self._question.is_caption else texts

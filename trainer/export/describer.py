@@ -1,0 +1,60 @@
+"""Writes the describer as a SavedModel that answers one question."""
+
+import logging
+from dataclasses import asdict
+from pathlib import Path
+
+from pipeline.cache import cache_home
+from pipeline.locks import locked
+from pipeline.manifest import fingerprint
+from preprocessing.runtime.gpu import has_gpu, naming_lack_of_memory
+from preprocessing.video.sampling import Sampling
+from trainer.export._operations import check_operations
+from trainer.export.contract import DESCRIBER, Contract
+from trainer.export.saved_model import FORMAT, GRAPH
+from trainer.models.describer.checkpoint import Checkpoint
+from trainer.models.describer.question import FRAMES, Question
+
+log = logging.getLogger("cutline")
+_REVISION = 1  # Raise it when the same weights and question come to give other answers.
+
+
+def describer_contract(checkpoint: Checkpoint, question: Question) -> Contract:
+    sizes = checkpoint.sizes
+    sampling = Sampling(sizes.pixels, FRAMES)
+    return Contract(DESCRIBER, checkpoint.name, sizes.width, sampling, None, question.beam)
+
+
+def describer_identity(checkpoint: Checkpoint, question: Question) -> str:
+    return fingerprint([checkpoint.name, checkpoint.digest(), asdict(question), _REVISION])
+
+
+def export_describer(checkpoint: Checkpoint, question: Question) -> Path:
+    """The export's folder. It is in the cache, and is made on first use."""
+    checkpoint.check_memory(in_8_bits=False)
+    identity = describer_identity(checkpoint, question)
+    target = cache_home() / "exports" / identity / "1"
+    with locked(target.parent, wait=True):
+        if not FORMAT.current(target, identity):
+            log.info("Exporting to %s", target)
+            with FORMAT.write(target, {"inputs": identity}) as draft:
+                _write(checkpoint, question, draft)
+    return target
+
+
+def _write(checkpoint: Checkpoint, question: Question, folder: Path) -> None:
+    has_gpu()  # Or loading the model would take all its memory.
+    import keras
+
+    from trainer.export._describer_graph import DescriberGraph
+    from trainer.export.warm_up import write_warm_up
+
+    contract = describer_contract(checkpoint, question)
+    archive = keras.export.ExportArchive()
+    with naming_lack_of_memory("use --describer smolvlm2-256m"):
+        graph = DescriberGraph(checkpoint, question, contract)
+    for name, (function, specs) in graph.signatures().items():
+        archive.add_endpoint(name, function, specs)
+    archive.write_out(str(folder), verbose=False)
+    check_operations(folder / GRAPH)
+    write_warm_up(folder, contract)
