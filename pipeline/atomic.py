@@ -28,16 +28,15 @@ def atomic_path(target: Path, *, overwrite: bool = False) -> Iterator[Path]:
     also gives up another file, but never a folder. For a path that the user named, see
     `pipeline.outputs`.
     """
-    is_cached = cache_home().resolve() in target.resolve().parents
-    _check(target, overwrite, is_cached)
+    check_replaceable(target, overwrite)
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = _hidden(target)
     try:
         with naming_a_full_disk(target):
             yield draft
             _flush(draft)
-        _check(target, overwrite, is_cached)  # Making the draft may have taken hours.
-        if not is_cached:
+        check_replaceable(target, overwrite)  # Making the draft may have taken hours.
+        if not _is_cached(target):
             keep_receipt(draft, target.name)
         if target.is_dir() and draft.is_dir():
             _remove_whole(target)  # No portable call renames over a folder that holds files.
@@ -86,8 +85,9 @@ def sweep(folder: Path) -> None:
         _remove(draft)
 
 
-def _check(target: Path, overwrite: bool, is_cached: bool) -> None:
-    if not target.exists() or is_cached or (overwrite and target.is_file()):
+def check_replaceable(target: Path, overwrite: bool = False) -> None:
+    """Raises the CutlineError that `atomic_path` would, so that it comes before slow work."""
+    if not target.exists() or _is_cached(target) or (overwrite and target.is_file()):
         return
     is_empty = target.is_dir() and not any(target.iterdir())
     if not (is_empty or is_ours(target)):
@@ -95,6 +95,10 @@ def _check(target: Path, overwrite: bool, is_cached: bool) -> None:
             f"{target}: {'holds files that' if target.is_dir() else 'is a file that'} Cutline did "
             "not write, or that were changed since; move it away, or choose another place"
         )
+
+
+def _is_cached(target: Path) -> bool:
+    return cache_home().resolve() in target.resolve().parents
 
 
 def _hidden(target: Path) -> Path:

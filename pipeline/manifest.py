@@ -15,7 +15,15 @@ from pipeline._ownership import MANIFEST, is_sealed
 from pipeline.atomic import atomic_path, make_way, write_json
 from pipeline.errors import CorruptError, CutlineError
 
-__all__ = ["MANIFEST", "Format", "file_digest", "fingerprint", "joint_digest", "remembered_digest"]
+__all__ = [
+    "MANIFEST",
+    "Format",
+    "file_digest",
+    "fingerprint",
+    "is_sealed",
+    "joint_digest",
+    "remembered_digest",
+]
 log = logging.getLogger("cutline")
 
 

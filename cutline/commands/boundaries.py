@@ -4,26 +4,34 @@ from pathlib import Path
 import numpy as np
 
 import cutline
-from pipeline.atomic import atomic_path
-from pipeline.errors import require
+from cutline.commands._datasets import add_dataset_flags, named_dataset
+from cutline.pictures.plot_files import check_plot, save_plot
+from pipeline.errors import CutlineError
+from pipeline.outputs import add_overwrite_flag
 from preprocessing.datasets import SPLITS
 from trainer.experiments.boundaries import summary, watch
-from trainer.job.sources import dataset_of
+from trainer.experiments.folds import dataset_of
+from trainer.job.settings import is_job
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--job-dir", type=Path, required=True)
+    parser.add_argument("--job-dir", type=Path, required=True, help="a job, or 'packaged'")
+    add_dataset_flags(parser, "look at its clips, not the job's")
     parser.add_argument("--split", choices=SPLITS, default="test")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the paper's Figure 5")
+    add_overwrite_flag(parser)
 
 
 def run(flags: argparse.Namespace) -> None:
     if flags.plot:
-        require("matplotlib", "plots")
-    watched = watch(cutline.load(flags.job_dir), dataset_of(flags.job_dir), flags.split)
+        check_plot(flags.plot, flags.overwrite)
+    model, dataset = cutline.load(flags.job_dir), named_dataset(flags)
+    if dataset is None and not is_job(flags.job_dir):
+        raise CutlineError(f"{flags.job_dir}: comes with no clips; name some with --dataset")
+    watched = watch(model, dataset or dataset_of(flags.job_dir), flags.split)
     print(summary(watched))
     if flags.plot:
         from cutline.pictures.charts import boundary_histograms
 
-        with atomic_path(flags.plot) as draft:
-            boundary_histograms(np.append(0, clip.fired) for clip in watched).savefig(draft)
+        figure = boundary_histograms(np.append(0, clip.fired) for clip in watched)
+        save_plot(figure, flags.plot, flags.overwrite)

@@ -1,12 +1,12 @@
 import argparse
-from pathlib import Path
 
+from cutline.commands._models import add_model_flags, chosen_model
 from trainer.export.saved_model import export_job
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--job-dir", type=Path, required=True)
+    add_model_flags(parser)
 
 
 def run(flags: argparse.Namespace) -> None:
-    print(export_job(flags.job_dir))
+    print(export_job(chosen_model(flags)))

@@ -6,6 +6,7 @@ from pipeline.errors import CutlineError, require
 from preprocessing.datasets import DATASETS
 from preprocessing.features.sources import FeatureSources
 from preprocessing.records.cloud_storage import is_address, load_remote
+from preprocessing.runtime.gpu import has_gpu
 from trainer.job import requirements, sources
 from trainer.task import add_recipe_flags, request_from
 
@@ -43,6 +44,7 @@ def run(flags: argparse.Namespace) -> int:
     if not any(given.covers(spec, clip) for clip in dataset.clips):
         raise CutlineError(f"{flags.data_dir}: no clip has both a video and a caption")
 
+    has_gpu()  # Prepares it for the backbones.
     from preprocessing.records.published import publish_records
     from preprocessing.records.shards import Writer, build_records, write_here
 

@@ -2,29 +2,30 @@ import argparse
 import logging
 from pathlib import Path
 
-from pipeline.errors import CutlineError
-from preprocessing.datasets import DATASETS, load_dataset
+from cutline.commands._datasets import add_dataset_flags, named_dataset
+from cutline.commands._models import add_model_flags, chosen_model
+from pipeline.flags import add_features_flag
+from serving.rollout.base_path import check_base_path
 
 log = logging.getLogger("cutline")
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     flag = parser.add_argument
-    flag("--job-dir", type=Path, required=True)
+    add_model_flags(parser)
     flag("--model-base-path", type=Path, required=True)
-    flag("--dataset", choices=DATASETS, help="compare on its validation clips, not the job's")
-    flag("--data-dir", type=Path)
+    add_dataset_flags(parser, "compare on its validation clips, not the job's")
+    add_features_flag(parser)
     flag("--force", action="store_true", help="publish even a worse or unscored model")
 
 
 def run(flags: argparse.Namespace) -> int:
-    if flags.data_dir and not flags.dataset:
-        raise CutlineError("--data-dir needs --dataset")
-    dataset = load_dataset(flags.dataset, flags.data_dir) if flags.dataset else None
+    check_base_path(flags.model_base_path)
+    dataset, model = named_dataset(flags), chosen_model(flags)
 
     from serving.rollout.push import push
 
-    verdict = push(flags.job_dir, flags.model_base_path, dataset, flags.force)
+    verdict = push(model, flags.model_base_path, dataset, flags.force, dict(flags.features))
     if verdict.candidate is not None:
         print(f"candidate: CIDEr {verdict.candidate:.1f} on {verdict.clips} validation clips")
     if verdict.served is not None:

@@ -3,6 +3,7 @@ import asyncio
 from dataclasses import fields
 from pathlib import Path
 
+from cutline.describing import add_describer_flags, exported_describer
 from pipeline.errors import CutlineError
 from pipeline.flags import whole_number
 from serving.library.searching import Catalogue, default_index
@@ -34,6 +35,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flag("--max-queue", type=count, metavar="N", help="refuse beyond N waiting videos")
     flag("--tls-cert", type=Path, metavar="PEM")
     flag("--tls-key", type=Path, metavar="PEM")
+    add_describer_flags(parser)
     parser.set_defaults(**{**vars(ServerOptions(Path())), "model_base_path": None})
 
 
@@ -42,7 +44,7 @@ def run(flags: argparse.Namespace) -> None:
         if flags.runtime != "embedded":
             raise CutlineError("--index is for the page, which only the embedded server has")
         Catalogue(flags.index).close()  # Refuses a wrong path before a model is exported.
-    base = flags.model_base_path or export_packaged().parent
+    base = _base_path(flags)
     if not versions(base):
         raise CutlineError(f"{base}: no numbered version in it; cutline push writes one")
     given = {field.name: getattr(flags, field.name) for field in fields(ServerOptions)}
@@ -54,6 +56,15 @@ def run(flags: argparse.Namespace) -> None:
     from serving.server.lifecycle import serve
 
     asyncio.run(serve(options, lambda grpc, page: print(f"gRPC at {grpc}, REST at {page}")))
+
+
+def _base_path(flags: argparse.Namespace) -> Path:
+    base: Path | None = flags.model_base_path
+    if base and (flags.describer or flags.detail or flags.prompt is not None):
+        raise CutlineError("name one model: --model-base-path or --describer")
+    if base and (base != Path("packaged") or versions(base)):
+        return base
+    return (exported_describer(flags) or export_packaged()).parent
 
 
 def _label(text: str) -> tuple[str, int]:

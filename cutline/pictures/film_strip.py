@@ -8,8 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pipeline.atomic import atomic_path
-from pipeline.errors import CutlineError
+from cutline.pictures.plot_files import check_plot, save_plot
 from preprocessing.video import open_video
 from serving.captioning.results import Segment
 
@@ -44,11 +43,11 @@ def boundary_strip(video: Path, times: np.ndarray, probabilities: np.ndarray) ->
     return figure
 
 
-def save_film_strip(video: Path, segments: Sequence[Segment], target: Path) -> None:
-    if target.suffix.lower() not in (".png", ".jpg", ".jpeg", ".svg", ".pdf"):
-        raise CutlineError(f"{target}: a plot's name ends in .png, .jpg, .svg or .pdf")
-    with atomic_path(target) as draft:
-        film_strip(video, segments).savefig(draft, dpi=110)
+def save_film_strip(
+    video: Path, segments: Sequence[Segment], target: Path, overwrite: bool = False
+) -> None:
+    check_plot(target, overwrite, [video])
+    save_plot(film_strip(video, segments), target, overwrite, dpi=110)
 
 
 def _frames(path: Path, inches_below: float) -> tuple[Figure, Axes, Axes]:

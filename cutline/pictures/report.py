@@ -5,22 +5,28 @@ import functools
 import io
 import itertools
 import json
+import logging
 from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
 from cutline.pictures.charts import curves
 from cutline.pictures.film_strip import boundary_strip
-from pipeline.errors import CutlineError
+from pipeline.errors import CutlineError, VideoError, one_line
+from pipeline.progress import track
+from preprocessing.datasets import Dataset
 from serving.captioning.local import LocalModel
 from trainer import storage
+from trainer.experiments.folds import dataset_of
 from trainer.experiments.published import SCORES
-from trainer.job.sources import dataset_of
+from trainer.job.settings import is_job
 from trainer.metrics.bootstrap import interval
 from trainer.metrics.coco import METRICS, Scorer
 
+log = logging.getLogger("cutline")
 _PAPERS = {"boundary": "Boundary-aware encoder (paper)", "gru-eve": "GRU-EVE (paper)"}
 _STYLE = (
     "body{font:16px/1.5 system-ui,sans-serif;max-width:64rem;margin:2rem auto;padding:0 1rem}"
@@ -31,15 +37,19 @@ _SHOWN = 3
 
 
 class _Job:
-    def __init__(self, folder: Path) -> None:
+    """A job brings its test scores. A bare model, such as the packaged one, earns them now."""
+
+    def __init__(self, folder: Path, dataset: Dataset | None) -> None:
         self.name, self.history = str(folder), storage.locate(folder)[1].get("history", [])
-        try:
-            self.scores = json.loads((folder / "metrics.json").read_bytes())["test"]
-            predictions = json.loads((folder / "predictions.json").read_bytes())
-        except (FileNotFoundError, ValueError) as error:
-            raise CutlineError(f"{folder}: has no scores yet; run its training again") from error
-        self.said = {entry["image_id"]: entry["caption"] for entry in predictions}
-        self.dataset, self.model = dataset_of(folder), LocalModel(folder)
+        self.model = LocalModel(folder)
+        if is_job(folder):
+            self.dataset = dataset_of(folder)
+            self.said, self.scores = _stored_results(folder)
+        elif dataset:
+            self.dataset, self.said = dataset, _captions(self.model, dataset)
+            self.scores = Scorer().scores(self.said, dataset.references("test"))
+        else:
+            raise CutlineError(f"{folder}: comes with no clips; name a job beside it, or --dataset")
 
     @functools.cached_property
     def cider(self) -> dict[str, float]:
@@ -49,8 +59,32 @@ class _Job:
         return Scorer().cider_by_clip(self.said, references) if self.said else {}
 
 
-def report(job_dirs: Sequence[Path]) -> str:
-    jobs = [_Job(folder) for folder in job_dirs]
+def _stored_results(folder: Path) -> tuple[dict[str, str], dict[str, Any]]:
+    try:
+        scores = json.loads((folder / "metrics.json").read_bytes())["test"]
+        predictions = json.loads((folder / "predictions.json").read_bytes())
+        return {entry["image_id"]: entry["caption"] for entry in predictions}, scores
+    except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
+        raise CutlineError(f"{folder}: has no scores yet; run its training again") from error
+
+
+def _captions(model: LocalModel, dataset: Dataset) -> dict[str, str]:
+    videos = {clip.id: clip.video for clip in dataset.split("test") if clip.video}
+    said, clips = {}, track(list(videos), "Captioning", "clips")
+    for clip, caption in zip(clips, model.caption_many(videos.values()), strict=True):
+        if isinstance(caption, VideoError):
+            log.warning("warning: left out %s", one_line(caption))
+        else:
+            said[clip] = str(caption)
+    return said
+
+
+def report(job_dirs: Sequence[Path], dataset: Dataset | None = None) -> str:
+    """A model that is no job is scored on `dataset`, by default that of the first job."""
+    if dataset is None and not all(map(is_job, job_dirs)):
+        dataset = next((dataset_of(folder) for folder in job_dirs if is_job(folder)), None)
+    jobs = [_Job(folder, dataset) for folder in job_dirs]
+    histories = {job.name: job.history for job in jobs if job.history}
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>Cutline report</title>',
         f"<style>{_STYLE}</style><h1>Cutline report</h1><h2>Test scores</h2>",
@@ -58,7 +92,7 @@ def report(job_dirs: Sequence[Path]) -> str:
         "<p><small>Brackets are 95% intervals over clips. A score on part of a test split is not "
         "comparable with a paper's.</small></p>",
         _differences(jobs),
-        f"<h2>Training</h2>{_image(curves({job.name: job.history for job in jobs}), 'curves')}",
+        f"<h2>Training</h2>{_image(curves(histories), 'curves')}" if histories else "",
         *map(_examples, jobs),
     ]
     return "\n".join(parts) + "\n"

@@ -1,5 +1,6 @@
 """Preprocessing as an Apache Beam pipeline, over the same function for each clip."""
 
+import argparse
 import json
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +16,9 @@ from preprocessing.datasets import Clip
 from preprocessing.features.sources import FeatureSources
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.records.examples import example
+from preprocessing.records.published import FAILURES
 from preprocessing.records.shards import Shards, write_shard
+from preprocessing.runtime.gpu import has_gpu
 
 _FAILED = "failed"
 
@@ -25,16 +28,17 @@ class BeamWriter:
 
     def __init__(self, arguments: Sequence[str]) -> None:
         self._options = PipelineOptions(list(arguments))
-        known = {f"--{name}" for name in self._options.get_all_options()}
-        for argument in arguments:
-            if argument.startswith("--") and argument.partition("=")[0] not in known:
-                raise CutlineError(f"{argument} is an option of neither Cutline nor Beam")
+        # Only Beam's own parser knows a flag's other spellings, such as --worker_machine_type.
+        parsers: list[argparse.ArgumentParser] = []
+        PipelineOptions([]).get_all_options(add_extra_args_fn=parsers.append)
+        if unknown := parsers[0].parse_known_args(arguments)[1]:
+            raise CutlineError(f"{unknown[0]} is an option of neither Cutline nor Beam")
 
     def __call__(
         self, folder: str, shards: Shards, spec: FeatureSpec, given: FeatureSources
     ) -> dict[str, str]:
         work = [(name, n, clip) for name, clips in shards.items() for n, clip in enumerate(clips)]
-        failures = f"{folder}/failures.jsonl"
+        failures = f"{folder}/{FAILURES}"
         try:
             pipeline = beam.Pipeline(options=self._options)
         except ValueError as error:
@@ -59,6 +63,7 @@ def _extract(
     work: tuple[str, int, Clip], spec: FeatureSpec, given: FeatureSources
 ) -> Iterator[Any]:
     shard, place, clip = work
+    has_gpu()  # A worker is a process of its own, and prepares its own.
     try:
         yield shard, (place, example(clip, spec, given))
     except VideoError as error:

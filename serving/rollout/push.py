@@ -1,24 +1,25 @@
 """TFX's evaluator and pusher: publish a job's model only if it is no worse than the served one."""
 
 import logging
-from contextlib import closing
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.errors import CorruptError, CutlineError, VideoError, one_line
+from pipeline.errors import CorruptError, CutlineError, one_line
 from pipeline.locks import locked
-from pipeline.progress import progress
 from preprocessing.datasets import Dataset
-from serving.captioning.signature_engine import SignatureEngine
-from serving.protocol.tensors import Arrays
+from preprocessing.features.sources import FeatureSources
+from preprocessing.features.specification import FeatureSpec
 from serving.rollout import base_path
-from serving.server.servable import Servable
-from trainer.export.saved_model import export_job
-from trainer.job.sources import dataset_of
+from serving.rollout._scoring import Trial
+from trainer import storage
+from trainer.export._operations import check_operations
+from trainer.export.saved_model import GRAPH, export_job
+from trainer.job import settings, sources
 from trainer.metrics.bootstrap import Interval, interval
-from trainer.metrics.coco import Scorer
 
 log = logging.getLogger("cutline")
+_NO_CLIPS = Dataset("none", ())
 
 
 @dataclass(frozen=True)
@@ -33,58 +34,68 @@ class Verdict:
     difference: Interval | None = None
 
 
-class _Loaded(SignatureEngine):
-    def __init__(self, servable: Servable) -> None:
-        self._servable = servable
+def push(
+    job_dir: Path,
+    base: Path,
+    dataset: Dataset | None = None,
+    force: bool = False,
+    features: Mapping[str, Path] | None = None,
+) -> Verdict:
+    """Both models caption the validation clips of `dataset`, the job's own by default.
 
-    def predict(self, signature: str, inputs: Arrays) -> tuple[Arrays, int]:
-        return self._servable.run(signature, inputs), 0
-
-
-def push(job_dir: Path, base: Path, dataset: Dataset | None = None, force: bool = False) -> Verdict:
-    """Both models caption the validation videos of `dataset`, the job's own by default."""
+    `features` says where ready-made features are, if not where the job found them.
+    """
+    base_path.check_base_path(base)
     candidate = export_job(job_dir)
-    dataset = dataset or dataset_of(job_dir)
+    check_operations(candidate / GRAPH)
+    trial = _trial(job_dir, dataset, features or {})
     with locked(base):
-        ours = _scores(candidate, dataset)
-        served_version, theirs = _served_scores(base, dataset)
-        if served_version is not None and not ours and not force:
+        ours = trial.scores(candidate)
+        served_version, theirs = _served_scores(base, trial)
+        gains = [ours[clip] - theirs[clip] for clip in ours if clip in theirs]
+        if served_version is not None and not gains and not force:
             raise CutlineError(
                 f"{job_dir}: no validation video to compare it with version {served_version} on; "
-                "name some with --dataset and --data-dir, or publish unscored with --force"
+                "name some with --dataset and --data-dir (and --features, for a model of "
+                "ready-made ones), or publish unscored with --force"
             )
-        gains = [ours[clip] - theirs[clip] for clip in ours if clip in theirs]
         version = base_path.publish(candidate, base) if force or sum(gains) >= -1e-9 else None
     difference = interval(gains) if gains else None
     return Verdict(version, len(ours), _mean(ours), served_version, _mean(theirs), difference)
 
 
-def _served_scores(base: Path, dataset: Dataset) -> tuple[int | None, dict[str, float]]:
+def _trial(job_dir: Path, dataset: Dataset | None, features: Mapping[str, Path]) -> Trial:
+    if (job_dir / GRAPH).exists():  # An export alone does not say how features are made.
+        return Trial(dataset or _NO_CLIPS, FeatureSpec(), FeatureSources())
+    spec, data_dir = storage.settings(storage.locate(job_dir)[1])[1], None
+    if settings.is_job(job_dir):
+        dataset = dataset or sources.dataset_of(job_dir)
+        data_dir = settings.read(job_dir)["data_dir"]
+        remembered = settings.ready_made_paths(job_dir)
+        if not features and all(path.exists() for path in remembered.values()):
+            features = remembered
+    dataset, given = dataset or _NO_CLIPS, FeatureSources.open(features)
+    if features and given.applied(spec) != spec:
+        raise CutlineError(
+            f"{job_dir}: learned from other ready-made features; "
+            f"its streams and widths are {dict(spec.ready_made) or 'none'}"
+        )
+    return Trial(dataset, spec, sources.matched(given, dataset, data_dir and Path(data_dir)))
+
+
+def _served_scores(base: Path, trial: Trial) -> tuple[int | None, dict[str, float]]:
+    """Of the newest whole version: the embedded server's, and the last that a real one loaded."""
     for version, folder in base_path.versions(base).items():
         try:
-            return version, _scores(folder, dataset)
-        except CorruptError as error:  # A server passes over it too.
-            log.warning("warning: %s; comparing with the version before it", one_line(error))
+            return version, trial.scores(folder)
+        except CorruptError as error:
+            log.warning(
+                "warning: %s; comparing with the version before it. TensorFlow Serving cannot "
+                "start while version %d is the newest",
+                one_line(error),
+                version,
+            )
     return None, {}
-
-
-def _scores(export: Path, dataset: Dataset) -> dict[str, float]:
-    videos = {clip.id: clip.video for clip in dataset.split("val") if clip.video}
-    said = {}
-    with closing(Servable(export)) as servable, progress(str(export), len(videos), "clips") as step:
-        engine = _Loaded(servable)
-        if engine.contract.ready_made:  # It cannot watch a video.
-            return {}
-        captions = engine.caption_many(videos.values())
-        for clip, caption in zip(videos, captions, strict=True):
-            if isinstance(caption, VideoError):
-                log.warning("warning: left out %s", one_line(caption))
-            else:
-                said[clip] = str(caption)
-            step(1)
-    # Training captions lend their frequencies: a few validation clips alone would give none.
-    references = {**dataset.references("train"), **dataset.references("val")}
-    return Scorer().cider_by_clip(said, references) if said else {}
 
 
 def _mean(scores: dict[str, float]) -> float | None:

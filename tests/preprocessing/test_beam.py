@@ -48,3 +48,11 @@ def test_a_mistyped_flag_is_not_passed_to_beam(cutline, tiny_shapes):
     flags = ("preprocess", *FLAGS, f"--data-dir={tiny_shapes}", "--max-frame=3")
     cutline(*flags).refused("--max-frame=3")
     cutline(*flags, "--runner=DirectRunner").refused("--max-frame=3")
+
+
+def test_beams_flags_are_taken_in_all_their_spellings():
+    from preprocessing.records.beam_pipeline import BeamWriter
+
+    flags = "--extra_package=a.whl --worker_machine_type n1 --experiment=x --no_use_public_ips"
+    options = BeamWriter(["--runner=DataflowRunner", *flags.split()])._options.get_all_options()
+    assert (options["extra_packages"], options["machine_type"]) == (["a.whl"], "n1")

@@ -16,12 +16,9 @@ from preprocessing.datasets import load_dataset
 from preprocessing.records.shards import build_records, parse
 from serving.protocol.status import ServingError
 from serving.server.servable import Servable
+from trainer.export._operations import ALLOWED, operations
 from trainer.export.contract import Contract
 from trainer.export.saved_model import export_packaged
-
-# TF Serving links TensorFlow's core kernels. Of what the wheel registers besides, these call into
-# Python, XLA, cuDNN or tensorflow-io.
-NOT_IN_TF_SERVING = ("PyFunc", "EagerPyFunc", "Xla", "_Xla", "Cudnn", "IO>")
 
 
 def frames_of(jpegs):
@@ -31,17 +28,6 @@ def frames_of(jpegs):
 def graph_of(export):
     saved = saved_model_pb2.SavedModel.FromString((export / "saved_model.pb").read_bytes())
     return saved.meta_graphs[0]
-
-
-def operations(export):
-    """The export's kinds of op, once none has been found that TF Serving lacks."""
-    graph = graph_of(export).graph_def
-    functions = graph.library.function
-    nodes = [*graph.node, *(node for function in functions for node in function.node_def)]
-    assert not [node.op for node in nodes if node.op.startswith(NOT_IN_TF_SERVING)]
-    marked = [x for x in [*nodes, *functions] if "_XlaMustCompile" in x.attr]
-    assert not [x for x in marked if x.attr["_XlaMustCompile"].b]
-    return {node.op for node in nodes}
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +43,7 @@ def test_the_cpp_loader_runs_every_kind_of_export(model, job, clips, tmp_path, r
         request.getfixturevalue("siglip")
     folder = None if model == "packaged" else job(model)
     export, local = folder / "export/1" if folder else export_packaged(), cutline.load(folder)
-    assert "DecodeJpeg" in operations(export)
+    assert "DecodeJpeg" in operations(export / "saved_model.pb") <= ALLOWED
     signature = graph_of(export).signature_def["serving_default"]
     spec = {key: t.name for key, t in [*signature.inputs.items(), *signature.outputs.items()]}
     for n, jpeg in enumerate(local.contract.sampling.jpegs(clips[0])):

@@ -3,20 +3,33 @@
 import logging
 from pathlib import Path
 
-from pipeline.atomic import sweep
+from pipeline.atomic import check_replaceable, make_way, sweep
 from pipeline.cache import cache_home
+from pipeline.errors import CorruptError
 from pipeline.locks import locked
-from pipeline.manifest import Format
+from pipeline.manifest import MANIFEST, Format
+from preprocessing.runtime.gpu import has_gpu
 from trainer import storage
+from trainer.export._operations import check_operations
 from trainer.export.contract import FORMAT_VERSION
 
 log = logging.getLogger("cutline")
 FORMAT = Format("export", FORMAT_VERSION)
 IN_JOB = Path("export") / "1"
+GRAPH = "saved_model.pb"
 
 
 def export_job(job_dir: Path) -> Path:
-    storage.locate(job_dir)  # A mistyped name is refused before the lock makes its folder.
+    """A job's export, made if need be. That of "packaged" is in the cache.
+
+    A folder that is an export already, such as a describer's, is checked and returned.
+    """
+    if (job_dir / GRAPH).exists():
+        FORMAT.read(job_dir)
+        return job_dir
+    # A mistyped name is refused here, before the lock makes its folder.
+    if storage.locate(job_dir)[0] == storage.PACKAGED:
+        return export_packaged()
     with locked(job_dir):
         return export(job_dir, job_dir / IN_JOB)
 
@@ -34,7 +47,10 @@ def export(source: Path | None, target: Path) -> Path:
     inputs = storage.identity(manifest)
     if FORMAT.current(target, inputs):
         return target
+    _clear_damaged(target)
+    check_replaceable(target)
 
+    has_gpu()  # Or loading the model would take all its memory.
     import keras
 
     from trainer.export.contract import contract_of
@@ -49,5 +65,15 @@ def export(source: Path | None, target: Path) -> Path:
     sweep(target.parent)
     with FORMAT.write(target, {"inputs": inputs}) as draft:
         archive.write_out(str(draft), verbose=False)
+        check_operations(draft / GRAPH)
         write_warm_up(draft, contract_of(model.architecture, model.features, model.decoding))
     return target
+
+
+def _clear_damaged(target: Path) -> None:
+    """A damaged export is made again, but kept: it may have been changed on purpose."""
+    if (target / MANIFEST).exists() or (target / "assets.extra").exists():
+        try:
+            FORMAT.read(target)
+        except CorruptError:
+            make_way(target)

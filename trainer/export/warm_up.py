@@ -21,6 +21,8 @@ def write_warm_up(export: Path, contract: Contract) -> None:
     if not contract.ready_made:
         video = {name: _one_step(sampler) for name, sampler in contract.samplers.items()}
         requests |= dict.fromkeys(("serving_default", "segment"), padded_frames([video]))
+    if contract.describes:
+        del requests["from_features"], requests["segment"]
     (export / WARM_UP).parent.mkdir(exist_ok=True)
     with tf.io.TFRecordWriter(str(export / WARM_UP)) as writer:
         for signature, inputs in requests.items():

@@ -7,7 +7,7 @@ import numpy as np
 import safetensors.numpy
 from safetensors.numpy import load_file
 
-from pipeline.atomic import discard, sweep
+from pipeline.atomic import discard, make_way, sweep
 from trainer import storage
 from trainer.training.objective import Objective
 
@@ -22,6 +22,7 @@ def save(
     sweep(home)
     folder = home / f"{len(history):05d}"
     manifest = {**storage.description(objective.model), "history": history}
+    make_way(folder)
     with storage.FORMAT.write(folder, manifest) as draft:
         (draft / storage.WEIGHTS).write_bytes(safetensors.numpy.save(best))
         state = {str(n): np.array(v.numpy(), order="C") for n, v in enumerate(objective.state())}

@@ -6,7 +6,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from pipeline.atomic import atomic_path, sweep, write_text
+from pipeline.atomic import atomic_path, make_way, sweep, write_text
 
 log = logging.getLogger("cutline")
 
@@ -27,9 +27,8 @@ def write_logs(job_dir: Path, epochs: list[dict[str, Any]]) -> None:
     events = job_dir / "tensorboard" / "events.out.tfevents.cutline"
     for folder in job_dir, events.parent:
         sweep(folder)
-    lines = (json.dumps(epoch, ensure_ascii=False) + "\n" for epoch in epochs)
-    write_text(job_dir / "log.jsonl", "".join(lines))
-    with atomic_path(events) as draft, tf.io.TFRecordWriter(str(draft)) as writer:
+    _write_lines(job_dir / "log.jsonl", epochs)
+    with atomic_path(events, overwrite=True) as draft, tf.io.TFRecordWriter(str(draft)) as writer:
         for epoch in epochs:
             event = tf.compat.v1.Event(step=epoch["epoch"], wall_time=epoch["finished_at"])
             for name, value in epoch.items():
@@ -41,3 +40,10 @@ def write_logs(job_dir: Path, epochs: list[dict[str, Any]]) -> None:
                 entry = event.summary.value.add(tag="samples", tensor=tensor)
                 entry.metadata.plugin_data.plugin_name = "text"
             writer.write(event.SerializeToString())
+
+
+def _write_lines(path: Path, epochs: list[dict[str, Any]]) -> None:
+    text = "".join(json.dumps(epoch, ensure_ascii=False) + "\n" for epoch in epochs)
+    if not (path.is_file() and text.encode().startswith(path.read_bytes())):
+        make_way(path)
+    write_text(path, text, overwrite=True)
