@@ -16,9 +16,14 @@ class History:
 
     def best(self) -> int:
         """The number of the epoch to keep: the best on validation, or without any the last."""
-        if not self.epochs:
-            return 0
-        return int(max(self.epochs, key=self._merit)["epoch"])
+        kept = None
+        for epoch in self.epochs:
+            # Self-critical epochs raise the loss on purpose, so they are judged by CIDEr.
+            # Each choice stands as it was made, since only the chosen weights were stored.
+            by_cider = kept is not None and SELF_CRITICAL in (epoch["phase"], kept["phase"])
+            if kept is None or self._merit(epoch, by_cider) > self._merit(kept, by_cider):
+                kept = epoch
+        return int(kept["epoch"]) if kept else 0
 
     def stopped_early(self) -> bool:
         own = [epoch for epoch in self.epochs if epoch["phase"] == LIKELIHOOD]
@@ -34,8 +39,8 @@ class History:
         planned = self.training.self_critical_epochs
         return (SELF_CRITICAL, done, planned) if done < planned else None
 
-    def _merit(self, epoch: dict[str, Any]) -> tuple[float, ...]:
+    def _merit(self, epoch: dict[str, Any], by_cider: bool = False) -> tuple[float, ...]:
         if "val_loss" not in epoch:
             return (epoch["epoch"],)
-        by_cider = self.training.monitor == "CIDEr" or self.training.self_critical_epochs
+        by_cider = by_cider or self.training.monitor == "CIDEr"
         return (round(epoch["val_CIDEr"], 3) if by_cider else 0, -epoch["val_loss"])
