@@ -3,6 +3,7 @@ from pathlib import Path
 
 from cutline.captioning import add_output_flags, caption_all
 from pipeline.flags import positive_number, whole_number
+from serving.captioning.client import TIMEOUT, Client
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -12,13 +13,16 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flag("--model-name", default="cutline")
     which("--model-version", type=whole_number(0), metavar="N", help="in place of the newest")
     which("--label", help="the version with this label")
-    flag("--timeout", type=positive_number, default=120.0, help="seconds for each request")
+    flag(
+        "--timeout",
+        type=positive_number,
+        default=TIMEOUT,
+        help="seconds for each request (default: %(default)g)",
+    )
     flag("--ca-cert", type=Path, metavar="PEM", help="use TLS, and trust this certificate")
 
 
 def run(flags: argparse.Namespace) -> int:
-    from serving.captioning.client import Client
-
     with Client(
         flags.target,
         flags.model_name,

@@ -1,5 +1,6 @@
-"""The gRPC client, for TensorFlow Serving and the embedded server alike."""
+"""The gRPC client, for TensorFlow Serving and the embedded server alike. It needs no TensorFlow."""
 
+import itertools
 import random
 import time
 from pathlib import Path
@@ -7,12 +8,16 @@ from typing import Any, Self
 
 import grpc
 from grpc import StatusCode
-from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
+from pipeline.manifest import fingerprint
 from serving.captioning.signature_engine import SignatureEngine
+from serving.protocol._messages import PREDICT, PredictRequest, PredictResponse
 from serving.protocol.status import ServingError
 from serving.protocol.tensors import MAX_BYTES, Arrays, read_tensor, write_tensor
 
+TIMEOUT = 600.0
+"""Seconds. On a CPU, a describer may take minutes over one batch."""
+_RETRIES, _LONGEST_PAUSE = 5, 5.0
 _OPTIONS = [
     ("grpc.max_send_message_length", MAX_BYTES),
     ("grpc.max_receive_message_length", MAX_BYTES),
@@ -28,6 +33,7 @@ class Client(SignatureEngine):
         version, label: Ask for that version in place of the newest.
         timeout: Seconds for each request, retries included.
         retries: How often to try again while the server is unreachable, draining or overloaded.
+            By default it is five times, and an overloaded server is tried until the timeout.
         ca_cert: Use TLS, trusting this PEM file.
     """
 
@@ -38,12 +44,12 @@ class Client(SignatureEngine):
         *,
         version: int | None = None,
         label: str | None = None,
-        timeout: float = 120.0,
-        retries: int = 5,
+        timeout: float = TIMEOUT,
+        retries: int | None = None,
         ca_cert: Path | None = None,
     ) -> None:
         self.target, self._timeout, self._retries = target, timeout, retries
-        self._spec = predict_pb2.PredictRequest().model_spec
+        self._spec = PredictRequest().model_spec
         self._spec.name = model_name
         if version is not None:
             self._spec.version.value = version
@@ -54,7 +60,9 @@ class Client(SignatureEngine):
             self._channel = grpc.secure_channel(target, credentials, _OPTIONS)
         else:
             self._channel = grpc.insecure_channel(target, _OPTIONS)
-        self._stub = prediction_service_pb2_grpc.PredictionServiceStub(self._channel)
+        self._stub = self._channel.unary_unary(
+            PREDICT, PredictRequest.SerializeToString, PredictResponse.FromString
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -62,30 +70,40 @@ class Client(SignatureEngine):
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def identity(self) -> str:
+        return fingerprint([super().identity, self.target, self._spec.name])
+
     def close(self) -> None:
         self._channel.close()
 
     def predict(self, signature: str, inputs: Arrays) -> tuple[Arrays, int]:
-        request = predict_pb2.PredictRequest(model_spec=self._spec)
+        request = PredictRequest(model_spec=self._spec)
         request.model_spec.signature_name = signature
         for name, value in inputs.items():
-            write_tensor(request.inputs[name], value, compact=True)
+            write_tensor(request.inputs.add(key=name).value, value, compact=True)
         reply = self._send(request)
-        outputs = {name: read_tensor(name, proto) for name, proto in reply.outputs.items()}
+        outputs = {entry.key: read_tensor(entry.key, entry.value) for entry in reply.outputs}
         return outputs, reply.model_spec.version.value
 
     def _send(self, request: Any) -> Any:
-        deadline, attempt = time.monotonic() + self._timeout, 0
-        while True:
+        deadline, pause = time.monotonic() + self._timeout, 0.1
+        for attempt in itertools.count():
             try:
-                return self._stub.Predict(request, timeout=deadline - time.monotonic())
+                return self._stub(request, timeout=deadline - time.monotonic())
             except grpc.RpcError as error:
-                pause = 0.1 * 2**attempt * random.uniform(0.5, 1)
-                worth_it = attempt < self._retries and time.monotonic() + pause < deadline
-                if error.code() != StatusCode.UNAVAILABLE or not worth_it:
-                    raise ServingError(error.code(), self._explain(error)) from None
-            time.sleep(pause)
-            attempt += 1
+                failure = ServingError(error.code(), self._explain(error))
+            if attempt >= self._retries_for(failure) or time.monotonic() + pause >= deadline:
+                raise failure
+            time.sleep(pause * random.uniform(0.5, 1))
+            pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def _retries_for(self, failure: ServingError) -> float:
+        if not (failure.is_overload or failure.code == StatusCode.UNAVAILABLE):
+            return 0
+        if self._retries is not None:
+            return self._retries
+        return float("inf") if failure.is_overload else _RETRIES
 
     def _explain(self, error: grpc.RpcError) -> str:
         details = error.details() or ""

@@ -2,12 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from grpc import StatusCode
 
 from pipeline.errors import CutlineError
+from pipeline.manifest import fingerprint
 from serving.captioning.engine import Engine
 from serving.captioning.results import Caption
 from serving.protocol.status import ServingError
@@ -25,6 +26,7 @@ class ModelChangedError(CutlineError):
 class SignatureEngine(Engine):
     _contract: Contract | None = None
     _described = 0
+    _batch_limit = 256  # No server says what its limit is, so a refusal lowers this.
 
     @abstractmethod
     def predict(self, signature: str, inputs: Arrays) -> tuple[Arrays, int]:
@@ -34,11 +36,15 @@ class SignatureEngine(Engine):
     def contract(self) -> Contract:
         return self._contract or self._describe()
 
+    @property
+    def identity(self) -> str:
+        return fingerprint([self.contract.to_json(), self._described])
+
     def from_frames(self, videos: Sequence[Frames]) -> list[Caption]:
-        return _captions(self._predict("serving_default", padded_frames(videos)))
+        return self._in_batches("serving_default", padded_frames, videos)
 
     def from_features(self, videos: Sequence[Features]) -> list[Caption]:
-        return _captions(self._predict("from_features", padded(videos)))
+        return self._in_batches("from_features", padded, videos)
 
     def segment(self, frames: Frames) -> tuple[np.ndarray, np.ndarray]:
         outputs = self._predict("segment", padded_frames([frames]))
@@ -47,6 +53,19 @@ class SignatureEngine(Engine):
         own = (0, slice(outputs[f"{names[0]}_count"][0]))
         seen = np.concatenate([outputs[name][own] for name in names], 1)
         return seen, outputs["boundary_probability"][own]
+
+    def _in_batches(
+        self, signature: str, pad: Callable[[Any], Arrays], videos: Sequence[Any]
+    ) -> list[Caption]:
+        captions: list[Caption] = []
+        while batch := list(videos[len(captions) :][: self._batch_limit]):
+            try:
+                captions += _captions(self._predict(signature, pad(batch)))
+            except ServingError as error:
+                if len(batch) == 1 or not error.is_too_large:
+                    raise
+                self._batch_limit = len(batch) // 2
+        return captions
 
     def _with_one_model(self, work: Callable[[], T]) -> T:
         try:
@@ -78,5 +97,7 @@ class SignatureEngine(Engine):
 
 
 def _captions(outputs: Arrays) -> list[Caption]:
-    ranked = zip(outputs["alternatives"], outputs["alternative_scores"], strict=True)
-    return [Caption.best_of([text.decode() for text in texts], scores) for texts, scores in ranked]
+    texts = [[text.decode() for text in own] for own in outputs["alternatives"]]
+    confidences = outputs.get("confidence", [None] * len(texts))  # Older exports have none.
+    ranked = zip(texts, outputs["alternative_scores"], confidences, strict=True)
+    return [Caption.best_of(*one) for one in ranked]

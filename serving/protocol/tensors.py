@@ -4,18 +4,14 @@ import math
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from serving.protocol.status import invalid
 
 MAX_BYTES = 64 << 20
 """Of one request or reply."""
 Arrays = dict[str, np.ndarray]
-DTYPES = {
-    tf.float32.as_datatype_enum: np.dtype(np.float32),
-    tf.int32.as_datatype_enum: np.dtype(np.int32),
-    tf.string.as_datatype_enum: np.dtype(object),
-}
+DTYPES: dict[int, np.dtype] = {1: np.dtype(np.float32), 3: np.dtype(np.int32), 7: np.dtype(object)}
+"""By their numbers in TensorFlow's DataType."""
 _FIELDS = {"f": "float_val", "i": "int_val", "O": "string_val"}
 _CODES = {dtype: code for code, dtype in DTYPES.items()}
 
@@ -27,10 +23,9 @@ def read_tensor(name: str, proto: Any) -> np.ndarray:
     if len(shape) > 8 or min(shape, default=1) < 1 or 4 * math.prod(shape) > MAX_BYTES:
         raise invalid(f"{name} has shape {shape}, which is empty or over {MAX_BYTES} bytes")
     try:
-        array: np.ndarray = tf.make_ndarray(proto)
-    except (ValueError, TypeError) as error:
+        return _values(proto, math.prod(shape)).reshape(shape)
+    except ValueError as error:
         raise invalid(f"tensor parsing error: {name} does not fill its shape {shape}") from error
-    return array
 
 
 def write_tensor(proto: Any, array: np.ndarray, compact: bool = False) -> None:
@@ -42,3 +37,14 @@ def write_tensor(proto: Any, array: np.ndarray, compact: bool = False) -> None:
         proto.tensor_content = array.tobytes()
     else:
         getattr(proto, _FIELDS[array.dtype.kind]).extend(array.ravel().tolist())
+
+
+def _values(proto: Any, size: int) -> np.ndarray:
+    dtype = DTYPES[proto.dtype]
+    if content := proto.tensor_content:
+        return np.frombuffer(content, dtype).copy()
+    values = np.array(list(getattr(proto, _FIELDS[dtype.kind])), dtype)
+    if not len(values):
+        values = np.array([b"" if dtype.kind == "O" else 0], dtype)
+    # As in TensorFlow, the last value stands for all that are left out.
+    return np.concatenate([values, np.repeat(values[-1:], size - len(values))])
