@@ -4,6 +4,7 @@ import asyncio
 import ctypes
 import gc
 import logging
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,9 +18,10 @@ from pipeline.errors import CutlineError, one_line
 from serving.protocol.status import ServingError, invalid
 from serving.rollout.base_path import versions
 from serving.server.options import ServerOptions
-from serving.server.servable import Servable
+from serving.server.servable import NoMemoryError, Servable
 
 log = logging.getLogger("cutline")
+_SECONDS_UNTIL_RETRY = 60
 
 
 class Registry:
@@ -31,6 +33,8 @@ class Registry:
         self.statuses: dict[int, Any] = {}
         self._users: Counter[int] = Counter()
         self._failed: dict[int, object] = {}
+        self._retry_at: dict[int, float] = {}
+        self._was_used = False
 
     @contextmanager
     def use(self, spec: Any) -> Iterator[tuple[int, Servable]]:
@@ -48,6 +52,7 @@ class Registry:
         if spec.name != self._options.model_name or version not in self.loaded:
             raise ServingError(StatusCode.NOT_FOUND, f"Servable not found for request: {wanted}")
         self._users[version] += 1
+        self._was_used = True
         try:
             yield version, self.loaded[version]
         finally:
@@ -64,23 +69,41 @@ class Registry:
                 wanted.append(version)
         for version in self.loaded.keys() - wanted if wanted else ():
             await self._unload(version)
+        if self._was_used and not self._users.total():
+            self._was_used = False
+            await asyncio.to_thread(_return_memory)
 
     async def _load(self, version: int, folder: Path) -> bool:
         # A version that was still being copied gets another try once its files change.
         files = [(path, path.stat().st_mtime_ns) for path in sorted(folder.rglob("*"))]
-        if self._failed.get(version) == files:
+        if self._failed.get(version) == files or time.monotonic() < self._retry_at.get(version, 0):
             return False
         self._set(version, "LOADING")
         try:
-            self.loaded[version] = await asyncio.to_thread(Servable, folder)
+            made = [await asyncio.to_thread(Servable, folder)]
         except CutlineError as error:
-            log.error("error: version %d is not served: %s", version, one_line(error))
-            self._failed[version] = files
-            self._set(version, "END", str(error))
+            if folder.exists():
+                self._note_failure(version, files, error)
+            else:
+                self._set(version, "END")
             return False
+        if not folder.exists():  # It was withdrawn while it loaded.
+            await asyncio.to_thread(_free, made)
+            self._set(version, "END")
+            return False
+        self.loaded[version] = made.pop()
         log.info("Serving version %d", version)
         self._set(version, "AVAILABLE")
         return True
+
+    def _note_failure(self, version: int, files: object, error: CutlineError) -> None:
+        log.error("error: version %d is not served: %s", version, one_line(error))
+        if isinstance(error, NoMemoryError):
+            self._retry_at[version] = time.monotonic() + _SECONDS_UNTIL_RETRY
+            self._set(version, "END", str(error), "RESOURCE_EXHAUSTED")
+        else:
+            self._failed[version] = files
+            self._set(version, "END", str(error), "DATA_LOSS")
 
     async def _unload(self, version: int) -> None:
         retired = [self.loaded.pop(version)]
@@ -90,13 +113,18 @@ class Registry:
         await asyncio.to_thread(_free, retired)
         self._set(version, "END")
 
-    def _set(self, version: int, state: str, error: str = "") -> None:
-        status = {"error_code": "DATA_LOSS" if error else "OK", "error_message": error}
+    def _set(self, version: int, state: str, error: str = "", code: str = "OK") -> None:
+        status = {"error_code": code, "error_message": error}
         self.statuses[version] = ModelVersionStatus(version=version, state=state, status=status)
 
 
 def _free(retired: list[Servable]) -> None:
     retired.pop().close()
-    gc.collect()  # A graph is full of reference cycles.
+    _return_memory()
+
+
+def _return_memory() -> None:
+    """Gives the system back what a graph or large requests took. The allocator would keep it."""
+    gc.collect()  # Graphs and failed requests are full of reference cycles.
     with suppress(AttributeError, OSError, TypeError):  # Only glibc has this, or needs it.
         ctypes.CDLL(None).malloc_trim(0)

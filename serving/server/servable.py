@@ -11,6 +11,7 @@ from tensorflow_serving.apis import prediction_log_pb2
 
 from pipeline.errors import CorruptError, CutlineError
 from preprocessing.features.streams import INPUTS
+from preprocessing.runtime.gpu import has_gpu
 from serving.protocol.status import ServingError, invalid
 from serving.protocol.tensors import DTYPES, Arrays, read_tensor
 from trainer.export.contract import MAX_FRAMES
@@ -22,11 +23,16 @@ MAX_VIDEOS = 256
 """In one request."""
 
 
+class NoMemoryError(CutlineError):
+    """A model cannot be loaded now, and may be later."""
+
+
 class Servable:
     """Checks the export's files, loads it and runs its warm-up requests."""
 
     def __init__(self, folder: Path) -> None:
         FORMAT.read(folder)
+        has_gpu()  # Before the session exists, or it would miss the GPU or take all its memory.
         self._session = tf.compat.v1.Session(graph=tf.Graph())
         self._callables: dict[str, Callable[..., Any]] = {}
         try:
@@ -40,6 +46,11 @@ class Servable:
             self._warm_up(folder)
         except (tf.errors.OpError, OSError, RuntimeError, ValueError, CutlineError) as error:
             self.close()
+            if _is_lack_of_memory(error):
+                raise NoMemoryError(
+                    f"{folder}: not enough {'GPU ' if has_gpu() else ''}memory to load it; "
+                    "the model itself is whole"
+                ) from error
             raise CorruptError(f"{folder}: cannot be served ({str(error)[:200]})") from error
 
     def close(self) -> None:
@@ -96,6 +107,16 @@ class Servable:
             request = prediction_log_pb2.PredictionLog.FromString(record).predict_log.request
             inputs = {name: read_tensor(name, proto) for name, proto in request.inputs.items()}
             self.run(request.model_spec.signature_name, inputs)
+
+
+def _is_lack_of_memory(error: Exception) -> bool:
+    if isinstance(error, ServingError) and error.code == StatusCode.RESOURCE_EXHAUSTED:
+        return True
+    # A copy to a full GPU, and CUDA itself, report it as an internal error.
+    signs = ("Dst tensor is not initialized", "out of memory", "OUT_OF_MEMORY")
+    return isinstance(error, tf.errors.ResourceExhaustedError) or any(
+        sign in str(error) for sign in signs
+    )
 
 
 def _cause(message: str) -> str:
