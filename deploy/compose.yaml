@@ -10,6 +10,9 @@ x-server: &server
     - --monitoring_config_file=/config/monitoring.config
     - --rest_api_timeout_in_ms=120000
     - --allow_version_labels_for_unavailable_models=true
+    - --grpc_max_threads=384
+    - --rest_api_num_threads=384
+    - --enable_grpc_healthcheck_service=true
   init: true
   restart: unless-stopped
   ports:
@@ -37,6 +40,8 @@ services:
     <<: *server
     image: tensorflow/serving:2.21.0-gpu
     profiles: [gpu]
+    environment:
+      TF_FORCE_GPU_ALLOW_GROWTH: "true"
     deploy:
       resources:
         reservations:

@@ -34,7 +34,9 @@ metadata:
 spec:
   replicas: 1
   strategy:
-    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    # The old pod goes first, since the new one needs its GPU. With a GPU to spare, or on CPUs,
+    # swap the two numbers to update without a gap. A new model version restarts no pod.
+    rollingUpdate: {maxUnavailable: 1, maxSurge: 0}
   selector:
     matchLabels: {app: cutline}
   template:
@@ -59,6 +61,9 @@ spec:
             - --monitoring_config_file=/config/monitoring.config
             - --rest_api_timeout_in_ms=120000
             - --allow_version_labels_for_unavailable_models=true
+            - --grpc_max_threads=384
+            - --rest_api_num_threads=384
+            - --enable_grpc_healthcheck_service=true
           ports:
             - {name: grpc, containerPort: 8500}
             - {name: rest, containerPort: 8501}
@@ -74,7 +79,8 @@ spec:
             httpGet: {path: /v1/models/cutline/metadata, port: rest}
             timeoutSeconds: 5
           livenessProbe:
-            tcpSocket: {port: grpc}
+            grpc: {port: 8500}  # Needs --enable_grpc_healthcheck_service.
+            timeoutSeconds: 5
           # Leaves the Service time to stop sending before the server is told to stop.
           lifecycle:
             preStop:

@@ -8,6 +8,7 @@ from google.protobuf import text_format
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 from serving.rollout import model_server
+from serving.server.options import ServerOptions
 from tests.conftest import ROOT
 from tests.processes import finish
 
@@ -68,3 +69,41 @@ def test_the_real_runtime_is_started_by_whichever_is_there(program, tmp_path, ca
     assert (model.name, dict(model.version_labels)) == ("mine", {"a": 7})
     assert ("--publish 127.0.0.1:9000:8500" if program == "docker" else "--port=9000") in out
     assert model.base_path == ("/models/cutline" if program == "docker" else f"{tmp_path}/models")
+
+
+@pytest.fixture
+def docker(tmp_path, monkeypatch):
+    """The command for a stand-in Docker that describes itself as `info`."""
+
+    def command(info="", **options):
+        for name in "docker", "nvidia-smi":
+            (tmp_path / name).write_text(f"#!/bin/sh\necho {info}\n")
+            (tmp_path / name).chmod(0o755)
+        monkeypatch.setenv("PATH", str(tmp_path))
+        return " ".join(model_server.command(ServerOptions(tmp_path, **options), tmp_path / "c"))
+
+    return command
+
+
+def test_docker_gets_an_address_and_real_ports(docker):
+    command = docker(host="localhost", port=0, rest_api_port=0)
+    assert len(set(re.findall(r"--publish 127\.0\.0\.1:([1-9]\d*):850[01]", command))) == 2
+
+
+def test_there_is_a_thread_for_every_video_that_may_wait(docker):
+    threads = re.findall(r"--(?:grpc_max|rest_api_num)_threads=(\d+)", docker(max_queue=1000))
+    assert len(threads) == 2 and min(map(int, threads)) > 1000
+
+
+@pytest.mark.parametrize(("card", "info"), [(True, "nvidia"), (True, "runc"), (False, "nvidia")])
+def test_docker_is_asked_for_a_gpu_only_if_it_can_give_one(docker, card, info, monkeypatch):
+    monkeypatch.setattr(model_server, "driver_sees_gpu", lambda: card)
+    assert ("--gpus all" in docker(info)) == (card and info == "nvidia")
+
+
+def test_kubernetes_can_update_with_one_gpu_and_probe_over_grpc():
+    _, deployment, _ = yaml.safe_load_all((ROOT / "deploy/kubernetes.yaml").read_text())
+    assert deployment["spec"]["strategy"]["rollingUpdate"] == {"maxUnavailable": 1, "maxSurge": 0}
+    (container,) = deployment["spec"]["template"]["spec"]["containers"]
+    assert container["livenessProbe"]["grpc"] == {"port": 8500}
+    assert "--enable_grpc_healthcheck_service=true" in container["args"]
