@@ -1,12 +1,13 @@
 import argparse
 import importlib.util
-import shutil
-import subprocess
 from collections.abc import Iterator
 from importlib.metadata import version
 
+from huggingface_hub.constants import HF_HUB_CACHE
+
 from pipeline.cache import cache_home
 from preprocessing.backbones import NETWORKS
+from preprocessing.runtime.gpu import gpu_status
 from trainer.metrics import java
 
 _EXTRAS = {
@@ -28,7 +29,7 @@ def run(flags: argparse.Namespace) -> None:
 
 def _findings() -> Iterator[tuple[str, str]]:
     yield "packages", ", ".join(f"{name} {version(name)}" for name in ("tensorflow", "keras", "av"))
-    yield "GPU", _gpu()
+    yield "GPU", gpu_status()
     yield "Java", "found" if java.has_java() else f"missing, so no METEOR: {java.INSTALL}"
     for extra, (module, use) in _EXTRAS.items():
         advice = f"missing, so no {use}: pip install '.[{extra}]'"
@@ -36,17 +37,8 @@ def _findings() -> Iterator[tuple[str, str]]:
     for name, network in NETWORKS.items():
         if network.weights:
             yield name, network.weights.status()
-    yield "cache", f"{cache_home()} (CUTLINE_CACHE moves it; all of it can be made again)"
+    yield "backbones", f"{HF_HUB_CACHE} (HF_HOME moves them)"
+    yield "cache", f"{cache_home()} (CUTLINE_CACHE moves it)"
     for folder in sorted(cache_home().glob("*/")):
         size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
         yield f"  {folder.name}", f"{size / 1e6:,.0f} MB"
-
-
-def _gpu() -> str:
-    if not shutil.which("nvidia-smi"):
-        return "no NVIDIA driver; everything runs on the CPU"
-    listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True)
-    if listed.returncode:
-        return "nvidia-smi finds none; everything runs on the CPU"
-    advice = "" if importlib.util.find_spec("nvidia") else "; to use it, pip install '.[gpu]'"
-    return "; ".join(listed.stdout.splitlines()) + advice

@@ -1,0 +1,26 @@
+"""Importing this says so if a user's own module has the name of one of Cutline's packages.
+
+It imports none of them itself, and so must come before any that does.
+"""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+_PACKAGES = ("pipeline", "preprocessing", "serving", "trainer")
+
+
+def _check(name: str) -> None:
+    own = Path(__file__).resolve().parents[1] / name
+    if not (spec := find_spec(name)):
+        return
+    found = Path(spec.origin or next(iter(spec.submodule_search_locations or [name])))
+    if own.is_dir() and found.resolve() != own / "__init__.py":
+        raise ImportError(
+            f"{found} shadows Cutline's package {name!r} ({own}); "
+            "rename it, or run from another folder",
+            name=name,
+        )
+
+
+for _name in _PACKAGES:
+    _check(_name)
