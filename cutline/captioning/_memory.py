@@ -10,7 +10,6 @@ from cutline.captioning._rendering import Result
 from pipeline.cache import cache_home
 from pipeline.errors import CutlineError
 from pipeline.manifest import Format, fingerprint
-from preprocessing.video import READER_VERSION
 from serving.captioning.engine import Engine
 from serving.captioning.results import Caption, Segment, Timeline
 
@@ -23,12 +22,7 @@ class Memory:
 
     def __init__(self, engine: Engine, options: Options) -> None:
         self._engine, self._is_used = engine, options.resumes
-        self._settings = [
-            cutline.__version__,
-            READER_VERSION,
-            options.timeline,
-            options.longest_part,
-        ]
+        self._settings = [cutline.__version__, options.timeline, options.longest_part]
         self._states: dict[Path, Any] = {}
 
     def recall(self, video: Path) -> Result | None:

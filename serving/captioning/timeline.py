@@ -97,6 +97,10 @@ def timeline(
     The arguments are those of `scenes`. Without `on_progress`, progress is shown on stderr.
     """
     contract = engine.contract
+    if contract.describes:  # That module imports this one.
+        from serving.captioning.described_scenes import described_timeline
+
+        return described_timeline(engine, path, longest, on_progress)
     video, times = _plan(contract, path, None, longest)
     if on_progress is None:
         label = f"Watching {path.name}" if isinstance(path, Path) else "Watching"
