@@ -1,116 +1,131 @@
-"""--timeline beside PySceneDetect, on videos spliced from the opening seconds of the test clips."""
+"""How well and how fast --timeline finds the joins in videos spliced from real clips."""
 
 import itertools
+import json
 import random
 import tempfile
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator
 from pathlib import Path
 
-import av
 import numpy as np
 import scenedetect
 
 import cutline
-from benchmarks.msvd import Clips, parser
-from preprocessing.video import open_video
-from trainer.metrics.bootstrap import interval
+from benchmarks.msvd import parser
+from benchmarks.spliced import SIZE, shots, splice, write
+from preprocessing.datasets import load_dataset
+from serving.captioning.engine import Engine
+from serving.captioning.timeline import scenes
 
-RATE, SIZE, CLIPS_PER_VIDEO, TOLERANCE = 25, (320, 240), 5, 0.5
-
-
-def excerpt(path: Path, seconds: float) -> np.ndarray:
-    video = open_video(path)
-    times = np.arange(0, min(seconds, video.duration), 1 / RATE)
-    return np.stack([np.asarray(picture.resize(SIZE)) for picture in video.pictures(times)])
-
-
-def write(frames: np.ndarray, path: Path) -> Path:
-    with av.open(str(path), "w") as output:
-        stream = output.add_stream("libx264", RATE, {"crf": "18", "preset": "ultrafast"})
-        stream.width, stream.height = SIZE
-        for frame in frames:
-            output.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
-        output.mux(stream.encode())
-    return path
+JOINS_PER_VIDEO, TOLERANCE = 10, 0.5  # The second is in seconds.
+# Frames a second, and how often each is shown: MSR-VTT's videos come with three a second.
+RATES = {"MSVD": (25, 1), "MSR-VTT": (12, 4)}
+# For each split and source, the videos with hard cuts and those with cross-fades of a second.
+VIDEOS = {
+    "final": {"MSVD": (4, 2), "MSR-VTT": (16, 3)},
+    "development": {"MSVD": (4, 2), "MSR-VTT": (4, 1)},
+}
 
 
-def splice(parts: Sequence[np.ndarray], fade: int) -> tuple[np.ndarray, list[float]]:
-    """The video, and when each part starts in it."""
-    video, starts = parts[0], [0.0]
-    share = ((np.arange(fade) + 0.5) / max(fade, 1))[:, None, None, None]
-    for part in parts[1:]:
-        start = len(video) - fade
-        mixed = ((1 - share) * video[start:] + share * part[:fade]).astype(np.uint8)
-        video = np.concatenate([video[:start], mixed, part[fade:]])
-        starts.append(start / RATE)
-    return video, starts
+def msvd_clips(data: Path, split: str) -> list[Path]:
+    clips = load_dataset("msvd", data / "msvd").clips
+    return [c.video for c in clips if c.video and (c.split == "test") == (split == "final")]
 
 
-def shot_changes(path: Path) -> list[float]:
-    scenes = scenedetect.detect(str(path), scenedetect.ContentDetector())
-    return [start.frame_num / RATE for start, _ in scenes[1:]]
+def excerpts(clips: list[Path], source: str) -> Iterator[np.ndarray]:
+    """A shot of each clip, then their other shots, and then all of them again in a new order."""
+    rng, kept = random.Random(0), []
+    for found in shots(rng.sample(clips, len(clips)), *RATES[source], rng):
+        yield found[0]
+        kept += [found[:2]] if source == "MSVD" else []  # MSR-VTT has clips enough.
+    for turn in itertools.count(1) if kept else ():
+        others = rng.sample(kept[:-1], len(kept) - 1)  # No clip follows itself.
+        kept = [others[0], kept[-1], *others[1:]]
+        yield from (found[turn % len(found)] for found in kept)
 
 
-def tally(found: list[float], joins: list[float], own_cuts: list[float]) -> np.ndarray:
-    """Joins found, false cuts and joins missed."""
-    left, hits = list(found), 0
+def make_videos(data: Path, msrvtt: Path, split: str, folder: Path) -> None:
+    """Writes each video, and beside it a JSON file that says where its joins are."""
+    ids = (data / "msrvtt" / f"{split}.txt").read_text().split()
+    clips = {"MSVD": msvd_clips(data, split), "MSR-VTT": [msrvtt / f"{id}.mp4" for id in ids]}
+    for source, (hard, faded) in VIDEOS[split].items():
+        parts, rate = excerpts(clips[source], source), RATES[source][0]
+        for n, fade in enumerate([0] * hard + [rate] * faded):
+            frames, joins = splice(list(itertools.islice(parts, JOINS_PER_VIDEO + 1)), fade)
+            path = write(frames, rate, folder / f"{split}-{source}-{n:02d}.mp4")
+            kind = "cross-fades" if fade else "cuts"
+            truth = {"source": source, "kind": kind, "rate": rate, "joins": joins}
+            path.with_suffix(".json").write_text(json.dumps(truth))
+
+
+def tally(found: list[int], joins: list[float], rate: int) -> np.ndarray:
+    """Joins found, false cuts, joins missed, and joins found on their very frame."""
+    left, hits, exact = list(found), 0, 0
     for join in joins:
         nearest = min(left, key=lambda cut: abs(cut - join), default=None)
-        if nearest is not None and abs(nearest - join) <= TOLERANCE:
+        if nearest is not None and abs(nearest - join) <= TOLERANCE * rate:
             left.remove(nearest)
-            hits += 1
-    false = sum(all(abs(cut - own) > TOLERANCE for own in own_cuts) for cut in left)
-    return np.array([hits, false, len(joins) - hits])
+            hits, exact = hits + 1, exact + (nearest == join)
+    return np.array([hits, len(left), len(joins) - hits, exact])
 
 
-def main(data: Path, folder: Path) -> None:
-    clips, engine, rng = Clips(data, "test"), cutline.load(), random.Random(0)
-    ids = rng.sample(list(clips.videos), len(clips.videos))
-    parts = {clip: excerpt(clips.videos[clip], rng.uniform(3.5, 6)) for clip in ids}
-    files = {
-        clip: write(frames, folder / f"{n}.mp4") for n, (clip, frames) in enumerate(parts.items())
-    }
-    own = {clip: shot_changes(path) for clip, path in files.items()}
-    said = {
-        "the excerpts alone": dict(
-            zip(ids, map(str, engine.caption_many(files.values())), strict=True)
+def row(name: str, tallies: list[np.ndarray], is_hard: bool) -> str:
+    """F1's 95% interval resamples whole videos."""
+    hits, false, missed, exact = np.sum(tallies, 0)
+    drawn = np.random.default_rng(0).choice(tallies, (2000, len(tallies))).sum(1)
+    low, high = np.percentile(2 * drawn[:, 0] / (drawn[:, :3] @ [2, 1, 1]), [2.5, 97.5])
+    f1 = f"{2 * hits / (2 * hits + false + missed):.3f} ({low:.2f} to {high:.2f})"
+    on_frame = f"{exact} ({exact / max(hits, 1):.1%})" if is_hard else ""
+    return f"| {name} | {hits + missed} | {hits} | {false} | {f1} | {on_frame} |"
+
+
+def score(engine: Engine, videos: list[Path], with_peer: bool = True) -> None:
+    tallies: dict[tuple[str, str, str], list[np.ndarray]] = {}
+    for path in videos:
+        truth = json.loads(path.with_suffix(".json").read_text())
+        # The frame that a player shows when it is sent to a scene's start.
+        found = {"Cutline": [int(s.start * truth["rate"] + 1e-6) for s in scenes(engine, path)]}
+        if with_peer:
+            peer = scenedetect.detect(str(path), scenedetect.ContentDetector())
+            found["PySceneDetect"] = [start.frame_num for start, _ in peer]
+        for detector, starts in found.items():
+            own = tally(starts[1:], truth["joins"], truth["rate"])
+            for source in truth["source"], "both":
+                tallies.setdefault((detector, truth["kind"], source), []).append(own)
+    print("| detector, joins, clips | joins | found | false | F1 | on the exact frame |")
+    print("|---" * 6 + "|")
+    for key, own_tallies in sorted(tallies.items()):
+        print(row(", ".join(key), own_tallies, key[1] == "cuts"))
+
+
+def time_it(engine: Engine, data: Path, folder: Path) -> None:
+    """A minute with a cut every four seconds, captions included, once the model is loaded."""
+    rate, parts = RATES["MSVD"][0], excerpts(msvd_clips(data, "final"), "MSVD")
+    frames = splice(list(itertools.islice(parts, 15)), 0)[0]
+    engine.timeline(write(next(parts), rate, folder / "warm-up.mp4"))
+    for size in SIZE, (1280, 720):
+        path = write(frames, rate, folder / "timed.mp4", size, "superfast")
+        began = time.perf_counter()
+        count = len(engine.timeline(path).segments)
+        taken, length = time.perf_counter() - began, len(frames) / rate
+        print(
+            f"{size[0]}x{size[1]}: {count} parts in {taken:.1f} s, "
+            f"{length / taken:.1f} times as fast as its {length:.0f} s play"
         )
-    }
-    single = [clip for clip in ids if not own[clip]]
-
-    print("| joins | detector | found | false | missed | F1 | F1 by video |\n" + "|---" * 7 + "|")
-    for kind, fade in ("cuts", 0), ("1 s cross-fades", RATE):
-        tallies: dict[str, list[np.ndarray]] = {"Cutline": [], "PySceneDetect": []}
-        said[f"parts, {kind}"], inside = {}, 0
-        for n in range(0, len(ids), CLIPS_PER_VIDEO):
-            group = ids[n : n + CLIPS_PER_VIDEO]
-            frames, starts = splice([parts[clip] for clip in group], fade)
-            path = write(frames, folder / "spliced.mp4")
-            joins = [start + fade / RATE / 2 for start in starts[1:]]
-            own_cuts = [
-                at + cut for clip, at in zip(group, starts, strict=True) for cut in own[clip]
-            ]
-            segments = engine.timeline(path).segments
-            found = [segment.start for segment in segments[1:]]
-            tallies["Cutline"].append(tally(found, joins, own_cuts))
-            tallies["PySceneDetect"].append(tally(shot_changes(path), joins, own_cuts))
-            spans = itertools.pairwise([0, *joins, len(frames) / RATE])
-            for clip, (start, end) in zip(group, spans, strict=True):
-                overlaps = [min(end, s.end) - max(start, s.start) for s in segments]
-                said[f"parts, {kind}"][clip] = segments[int(np.argmax(overlaps))].caption
-                inside += (clip in single) * sum(
-                    start + TOLERANCE < cut < end - TOLERANCE for cut in found
-                )
-        for detector, rows in tallies.items():
-            hits, false, missed = np.sum(rows, 0)
-            by_video = interval(200 * h / (2 * h + f + m) for h, f, m in rows)
-            f1 = 200 * hits / (2 * hits + false + missed)
-            print(f"| {kind} | {detector} | {hits} | {false} | {missed} | {f1:.1f} | {by_video} |")
-        seconds = sum(len(parts[clip]) for clip in single) / RATE
-        print(f"{inside} cuts inside the {len(single)} single shots ({seconds:.0f} s)", flush=True)
-    clips.compare(said)
 
 
 if __name__ == "__main__":
+    options = parser(__doc__)
+    options.add_argument("msrvtt", type=Path, nargs="?", help="the folder of MSR-VTT's test videos")
+    options.add_argument("--split", choices=VIDEOS, default="final", help="tune on development")
+    options.add_argument("--timed", action="store_true", help="measure the speed instead")
+    flags = options.parse_args()
+    if not (flags.timed or flags.msrvtt):
+        options.error("name the folder of MSR-VTT's videos, or add --timed")
     with tempfile.TemporaryDirectory() as scratch:
-        main(parser(__doc__).parse_args().data, Path(scratch))
+        if flags.timed:
+            time_it(cutline.load(), flags.data, Path(scratch))
+        else:
+            make_videos(flags.data, flags.msrvtt, flags.split, Path(scratch))
+            score(cutline.load(), sorted(Path(scratch).glob("*.mp4")))

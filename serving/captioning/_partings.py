@@ -18,7 +18,7 @@ SHORTEST_PART = 3  # Frames. A fade fires on two or three running, and is one cu
 _HARD_CUT = 2.0  # How many times more a frame changes than those around it.
 _FAINTEST_CUT = 0.5  # Of 255.
 _AROUND_A_CUT = 0.55  # Seconds. In time, not frames, since a video may repeat or omit frames.
-_STEADY, _MOTIONLESS, _NEW_SLIDE = 0.85, 0.998, 0.02  # Shares of the picture.
+_STEADY, _MOTIONLESS, _NEW_SLIDE = 0.85, 0.998, 0.01  # Shares of the picture.
 _ACTIVITY_SECONDS, _NEW_ACTIVITY = 3.0, 0.08  # The second is a cosine distance.
 T = TypeVar("T")
 Rule = Callable[[list[Sample], int], None]
@@ -101,7 +101,7 @@ def _place_cut(near: list[Sample], n: int) -> None:
     if not near[n].probability:
         return
     jumps = {k: _sharpest(near, k) for k in range(n - 1, n + 2)}
-    best = n if jumps[n][0] else max(jumps, key=lambda k: (jumps[k][0], k == n))
+    best = max(jumps, key=lambda k: (jumps[k][0] if k == n else jumps[k][0] / 2, k == n))
     near[best].begins = jumps[best][1]
 
 
@@ -131,7 +131,7 @@ def _find_slide(near: list[Sample], n: int) -> None:
     size, time = _sharpest(near, n)
     pictures = [sample.thumbnail for sample in near]
     if size:
-        is_new = _is_new_slide(pictures[n - 2 : n], pictures[n : n + 2], _STEADY)
+        is_new = _is_new_slide(pictures[max(0, n - 3) : n], pictures[n : n + 3], _STEADY)
     else:
         before, after = pictures[max(0, n - 4) : n - 1], pictures[n + 1 : n + 4]
         is_new = len(before) == len(after) == 3 and _is_new_slide(before, after, _MOTIONLESS)
@@ -141,9 +141,11 @@ def _find_slide(near: list[Sample], n: int) -> None:
 
 
 def _is_new_slide(before: list[np.ndarray], after: list[np.ndarray], steadiness: float) -> bool:
-    steady = ~moved(before[0], before[-1]) & ~moved(after[0], after[-1])
-    new = steady & moved(before[-1], after[0])
-    return bool(steady.mean() > steadiness and new.mean() > _NEW_SLIDE)
+    """The more of the picture moves anyway, the more of the rest must be new."""
+    pairs = (*itertools.pairwise(before), *itertools.pairwise(after))
+    moving = np.any([moved(*pair) for pair in pairs], 0)
+    new = moved(before[-1], after[0]) & ~moving
+    return bool(1 - moving.mean() > steadiness and new.mean() > _NEW_SLIDE + moving.mean() / 4)
 
 
 def _measure_novelty(span: int, near: list[Sample], n: int) -> None:
