@@ -7,6 +7,7 @@ import bisect
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
@@ -24,39 +25,51 @@ T = TypeVar("T")
 Rule = Callable[[list[Sample], int], None]
 
 
-def with_beginnings(samples: Iterable[Sample], step: float) -> Iterator[Sample]:
+@dataclass
+class Seen:
+    """What is kept of a sample once the rules have read its pictures."""
+
+    time: float
+    activations: np.ndarray
+    begins: float | None
+
+
+def with_beginnings(samples: Iterable[Sample], step: float) -> Iterator[Seen]:
     """Sets `begins` on the first sample of each scene but the first. `step` is their spacing."""
     span = max(SHORTEST_PART, round(_ACTIVITY_SECONDS / step))
     samples = _applied(_place_cut, 2, _detected(samples))
     samples = _applied(_find_slide, 4, samples)
     samples = _applied(functools.partial(_measure_novelty, span), span, samples)
-    return _applied(_find_activity, span, samples)
+    return (Seen(s.time, s.activations, s.begins) for s in _applied(_find_activity, span, samples))
 
 
-def no_longer_than(longest: float, samples: Iterable[Sample], end: float) -> Iterator[Sample]:
+def no_longer_than(longest: float, samples: Iterable[Seen], end: float) -> Iterator[Seen]:
     """Splits longer scenes. The last two pieces share what is left, so that neither is a scrap."""
-    held: list[Sample] = []
+    held: list[Seen] = []
     start = 0.0
 
-    def split(at: float) -> list[Sample]:
+    def split(at: float) -> list[Seen]:
         nonlocal held, start
         first = min(bisect.bisect_left(held, at, 1, key=lambda s: s.time), len(held) - 1)
         before, held = held[:first], held[first:]
         held[0].begins = start = at
         return before
 
-    for sample in itertools.chain(samples, [None]):
-        ends = end if sample is None else sample.begins
-        reached = sample.time if sample and ends is None else ends or 0.0
-        while reached - start > 2 * longest:
+    def pieces_until(time: float, is_end: bool) -> Iterator[Seen]:
+        while time - start > 2 * longest:
             yield from split(start + longest)
-        if ends is not None:
-            if ends - start > longest + 1e-6:
-                yield from split((start + ends) / 2)
+        if is_end:
+            yield from split((start + time) / 2) if time - start > longest + 1e-6 else ()
             yield from held
-            held, start = [], ends
-        if sample:
-            held.append(sample)
+
+    for sample in samples:
+        if sample.begins is None:
+            yield from pieces_until(sample.time, is_end=False)
+        else:
+            yield from pieces_until(sample.begins, is_end=True)
+            held, start = [], sample.begins
+        held.append(sample)
+    yield from pieces_until(end, is_end=True)
 
 
 def cuts(steps: Iterable[tuple[T, float]]) -> Iterator[tuple[T, bool]]:
@@ -91,6 +104,7 @@ def _applied(rule: Rule, reach: int, samples: Iterable[Sample]) -> Iterator[Samp
 
 
 def _detected(samples: Iterable[Sample]) -> Iterator[Sample]:
+    """Leaves a probability only at the cuts."""
     for sample, is_cut in cuts((sample, sample.probability) for sample in samples):
         sample.probability *= is_cut
         yield sample
@@ -149,6 +163,7 @@ def _is_new_slide(before: list[np.ndarray], after: list[np.ndarray], steadiness:
 
 
 def _measure_novelty(span: int, near: list[Sample], n: int) -> None:
+    """The cosine distance between the mean frames of the spans on either side, in one scene."""
     if len(near) - n < span or n < span:
         return
     if any(sample.begins is not None for sample in near[1 : 2 * span]):

@@ -13,8 +13,8 @@ import numpy as np
 from pipeline.errors import CutlineError
 from pipeline.progress import progress
 from preprocessing.video import Video, open_video
-from serving.captioning._partings import SHORTEST_PART, cuts, no_longer_than, with_beginnings
-from serving.captioning._watching import MARGIN, WINDOW, Sample, Sampled, joined, steps_at, watch
+from serving.captioning._partings import SHORTEST_PART, Seen, cuts, no_longer_than, with_beginnings
+from serving.captioning._watching import MARGIN, WINDOW, Sampled, joined, steps_at, watch
 from serving.captioning.results import Caption, Segment, Timeline
 from trainer.export.contract import Contract
 from trainer.export.padding import Features
@@ -110,7 +110,7 @@ def timeline(
     whole = Digest(contract.sampling.max_frames)
     segments: list[Segment] = []
 
-    def noted(sample: Sample) -> Sample:
+    def noted(sample: Seen) -> Seen:
         whole.add(sample.activations)
         return sample
 
@@ -189,13 +189,13 @@ def _samples(
     times: np.ndarray,
     longest: float | None,
     on_progress: OnProgress | None,
-) -> Generator[Sample, None, None]:
+) -> Generator[Seen, None, None]:
     with closing(watch(engine, video, times, on_progress or (lambda *_: None))) as seen:
         samples = with_beginnings(seen, video.duration / len(times))
         yield from no_longer_than(longest, samples, video.duration) if longest else samples
 
 
-def _gathered(samples: Iterable[Sample], video: Video, wanted: int) -> Iterator[Scene]:
+def _gathered(samples: Iterable[Seen], video: Video, wanted: int) -> Iterator[Scene]:
     def on_player(time: float) -> float:
         # Rounded down, a player that is sent there would show the frame before.
         return math.ceil((video.start + time) * 1000 - 1e-3) / 1000
