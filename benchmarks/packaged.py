@@ -34,9 +34,8 @@ def confidence_curve(clips: RealClips, said: Mapping[str, cutline.Caption]) -> N
     print(f"| confidence | CIDEr | share with {_FITS} or more |\n|---|---|---|")
     for tenth in np.array_split(rows, 10):
         sure, cider = tenth.T
-        print(
-            f"| {sure[0]:.2f} to {sure[-1]:.2f} | {cider.mean():.1f} | {np.mean(cider >= _FITS):.0%} |"
-        )
+        fitting = np.mean(cider >= _FITS)
+        print(f"| {sure[0]:.2f} to {sure[-1]:.2f} | {cider.mean():.1f} | {fitting:.0%} |")
     low, high = (half[:, 1].mean() for half in np.array_split(rows, 2))
     print(f"The surer half scores {high:.1f} and the other {low:.1f}: {high / low:.2f} times")
     print(f"{np.mean([caption.is_unsure for caption in said.values()]):.0%} are called unsure")

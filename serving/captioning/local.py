@@ -179,7 +179,7 @@ class LocalModel(Engine):
 
     @property
     def _is_converted(self) -> bool:
-        """The papers' models stay on Keras: they are retrained too often for a conversion to pay."""
+        """The papers' models stay on Keras: they are retrained too often for converting to pay."""
         return KINDS[self._architecture.model].has_memories and not has_gpu()
 
     @functools.cached_property

@@ -85,7 +85,7 @@ class Request:
         kind, backbone = KINDS[recipe.architecture.model], recipe.features.backbone
         if self.mixed_precision and not kind.from_a_paper:
             raise CutlineError(
-                f"--mixed-precision is for the papers' models, not the {recipe.architecture.model} one"
+                f"--mixed-precision is for the papers' models, not {recipe.architecture.model}"
             )
         if recipe.stand_ins and backbone != "siglip":
             raise CutlineError("a hybrid model needs the siglip backbone to learn from captions")

@@ -145,7 +145,8 @@ def _mixed(planned: Plan, records: list["Records | None"]) -> "Prepared":
     assert recipe.mixture is not None
     train, val = [], []
     for dataset, own in zip((planned.dataset, *planned.others), records, strict=True):
-        train += examples_of(dataset, "train", own if recipe.mixture.pictures else None)
+        taught = examples_of(dataset, "train", own if recipe.mixture.pictures else None)
+        train += [replace(example, foreign=dataset is not planned.dataset) for example in taught]
         val += examples_of(dataset, "val", own)
     pictured = sum(example.frames is not None for example in train)
     log.info(

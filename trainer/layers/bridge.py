@@ -9,7 +9,7 @@ from trainer.layers.configured import Configured
 
 
 class Bridge(Configured):
-    """Takes pictures to meanings. Its weights are measured, not trained: see trainer/mixture/maps.py.
+    """Takes pictures to meanings. Its weights are measured, by trainer.mixture.maps.
 
     Args:
         width: Of the backbone's vectors.

@@ -24,6 +24,7 @@ class Example:
         meaning: What a clip is known by that has neither: a model's memory of it.
         memory: Its place among the model's memories, or -1.
         weight: How many captions it counts as, when clips are drawn.
+        foreign: It is not of the main dataset, whose clips are recalled a little more readily.
     """
 
     captions: Sequence[str]
@@ -32,6 +33,7 @@ class Example:
     meaning: np.ndarray | None = None
     memory: int = -1
     weight: float = 1.0
+    foreign: bool = False
 
 
 def examples_of(dataset: Dataset, split: str, records: Records | None) -> list[Example]:

@@ -10,7 +10,9 @@ from trainer.captions_only.footage import unit
 from trainer.mixture.examples import Example
 
 _WHITENING = 0.2  # A meaning's axes are divided by their variance to this power.
-_RIDGE = 2.0  # In mean variances of the input.
+_RIDGE = 1.0  # In mean variances of the input.
+# The rest is the backbone's own alignment, which holds better for unfamiliar footage.
+_LEARNED_SHARE = 0.6
 _UNREST = 0.35  # How far imagined frames differ, as a share of how far pictures of one meaning do.
 
 
@@ -45,7 +47,9 @@ class Maps:
         meanings = unit((sentences[has_frames] - sentence_centre) @ from_sentence)
         pictures -= picture_centre
         # The backbone already puts the two in one space, so each map only corrects that.
-        from_picture = _ridge(unit(pictures), meanings, from_sentence)
+        both = _ridge(unit(pictures), meanings, from_sentence), from_sentence
+        learned, plain = (one / np.linalg.norm(unit(pictures) @ one, axis=1).mean() for one in both)
+        from_picture = _LEARNED_SHARE * learned + (1 - _LEARNED_SHARE) * plain
         to_picture = _ridge(meanings, pictures, np.linalg.pinv(from_sentence))
         variances, axes = _principal(pictures - meanings @ to_picture, units)
         length = np.mean([np.linalg.norm(frames[0]) for frames in seen], keepdims=True)
@@ -74,7 +78,7 @@ class Maps:
         return np.reshape(draws @ self.scatter, (*shape, -1))
 
     def imagined(self, rng: np.random.Generator, meanings: np.ndarray, frames: int) -> np.ndarray:
-        """Activations [clips, frames, width] that videos of `meanings` [clips, units] might give."""
+        """Activations [clips, frames, width] that videos of `meanings` might give."""
         looks = self.picture_centre + meanings @ self.to_picture + self.strays(rng, len(meanings))
         moving = looks[:, None] + _UNREST * self.strays(rng, len(meanings), frames)
         imagined: np.ndarray = unit(moving) * self.picture_length

@@ -12,7 +12,8 @@ from trainer.mixture.examples import Example
 from trainer.mixture.maps import Maps
 from trainer.models.captioner import Captioner
 
-_PICTURE_SHARE = 0.6  # In a memory's vector, beside 1 for its captions.
+# In a new memory's vector, beside 1 for its captions: the backbone may not know a user's terms.
+_PICTURE_SHARE = 0.6
 _LONGEST_CAPTION = 30  # Words.
 _REHEARSED, _SAMPLES, _AT_ONCE = 1024, 4, 128
 
@@ -30,8 +31,13 @@ def remember(model: Captioner, examples: Sequence[Example], maps: Maps, first: i
     keywords, shares = map(
         np.stack, zip(*(phrases.keywords(c, rarity) for c in clips), strict=True)
     )
-    vectors = np.stack([_vector(example, maps) for example in examples])
-    model.encoder.nearest.remember(first, vectors=vectors, keywords=keywords, shares=shares)
+    model.encoder.nearest.remember(
+        first,
+        vectors=np.stack([_vector(example, maps, is_added=first > 0) for example in examples]),
+        foreign=np.array([example.foreign for example in examples]),
+        keywords=keywords,
+        shares=shares,
+    )
 
 
 def rehearsal(model: Captioner, maps: Maps, weight: float) -> list[Example]:
@@ -61,9 +67,9 @@ def rehearsal(model: Captioner, maps: Maps, weight: float) -> list[Example]:
     return examples
 
 
-def _vector(example: Example, maps: Maps) -> np.ndarray:
+def _vector(example: Example, maps: Maps, is_added: bool) -> np.ndarray:
     assert example.sentences is not None
     vector = maps.of_sentences(example.sentences)
-    if example.frames is None:
+    if example.frames is None or not is_added:
         return vector
     return unit(vector + _PICTURE_SHARE * maps.of_frames(example.frames))

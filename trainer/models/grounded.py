@@ -26,7 +26,7 @@ from trainer.layers.sequences import is_real, without_padding
 MEANING_WIDTH, BLANKS = 256, 48
 _CELL_UNITS, _NEIGHBOURS = 32, 64
 # These were chosen on the validation and development clips.
-_SHARPNESS = 20.0
+_SHARPNESS, _KINSHIP = 18.0, 0.05
 _FLUENCY = 0.01  # What the decoder's own score counts for, beside the expected CIDEr.
 _BLANK_FROM, _BLANK_SLOPE = 0.8, 40.0
 _ODDS = {"always": 0.0, "expected": 1.0, "fluency": 0.0, "likeness": 0.0}
@@ -82,6 +82,7 @@ class GroundedEncoder(keras.Layer):
     def judged(self, encoding: dict[str, Any], sentences: Any, scores: Any) -> tuple[Any, Any]:
         """New scores for the beam's sentences, and the confidence in each: [batch, beam] twice."""
         likeness = ops.einsum("bw,mw->bm", encoding["meaning"], self.nearest.vectors)
+        likeness = likeness - _KINSHIP * self.nearest.foreign
         likeness, nearest = ops.top_k(likeness, min(_NEIGHBOURS, likeness.shape[1]))
         weights = ops.softmax(_SHARPNESS * likeness)
         expected = self.phrasebook(sentences, nearest, weights)
