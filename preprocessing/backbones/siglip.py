@@ -8,6 +8,7 @@ from keras import ops
 
 from preprocessing.backbones.frozen import Linear, Norm
 from preprocessing.backbones.weights import SIGLIP, SIGLIP2, HubModel, Tensors
+from preprocessing.runtime.lite import PRECISE
 
 WIDTH, HEADS, DEPTH, PATCH, TEXT_POSITIONS = 768, 12, 12, 16, 64
 _EPSILON = 1e-6
@@ -89,6 +90,8 @@ class SiglipImage(keras.Layer):
         tensors = self.published.tensors("vision_model")
         head = tensors.within("head")
         self.patches = Linear.of(tensors, "embeddings.patch_embedding")
+        # Rounding errors here look like texture to the rest, and the product is a small one.
+        setattr(self.patches.given["weight"], PRECISE, True)
         self.transformer = Transformer(tensors, "post_layernorm")
         weights = np.split(head["attention.in_proj_weight"], 3)
         biases = np.split(head["attention.in_proj_bias"], 3)

@@ -1,20 +1,86 @@
-"""The process in which `lite.converted` traces Keras code. Its orders come on standard input."""
+"""The process in which `lite.converted` traces Keras code. Its orders come on standard input.
 
+The converter keeps a dozen copies of each constant, which comes to gigabytes. So it is shown the
+large matrices as inputs, and they are put into its result afterwards, in 8 bits.
+"""
+
+import gc
 import pickle
 import sys
+from collections.abc import Callable, Sequence
+from typing import Any
 
+import flatbuffers
+import keras
+import numpy as np
 import tensorflow as tf
+from ai_edge_litert import schema_py_generated as schema
+
+from preprocessing.runtime.lite import PRECISE
+
+_LARGE = 1 << 18  # Weights.
 
 
 def _main() -> None:
     make, in_8_bits, target = pickle.load(sys.stdin.buffer)
     function, inputs = make()
-    specs = [tf.TensorSpec(shape, kind, f"input_{n}") for n, (shape, kind) in enumerate(inputs)]
-    traced = tf.function(lambda *x: function(*x), specs, autograph=False).get_concrete_function()
-    # Given no object that owns the variables, the converter makes constants of them.
+    every = (found for found in gc.get_objects() if issubclass(type(found), keras.Variable))
+    matrices = [v for v in every if in_8_bits and v.ndim == 2 and np.prod(v.shape) >= _LARGE]
+    network = _converted(function, inputs, matrices, in_8_bits)
+    target.write_bytes(_filled(network, len(inputs), matrices) if matrices else network)
+
+
+def _converted(
+    function: Callable[..., Any], inputs: Sequence[Any], matrices: list[Any], in_8_bits: bool
+) -> bytes:
+    def with_matrices(*tensors: Any) -> Any:
+        with keras.StatelessScope(list(zip(matrices, tensors[len(inputs) :], strict=True))):
+            return function(*tensors[: len(inputs)])
+
+    given = [*inputs, *((matrix.shape, matrix.dtype) for matrix in matrices)]
+    specs = [tf.TensorSpec(shape, kind, f"input_{n}") for n, (shape, kind) in enumerate(given)]
+    traced = tf.function(with_matrices, specs, autograph=False).get_concrete_function()
+    # Given no object that owns the other variables, the converter makes constants of them.
     converter = tf.lite.TFLiteConverter.from_concrete_functions([traced])
     converter.optimizations = [tf.lite.Optimize.DEFAULT] if in_8_bits else []
-    target.write_bytes(converter.convert())
+    return bytes(converter.convert())
+
+
+def _filled(network: bytes, real_inputs: int, matrices: list[Any]) -> bytes:
+    model = schema.ModelT.InitFromPackedBuf(network)
+    graph, kept = model.subgraphs[0], []
+    for index in graph.inputs:
+        tensor = graph.tensors[index]
+        if (place := int(tensor.name.rpartition(b"_")[2]) - real_inputs) < 0:
+            kept.append(index)
+            continue
+        users = [op for op in graph.operators if index in op.inputs]
+        value, is_precise = matrices[place].numpy(), hasattr(matrices[place], PRECISE)
+        if not is_precise and all(_multiplies_by(op, index) for op in users):
+            value = _in_8_bits(value, tensor, users)
+        tensor.buffer = len(model.buffers)
+        model.buffers.append(schema.BufferT())
+        model.buffers[-1].data = value.reshape(-1).view(np.uint8)
+    graph.inputs = kept
+    builder = flatbuffers.Builder(sum(len(b.data) for b in model.buffers if b.data is not None))
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
+
+
+def _multiplies_by(op: Any, index: int) -> bool:
+    return isinstance(op.builtinOptions, schema.FullyConnectedOptionsT) and op.inputs[1] == index
+
+
+def _in_8_bits(matrix: np.ndarray, tensor: Any, users: list[Any]) -> np.ndarray:
+    """With a scale for each output. LiteRT then finds one for each row of the input as it runs."""
+    scale = np.maximum(np.abs(matrix).max(1), 1e-12) / 127
+    tensor.type, tensor.quantization = schema.TensorType.INT8, schema.QuantizationParametersT()
+    tensor.quantization.scale = scale.astype(np.float32)
+    tensor.quantization.zeroPoint = np.zeros(len(scale), np.int64)
+    for op in users:
+        op.builtinOptions.asymmetricQuantizeInputs = True
+    levels: np.ndarray = np.rint(matrix / scale[:, None]).astype(np.int8)
+    return levels
 
 
 if __name__ == "__main__":

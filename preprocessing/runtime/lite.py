@@ -27,6 +27,8 @@ log = logging.getLogger("cutline")
 Input = tuple[Sequence[int | None], str]
 """A shape, in which None is any length, and a type such as "float32"."""
 Make = Callable[[], tuple[Callable[..., Any], Sequence[Input]]]
+PRECISE = "stays_in_float32"
+"""Give a large Keras variable this attribute, and 8 bits spare it."""
 _FORMAT = Format("converted network", 1)
 _NETWORK = "network.tflite"
 _starting = threading.Lock()
@@ -51,7 +53,7 @@ def converted(
     if not _is_whole(path):
         with locked(home, wait=True):
             if not _is_whole(path):
-                log.info("Converting %s for this processor, once. It takes about a minute", name)
+                log.info("Converting %s for this processor, once", name)
                 _convert(name, make, in_8_bits, path)
     return _Network(path, threads)
 
