@@ -1,6 +1,7 @@
 """Decodes a stream's wanted frames, and as few of the others as it can."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import av
@@ -21,14 +22,17 @@ class FalseKeyError(Exception):
 
 
 class Decoder:
-    """One pass, from packet `first`. It leaps to `keys` where they lie ahead of it."""
+    """One pass over the packets, which leaps to `keys` where they lie ahead of it.
+
+    `beginning` is the packet to start from, and the number of the first frame that comes out.
+    """
 
     def __init__(
         self,
         stream: VideoStream,
         packets: Iterable[Any],
         timing: Timing,
-        first: int,
+        beginning: tuple[int, int],
         keys: list[int],
         warn: Callable[[str], None],
     ) -> None:
@@ -36,7 +40,8 @@ class Decoder:
         # After a leap, it could not be told which of unstamped frames comes out first.
         self._keys = keys if timing.stamped or not stream.codec_context.has_b_frames else []
         self._key_times = timing.times[self._keys]
-        self._due, self._resume_at, self._position = -np.inf, 0, first
+        self._due, self._resume_at = -np.inf, 0
+        first, self._position = beginning
         self._leapt_to: int | None = None
         self._frames = self._decode(packets, first)
         self._shown: Timed | None = None
@@ -94,25 +99,32 @@ class Decoder:
         return float(self._timing.times[min(number, len(self._timing.times) - 1)])
 
 
-def first_whole_frame(stream: VideoStream, packets: Iterable[Any], key: int) -> int | None:
-    """The packet of the first frame that needs nothing from before the start of the file.
+def first_whole_frame(
+    stream: VideoStream, packets: Iterable[Any], key: int
+) -> tuple[int, int] | None:
+    """The first frame that needs nothing from before the start of the file.
 
-    `key` is the first that is flagged as a key frame. Before it, some decoders give grey mush.
+    `key` is the first packet flagged as a key frame. Before it, some decoders give grey mush.
+
+    Returns:
+        The frame's packet, and how many of the packets after that give no frame.
     """
-    codec = decoder_for(stream)
+    codec, fed = decoder_for(stream), 0
+    decoded: list[int] = []
 
     def numbered() -> Iterator[Any]:
-        for number, packet in enumerate(packets):
-            packet.pts = number
+        nonlocal fed
+        for packet in packets:
+            if decoded and fed > decoded[0] + _WORTH_SKIPPING:
+                break
+            packet.pts, fed = fed, fed + 1
             yield packet
         yield None
 
     for packet in numbered():
-        try:
-            frames = codec.decode(packet)
-        except av.FFmpegError:
-            continue
-        for frame in frames:
-            if frame.pts is not None and (frame.pts >= key or frame.pict_type in _WHOLE):
-                return frame.pts
-    return None
+        with suppress(av.FFmpegError):
+            for frame in codec.decode(packet):
+                number = frame.pts or 0
+                if decoded or number >= key or frame.pict_type in _WHOLE:
+                    decoded.append(number)
+    return (decoded[0], len(set(range(decoded[0], fed)) - set(decoded))) if decoded else None

@@ -44,10 +44,12 @@ def scan(container: InputContainer, stream: VideoStream, packets: Iterable[Any])
     step = 1 / float(stream.guessed_rate or stream.average_rate or 25)
     is_broadcast = container.format.name in _BROADCAST
     stamped = container.format.name != "avi"  # AVI and raw streams do not say the order.
-    stamps, keys, hidden, flagged, joins = array.array("d"), [], [], [], set()
+    stamps, delays = array.array("d"), array.array("d")
+    keys, hidden, flagged, joins = [], [], [], set()
     offset, end, last_decoded = 0.0, -np.inf, np.nan
     for number, packet in enumerate(packets):
-        stamped &= packet.pts is not None
+        if stamped and packet.pts is None:  # A DVD stamps some frames only: go by the other clock.
+            stamped, stamps, end = False, array.array("d", np.subtract(stamps, delays)), -np.inf
         stamp = packet.pts if stamped else packet.dts
         time = (stamps[-1] + step if stamps else 0.0) if stamp is None else stamp * tick + offset
         if packet.dts is not None:
@@ -58,6 +60,8 @@ def scan(container: InputContainer, stream: VideoStream, packets: Iterable[Any])
             if restarts or pause > _LONGEST_PAUSE or (packet.is_keyframe and pause < step + 0.5):
                 joins.add(number)
         stamps.append(time)
+        if stamped:
+            delays.append(0 if packet.dts is None else (packet.pts - packet.dts) * tick)
         end = max(end, time + ((packet.duration or 0) * tick or step))
         if packet.is_keyframe:
             keys.append(number)

@@ -37,8 +37,8 @@ class Movie:
             sound = _sound_start(container)
         shown = np.sort(np.delete(timing.times, timing.hidden))
         if shown.size:
-            self._first_packet, first_time = self._beginning()
-            shown = shown[shown >= first_time]
+            self._beginning_at = self._beginning()
+            shown = shown[shown >= timing.times[self._beginning_at[1]]]
         if not shown.size:
             raise self._undecodable()
         self._shown, self._keys = shown, timing.keys
@@ -85,21 +85,23 @@ class Movie:
     def _decoder(self, opened: ExitStack) -> Decoder:
         container, stream = opened.enter_context(picture_stream(self.path))
         packets = self._packets(container, stream)
-        return Decoder(stream, packets, self._timing, self._first_packet, self._keys, self._warn)
+        return Decoder(stream, packets, self._timing, self._beginning_at, self._keys, self._warn)
 
-    def _beginning(self) -> tuple[int, float]:
-        """The packet to decode from, and the time of the first frame that decodes.
+    def _beginning(self) -> tuple[int, int]:
+        """The packet to decode from, and the number of the first frame that decodes.
 
         A capture may start between key frames, or on one that earlier frames are sent after.
         """
         times, key = self._timing.times, next(iter(self._timing.keys), 0)
         if self._timing.keys[:1] == [0] and times[0] == times.min():
-            return 0, times[0]
+            return 0, 0
         with picture_stream(self.path) as (container, stream):
-            whole = first_whole_frame(stream, self._packets(container, stream), key)
-        if whole is None:
+            found = first_whole_frame(stream, self._packets(container, stream), key)
+        if found is None:
             raise self._undecodable()
-        return min(whole, key), times[whole]
+        whole, lost = found
+        # Unstamped frames are counted as they come out, so the count starts past those lost.
+        return min(whole, key), whole if self._timing.stamped else whole + lost
 
     def _packets(self, container: InputContainer, stream: VideoStream) -> Iterator[Any]:
         try:

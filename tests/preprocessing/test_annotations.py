@@ -59,8 +59,38 @@ def test_every_form_gives_the_same_captions(read, content):
 
 
 @pytest.mark.parametrize(
+    ("content", "pairs"),
+    [
+        ("clip 1.mp4,a man cuts", [("clip 1", "a man cuts")]),
+        ("my clip.MOV; a man, a dog", [("my clip", "a man, a dog")]),
+        ("clip 1,a man cuts\nclip 2,a dog", [("clip 1", "a man cuts"), ("clip 2", "a dog")]),
+        ("my clip.mp4 a man, a dog", [("my clip", "a man, a dog")]),
+        ('a,"a form with name, id, text"\nb,x', [("a", "a form with name, id, text"), ("b", "x")]),
+        ("a\ta file, text, video\nb\tx", [("a", "a file, text, video"), ("b", "x")]),
+        ("a.mp4;sound, video, text\nb.mp4;x", [("a", "sound, video, text"), ("b", "x")]),
+        ("a;sound, video, text\nb;x", [("a", "sound, video, text"), ("b", "x")]),
+        ("1,video\n2,a key", [("1", "video"), ("2", "a key")]),
+        ("v1 a box, a file, text\nv2 a dog", [("v1", "a box, a file, text"), ("v2", "a dog")]),
+        ("video,2024 was wet\nb,x", [("b", "x"), ("video", "2024 was wet")]),
+        ('id\ttext\na\t"Stop" says a sign', [("a", '"Stop" says a sign')]),
+        ('id\ttext\na\t"Go\nb\tx\nc\ta 5"', [("a", '"Go'), ("b", "x"), ("c", 'a 5"')]),
+        ('id\ttext\na\t"two\nlines"\nb\tx', [("a", "two lines"), ("b", "x")]),
+        ('{"video": "a", "text": "x"}', [("a", "x")]),
+        ('{"id": 7, "sentences": ["x", "y"]}\n', [("7", "x"), ("7", "y")]),
+        ('[{"id": "a", "text": "x"}]\n\ufeff[{"id": "b", "text": "y"}]', [("a", "x"), ("b", "y")]),
+        ("\ufeffid,text\na,x\n\ufeffid,text\nb,y\n", [("a", "x"), ("b", "y")]),
+        ("video,prediction,reference\na,x,y", [("a", "y")]),
+    ],
+)
+def test_what_looks_like_something_else(read, content, pairs):
+    assert read(content) == pairs
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
+        ("clip 1, a man cuts\n", "could end at the first space"),
+        ('{"a": {"timestamps": [[0, 1]], "sentences": ["x", "y"]}}', "1 timestamps for 2"),
         ("video,caption\na,one\nb,a dog, running\n", "line 3.*quotes"),
         ('video,caption\na,"never closed\nb,two\n', "line 2.*quote"),
         ("video,caption\n,no id\n", "line 2.*without a clip id"),

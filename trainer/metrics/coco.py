@@ -1,21 +1,20 @@
-"""BLEU-4, METEOR, ROUGE-L and CIDEr-D by pycocoevalcap: every score that Cutline reports."""
+"""Every score that Cutline reports: pycocoevalcap's BLEU-4, METEOR and ROUGE-L, and CIDEr-D."""
 
 import functools
 import itertools
 import logging
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pycocoevalcap.bleu.bleu_scorer import BleuScorer
-from pycocoevalcap.cider.cider_scorer import CiderScorer, cook_refs, cook_test
 from pycocoevalcap.rouge.rouge import Rouge
 from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS
 
 from pipeline.errors import CutlineError
 from pipeline.manifest import fingerprint
+from preprocessing.text.words import spelled_words
 from trainer.metrics import java
-from trainer.metrics.frequencies import shared_grams
+from trainer.metrics.cider import Cider
 
 log = logging.getLogger("cutline")
 METRICS = ("BLEU-4", "METEOR", "ROUGE-L", "CIDEr")
@@ -28,7 +27,7 @@ class Scorer:
     def __init__(self) -> None:
         self.tokenizer = "ptb" if java.has_java() else "nltk"
         self._tokens: dict[str, str] = {}
-        self._frequencies: dict[str, Counter[tuple[str, ...]]] = {}
+        self._ciders: dict[str, Cider] = {}
 
     def scores(self, predictions: Mapping[str, str], references: Captions) -> dict[str, Any]:
         if not predictions:
@@ -56,23 +55,11 @@ class Scorer:
     ) -> dict[str, float]:
         said = self._tokenised({clip: [caption] for clip, caption in predictions.items()})
         truth = self._tokenised(references)
-        scorer, scores = CiderScorer(), {}
-        scorer.document_frequency = self._document_frequencies(truth)
-        # It takes the number of documents from its list of references, and scores as many clips as
-        # it has captions for. One at a time, the n-grams of a whole split are never held together.
-        scorer.crefs = [None] * len(truth)
-        for clip, (caption,) in said.items():
-            scorer.ctest, scorer.crefs[0] = [cook_test(caption)], cook_refs(truth[clip])
-            scores[clip] = 100 * float(scorer.compute_cider()[0])
-        return scores
-
-    def _document_frequencies(self, truth: dict[str, list[str]]) -> Counter[tuple[str, ...]]:
         key = fingerprint(truth)
-        if key not in self._frequencies:
-            self._frequencies[key] = shared_grams(
-                truth.values(), lambda own: itertools.chain.from_iterable(cook_refs(own))
-            )
-        return self._frequencies[key]
+        if key not in self._ciders:
+            self._ciders[key] = Cider([[text.split() for text in own] for own in truth.values()])
+        cider, places = self._ciders[key], {clip: n for n, clip in enumerate(truth)}
+        return {clip: cider.score(places[clip], text.split()) for clip, (text,) in said.items()}
 
     @functools.cached_property
     def _meteor(self) -> java.Meteor | None:
@@ -105,7 +92,8 @@ def _nltk_tokens(lines: Sequence[str]) -> list[list[str]]:
     from nltk.tokenize import TreebankWordTokenizer
 
     tokenizer = TreebankWordTokenizer()
-    return [tokenizer.tokenize(line.lower()) for line in lines]
+    # Given a whole caption, it would leave all but the last full stop on their words.
+    return [tokenizer.tokenize(" ".join(spelled_words(line))) for line in lines]
 
 
 def describe(scores: Mapping[str, Any]) -> str:

@@ -35,7 +35,7 @@ _KINDS: dict[Role, tuple[str, ...]] = {
     "predictions": (_PREDICTION, _CAPTION, _WEAK_CAPTION, _REFERENCE),
 }
 _UNITS = ("", "time", "s", "sec", "secs", "seconds", "times", "timestamp")
-_TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:[.,]\d*)?(?:e-?\d\d?)?|\.\d+) ?s?")
+_TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:[.,]\d*)?(?:e[-+]?\d\d?)?|\.\d+) ?s?")
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validate", "validation", "dev", "development"), "val"),
@@ -128,7 +128,7 @@ class Columns:
         is_corpus = {"videoid", "start", "end", "language", "description"} <= set(keys)
         # MSR-VTT's times say where in a YouTube video its files were cut from.
         is_cut = is_corpus or {"videoid", "url", "category"} <= set(keys)
-        captions = _caption_columns(keys, role)
+        captions = _caption_columns(keys, clip, role)
         if not captions and keys[clip] == "videoid" and "name" in keys:  # WebVid.
             captions = [keys.index("name")]
         file = first(*_FILE) if keys[clip] not in _FILE else None
@@ -164,7 +164,7 @@ def part_id(clip: str, span: Span | None) -> str:
 
 
 def _seconds(value: object, place: str) -> float | None:
-    if not (text := "" if value is None else str(value).strip()):
+    if (text := str(value).strip().lower()) in ("", "none", "null", "nan", "na", "n/a"):
         return None
     if not (found := _TIME.fullmatch(text)):
         raise CutlineError(f"{place}: {text[:40]!r} is no time; write seconds, as 75.5, or 1:15.5")
@@ -172,7 +172,7 @@ def _seconds(value: object, place: str) -> float | None:
     return round(3600 * hours + 60 * minutes + seconds, 3)
 
 
-def _caption_columns(keys: list[str], role: Role) -> list[int]:
+def _caption_columns(keys: list[str], clip: int, role: Role) -> list[int]:
     for kind in _KINDS[role]:
         found = [n for n, key in enumerate(keys) if re.fullmatch(kind, key)]
         if found and (role, kind) == ("references", _PREDICTION) and len(keys) > len(found) + 1:
@@ -181,7 +181,7 @@ def _caption_columns(keys: list[str], role: Role) -> list[int]:
             found = [n for n in found if keys[n].startswith("caption")] or found
         if found:
             return found
-    numbered = [n for n, key in enumerate(keys) if key.isdecimal()]
+    numbered = [n for n, key in enumerate(keys) if key.isdecimal() and n > clip]
     return numbered if numbered and keys[numbered[0]] in ("0", "1") else []
 
 

@@ -22,10 +22,11 @@ def table_rows(text: str, role: Role = "captions") -> Iterator[Row]:
     for number, line in enumerate(lines[:_HEADER_WITHIN], 1):
         for delimiter, header in _readings(line):
             columns = Columns.find(header, role)
-            if columns and columns.captions and not _has_rows(lines[:number], delimiter):
+            if columns and columns.captions and _heads_table(lines, number, delimiter, columns):
                 return _under_header("\n".join(lines[number:]), number, delimiter, header, columns)
     for _, header in _readings(lines[0]):
-        is_named = Columns.find(header) and not _FILE_FIRST.match(lines[0])
+        starts_with_id = _FILE_FIRST.match(lines[0]) or re.search(r"[\d;,]", header[0])
+        is_named = Columns.find(header) and not starts_with_id
         if is_named and (len(header) > 2 or (len(header) == 2 and " " not in header[1])):
             wanted = "reference" if role == "references" else "caption"
             raise CutlineError(f"line 1: no column of {header} holds captions; name one {wanted}")
@@ -42,12 +43,15 @@ def _readings(line: str) -> Iterator[tuple[str, list[str]]]:
             continue
 
 
-def _has_rows(lines: list[str], delimiter: str) -> bool:
-    """Whether these are no title and header, but captions that hold words such as "name, text"."""
-    if any((found := _FILE_FIRST.match(line)) and found[2] for line in lines):
-        return True
-    rows = [line for line in lines if line.strip() and not line.startswith("#")]
-    return delimiter == "," and len(rows) > 1 and all(re.match(r"[^\s,]+;.", row) for row in rows)
+def _heads_table(lines: list[str], number: int, delimiter: str, columns: Columns) -> bool:
+    """Whether line `number` is a header, and no caption that holds words such as "name, text"."""
+    if any((found := _FILE_FIRST.match(line)) and found[2] for line in lines[:number]):
+        return False
+    below = [line for line in lines[number : number + _HEADER_WITHIN] if line.strip()]
+    needed = max(columns.clip[0], columns.captions[0])
+    fitting = sum(line.count(delimiter) >= needed for line in below)
+    # A row may stop short of an empty caption, so under an id that comes first, any row fits.
+    return columns.clip[0] == 0 or 2 * fitting > len(below) or not below
 
 
 def _under_header(
