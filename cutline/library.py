@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from pipeline.errors import CutlineError
 from serving.library.results import IndexReport, Moment
-from trainer.startup.quiet import quieten_tensorflow
 
 if TYPE_CHECKING:
     from serving.captioning.engine import Engine
@@ -34,7 +33,6 @@ def index(
 
     A video that cannot be read stops no other, and is listed in the report's `failed`.
     """
-    quieten_tensorflow()
     from serving.library.indexing import update
 
     if target and model:
@@ -64,7 +62,6 @@ def search(
 
     The catalogue stays in memory for the next call, which also sees what was indexed meanwhile.
     """
-    quieten_tensorflow()
     place = None if index is None else Path(index)
     if text is not None and like is None:
         return _catalogue(place).search(text, top)

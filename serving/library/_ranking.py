@@ -30,9 +30,9 @@ class Weights:
         correction: The same for a caption that someone has corrected, and so vouches for.
     """
 
-    focus: float = 30.0
-    hubness: float = 0.75
-    nearest: int = 8
+    focus: float = 20.0
+    hubness: float = 0.6
+    nearest: int = 16
     caption: float = 0.0
     correction: float = 0.15
 

@@ -90,7 +90,7 @@ class Upload(SignatureEngine):
         return {**entry, "damage": video.damage}
 
     def _timeline(self, video: Video) -> Timeline:
-        if self.contract.timeline_rate:
+        if self.contract.timeline_rate or self.contract.describes:
             return timeline(self, video, on_progress=self._note_progress)
         caption = self.caption(self._path)
         return Timeline(caption, (Segment(video.start, video.start + video.duration, caption),))

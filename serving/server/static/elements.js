@@ -10,6 +10,7 @@ export function element(tag, properties = {}, ...children) {
 
 export function say(line, text, isError = false) {
   line.textContent = text;
+  line.ariaBusy = false;
   line.classList.toggle("error", isError);
 }
 
@@ -39,7 +40,7 @@ export function markOnly(list, place) {
  * that can be corrected. `onCorrect(text)` may reject, and then what was typed stays in the field.
  */
 export function sceneItem(scene, where, onPlay, onCorrect) {
-  const span = `${clock(scene.start)} – ${clock(scene.end)}`;
+  const span = `${clock(scene.start)} – ${clock(Math.max(scene.end, scene.start + 1))}`;
   const picture = element("button", {className: "thumbnail", onclick: onPlay}, element("time", {}, span));
   if (scene.thumbnail) picture.style.backgroundImage = `url("${scene.thumbnail}")`;
   const words = element("div", {className: "words"});

@@ -48,18 +48,17 @@ async function caption(file, leftOut) {
 }
 
 function progressOf(name) {
-  let began;
+  let began, reached = 0, due;
   return (stage, share) => {
-    let text = `${stage} ${name}`;
-    if (stage === "Watching") began ??= Date.now();
-    if (share > 0) {
-      text += `: ${Math.floor(100 * share)}%`;
-      if (began) text += `, about ${clock((Date.now() - began) / 1000 * (1 - share) / share)} left`;
-      byId("progress").value = share;
-    } else {
-      byId("progress").removeAttribute("value");
+    const now = Date.now() / 1000;
+    if (stage === "Watching") {
+      began ??= now;
+      if (share > reached) [reached, due] = [share, began + (now - began) / share];
     }
-    say(status, text);
+    const percent = share > 0 ? `: ${Math.floor(100 * share)}%` : "";
+    say(status, `${stage} ${name}${percent}${due ? `, about ${clock(Math.max(1, due - now))} left` : ""}`);
+    status.ariaBusy = share > 0;  // A screen reader would read out every step.
+    if (share > 0) byId("progress").value = share; else byId("progress").removeAttribute("value");
   };
 }
 

@@ -1,0 +1,49 @@
+"""Makes serving/library/query_bank.npy: vectors that stand for what people search for.
+
+They are the centres of clusters of training captions' vectors. No sentence is kept. MSR-VTT's
+even-numbered clips are left out, for retrieval_weights.py to compare settings on.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+from preprocessing.backbones.picture_text import picture_text
+from preprocessing.datasets import load_dataset
+from preprocessing.text.sentences import representative
+from preprocessing.text.words import normalise
+from serving.library import _ranking, _vectors
+
+SIZE, ROUNDS = 2048, 8
+
+
+def sentences(data: Path) -> list[str]:
+    """A few typical captions of each clip."""
+    chosen = []
+    for name, each in ("msvd", 5), ("msrvtt", 3):
+        clips = load_dataset(name, data / name).split("train")
+        typical = representative([[normalise(text) for text in c.captions] for c in clips], each)
+        for clip, own in zip(clips, typical, strict=True):
+            if name == "msvd" or int(clip.id.removeprefix("video")) % 2:
+                chosen += own
+    return sorted(set(chosen))
+
+
+def centres(vectors: np.ndarray, count: int) -> np.ndarray:
+    """By k-means on the sphere."""
+    found = np.random.default_rng(0).choice(vectors, count, replace=False)
+    for _ in range(ROUNDS):
+        sums = 1e-3 * found  # A centre that nothing is nearest to stays where it is.
+        np.add.at(sums, (vectors @ found.T).argmax(1), vectors)
+        found = _vectors.unit(sums)
+    return found
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="holds msvd/ and msrvtt/")
+    texts = sentences(parser.parse_args().data)
+    bank = centres(picture_text(_vectors.BACKBONE).sentences(texts), SIZE)
+    np.save(_ranking.BANK, np.round(127 * bank / np.abs(bank).max(1, keepdims=True)).astype("i1"))
+    print(f"{SIZE:,} centres of {len(texts):,} sentences")
