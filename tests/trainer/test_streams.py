@@ -16,8 +16,8 @@ from preprocessing.records.shards import build_records
 from serving.captioning.client import Client
 from serving.server.background import BackgroundServer
 from serving.server.servable import Servable
-from tests.trainer.test_export import operations
 from tests.weight_files import write_c3d
+from trainer.export._operations import operations
 from trainer.export.padding import padded_frames
 
 pytestmark = pytest.mark.usefixtures("no_java")
@@ -49,7 +49,7 @@ def test_every_stream_gives_one_caption_by_every_route(cutline, c3d, data, tmp_p
     streams = ("--motion=c3d-fc6", "--actions=c3d", "--objects=drawn", "--max-frames=2")
     flags = ("--dataset=shapes-sound", f"--data-dir={data}", f"--job-dir={tmp_path}", *SMALL)
     assert cutline("train", "--model=gru-eve", *streams, *flags).status == 0
-    assert "RFFT" in operations(tmp_path / "export/1")
+    assert "RFFT" in operations(tmp_path / "export/1/saved_model.pb")
     local, dataset = api.load(tmp_path), load_dataset("shapes-sound", data)
     spec, videos = local.model.features, [clip.video for clip in dataset.split("test")]
     assert [label for label in spec.action_labels if label] == ["left", "up"]

@@ -43,14 +43,14 @@ _BY_SUBJECT = {
     "layers": """
         AvgPool AvgPool3D BatchMatMulV2 BatchMatMulV3 BiasAdd Conv2D Conv3D DepthwiseConv2dNative
         Einsum Elu FusedBatchNormV3 LeakyRelu LogSoftmax MatMul MaxPool MaxPool3D Relu Relu6 Sigmoid
-        Softmax Softplus Tanh""",
+        Softmax Softplus Tanh BatchMatMul Conv2DBackpropInput FusedBatchNorm Selu Softsign""",
     "random numbers": """
         RandomUniform StatelessMultinomial StatelessRandomGetKeyCounter StatelessRandomNormalV2
         StatelessRandomUniformIntV2 StatelessRandomUniformV2""",
     "pictures": """
         CropAndResize DecodeJpeg ExtractImagePatches ExtractJpegShape NonMaxSuppressionV3
         NonMaxSuppressionV4 ResizeArea ResizeBicubic ResizeBilinear ResizeNearestNeighbor
-        ScaleAndTranslate""",
+        NonMaxSuppressionV5 CombinedNonMaxSuppression ScaleAndTranslate""",
     "text and records": """
         AsString DecodeRaw HashTableV2 LookupTableFindV2 LookupTableImportV2 ParseExampleV2
         ReduceJoin RegexFullMatch RegexReplace StaticRegexFullMatch StaticRegexReplace StringFormat
