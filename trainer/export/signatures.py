@@ -1,8 +1,11 @@
 """The five signatures of an export."""
 
+import hashlib
+import json
 from collections.abc import Callable
 from typing import Any
 
+import safetensors.numpy
 import tensorflow as tf
 
 from preprocessing.backbones import load_backbone
@@ -10,6 +13,7 @@ from preprocessing.features.heads import Head, head
 from preprocessing.features.streams import INPUTS, networks
 from preprocessing.records.examples import parse
 from preprocessing.text.vocabulary import END
+from trainer import storage
 from trainer.export.contract import Contract, contract_of
 from trainer.export.frames import checked_count, step_activations
 from trainer.models.captioner import Captioner
@@ -29,8 +33,12 @@ def signatures(model: Captioner) -> dict[str, Signature]:
     def from_examples(examples: tf.Tensor) -> Tensors:
         return dict(say(parse(examples, model.features, codes=False)))
 
+    # By the digest, a client that remembers captions can tell two models of one version apart.
+    digest = hashlib.sha256(safetensors.numpy.save(storage.get_weights(model))).hexdigest()
+    description = json.dumps({**json.loads(contract.to_json()), "weights": digest})
+
     def describe(dummy: tf.Tensor) -> Tensors:
-        return {"description": tf.fill(tf.shape(dummy), contract.to_json())}
+        return {"description": tf.fill(tf.shape(dummy), description)}
 
     found: dict[str, Signature] = {
         "from_features": (lambda inputs: dict(say(inputs)), [features]),

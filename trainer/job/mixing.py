@@ -54,6 +54,7 @@ def from_mixture(
         maps = _maps(train, recipe)
     if has_memories:
         memories.remember(model, train, maps, known)
+        memories.learn_word_meanings(model, train, maps, len(parent.vocabulary) if parent else 0)
         if parent:
             train += memories.rehearsal(parent, maps, sum(example.weight for example in train))
         else:

@@ -122,6 +122,8 @@ def new_model(
         vocabulary = vocabulary.grown((caption for clip in source for caption in clip), count)
     if len(vocabulary) == len(SPECIALS):
         raise CutlineError(f"no word appears {least} times in the training captions")
+    if not parent and (most := recipe.training.commonest):
+        vocabulary = Vocabulary(vocabulary.words[: len(SPECIALS) + most])
     sizes, words, vectors = recipe.architecture, vocabulary.words[len(SPECIALS) :], {}
     if vectors_file:
         if not (vectors := read_word_vectors(vectors_file, words)):
@@ -131,6 +133,8 @@ def new_model(
             "%d of %d words start from vectors of %d", len(vectors), len(words), sizes.embedding
         )
     model = Captioner(sizes, recipe.features, vocabulary, recipe.decoding)
+    if recipe.training.head_start and not parent:
+        model.decoder.take_head_start()
     if vectors:
         rows = zip(vocabulary.words, model.decoder.embedding.numpy(), strict=True)
         model.decoder.embedding.assign(np.array([vectors.get(word, row) for word, row in rows]))

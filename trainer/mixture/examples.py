@@ -21,6 +21,7 @@ class Example:
     Attributes:
         frames: The backbone's activations [frames, width], if it has pictures.
         sentences: The text tower's vectors [sentences, width] for a few of its captions.
+        embedded: Those captions.
         meaning: What a clip is known by that has neither: a model's memory of it.
         memory: Its place among the model's memories, or -1.
         weight: How many captions it counts as, when clips are drawn.
@@ -30,6 +31,7 @@ class Example:
     captions: Sequence[str]
     frames: np.ndarray | None = None
     sentences: np.ndarray | None = None
+    embedded: Sequence[str] = ()
     meaning: np.ndarray | None = None
     memory: int = -1
     weight: float = 1.0
@@ -70,5 +72,6 @@ def with_sentences(examples: Sequence[Example], backbone: str, every: bool) -> l
     vectors = embed_sentences([sentence for own in chosen for sentence in own], backbone)
     parts = np.split(vectors, list(itertools.accumulate(map(len, chosen)))[:-1])
     return [
-        replace(e, sentences=p if len(p) else None) for e, p in zip(examples, parts, strict=True)
+        replace(example, sentences=part, embedded=own) if own else example
+        for example, own, part in zip(examples, chosen, parts, strict=True)
     ]

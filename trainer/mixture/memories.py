@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from preprocessing.runtime.graphs import compiled
+from preprocessing.text.vocabulary import END
 from trainer.captions_only.footage import unit
 from trainer.mixture import phrases
 from trainer.mixture.examples import Example
@@ -15,6 +17,7 @@ from trainer.models.captioner import Captioner
 # In a new memory's vector, beside 1 for its captions: the backbone may not know a user's terms.
 _PICTURE_SHARE = 0.6
 _LONGEST_CAPTION = 30  # Words.
+_WORDS_FITTED, _WORD_RIDGE = 6000, 0.3  # The commonest come first.
 _REHEARSED, _SAMPLES, _AT_ONCE = 1024, 4, 128
 
 
@@ -38,6 +41,25 @@ def remember(model: Captioner, examples: Sequence[Example], maps: Maps, first: i
         keywords=keywords,
         shares=shares,
     )
+
+
+def learn_word_meanings(
+    model: Captioner, examples: Sequence[Example], maps: Maps, first: int
+) -> None:
+    """Fits the words from `first` on, so that a sentence's words sum to about its meaning."""
+    said = [sentence for example in examples for sentence in example.embedded]
+    ids = model.vocabulary.encode(said, _LONGEST_CAPTION)
+    rows, places = np.nonzero(ids > END)
+    shape, scales = (len(said), len(model.vocabulary)), (ids > END).sum(1)[rows] ** -0.5
+    bags = sparse.csr_array((scales, (rows, ids[rows, places])), shape)
+    vectors = np.concatenate([e.sentences for e in examples if e.sentences is not None])
+    meanings = unit((vectors - maps.sentence_centre) @ maps.from_sentence)
+
+    words, new = model.encoder.word_meanings.numpy().copy(), slice(first, first + _WORDS_FITTED)
+    products = (bags[:, new].T @ bags[:, new]).toarray()
+    products[np.diag_indices_from(products)] += _WORD_RIDGE
+    words[new] = np.linalg.solve(products, bags[:, new].T @ (meanings - bags @ words))
+    model.encoder.word_meanings.assign(words)
 
 
 def rehearsal(model: Captioner, maps: Maps, weight: float) -> list[Example]:

@@ -1,8 +1,8 @@
 """The packaged model's kind, which learns from pictures and from sentences that have none.
 
 A video's mean frame becomes a meaning. The training clips nearest to that meaning hint at words
-for the decoder, choose among its sentences, and say how far to trust the choice. The boundary cell
-finds the cuts.
+for the decoder. Their phrases, and each sentence's own match with the video, choose among its
+sentences and say how far to trust the choice. The boundary cell finds the cuts.
 """
 
 from collections.abc import Iterable
@@ -26,10 +26,12 @@ from trainer.layers.sequences import is_real, without_padding
 MEANING_WIDTH, BLANKS = 256, 48
 _CELL_UNITS, _NEIGHBOURS = 32, 64
 # These were chosen on the validation and development clips.
-_SHARPNESS, _KINSHIP = 18.0, 0.05
-_FLUENCY = 0.01  # What the decoder's own score counts for, beside the expected CIDEr.
+_SHARPNESS = 18.0
 _BLANK_FROM, _BLANK_SLOPE = 0.8, 40.0
-_ODDS = {"always": 0.0, "expected": 1.0, "fluency": 0.0, "likeness": 0.0}
+# What a sentence's match with the video and the decoder's score count for, beside log CIDEr.
+_MATCH, _FLUENCY = 2.5, 0.2
+# A logistic fit of whether a caption reaches CIDEr 30: a constant, log CIDEr, and the match.
+_ODDS = (0.0, 1.0, 1.0)
 
 
 class GroundedEncoder(keras.Layer):
@@ -43,6 +45,9 @@ class GroundedEncoder(keras.Layer):
         self.phrasebook = Phrasebook(memories)
         self.blanks = self.add_weight(
             (BLANKS, features.width), "zeros", trainable=False, name="blanks"
+        )
+        self.word_meanings = self.add_weight(
+            (words, self.width), "zeros", trainable=False, name="word_meanings"
         )
         self.change = Change(32)
         self.frames = BoundaryLstm(_CELL_UNITS)
@@ -81,19 +86,19 @@ class GroundedEncoder(keras.Layer):
 
     def judged(self, encoding: dict[str, Any], sentences: Any, scores: Any) -> tuple[Any, Any]:
         """New scores for the beam's sentences, and the confidence in each: [batch, beam] twice."""
-        likeness = ops.einsum("bw,mw->bm", encoding["meaning"], self.nearest.vectors)
-        likeness = likeness - _KINSHIP * self.nearest.foreign
+        meaning = encoding["meaning"]
+        likeness = ops.einsum("bw,mw->bm", meaning, self.nearest.vectors)
         likeness, nearest = ops.top_k(likeness, min(_NEIGHBOURS, likeness.shape[1]))
-        weights = ops.softmax(_SHARPNESS * likeness)
-        expected = self.phrasebook(sentences, nearest, weights)
-        log_odds = (
-            _ODDS["always"]
-            + _ODDS["expected"] * ops.log(expected + 1e-3)
-            + _ODDS["fluency"] * scores
-            + _ODDS["likeness"] * ops.sum(weights * likeness, 1, keepdims=True)
-        )
-        merit = ops.where(scores > IMPOSSIBLE / 2, expected * ops.exp(_FLUENCY * scores), scores)
-        return merit, ops.sigmoid(log_odds) * encoding["shows"][:, None]
+        expected = self.phrasebook(sentences, nearest, ops.softmax(_SHARPNESS * likeness))
+        expected = ops.log(expected + 1e-3)
+        # The text tower would take longer than all the rest. Its vector is nearly a sum of words'.
+        said = unit(ops.sum(ops.take(self.word_meanings, sentences, 0), 2))
+        match = ops.sum(said * meaning[:, None], -1)
+
+        merit = expected + _MATCH * match + _FLUENCY * scores
+        confidence = ops.sigmoid(_ODDS[0] + _ODDS[1] * expected + _ODDS[2] * match)
+        merit = ops.where(scores > IMPOSSIBLE / 2, ops.exp(merit - _MATCH), scores)  # 0 to 1.
+        return merit, confidence * encoding["shows"][:, None]
 
 
 def build(sizes: Architecture, features: FeatureSpec, words: int) -> tuple[Any, Decoder]:
