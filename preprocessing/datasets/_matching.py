@@ -84,5 +84,5 @@ def _parts(name: str) -> list[str]:
 
 
 def _loose(clip: str) -> str:
-    """ActivityNet writes "v_" before YouTube's ids, and its downloads may not."""
-    return clip.casefold().removeprefix("v_").lstrip("0")
+    """ActivityNet writes "v_" before its ids, and pandas may write ".0" after a number."""
+    return clip.casefold().removeprefix("v_").removesuffix(".0").lstrip("0")

@@ -72,7 +72,7 @@ def _from_ycgco(planes: np.ndarray, full_range: bool) -> Image.Image:
 
 def _upright(image: Image.Image, frame: av.VideoFrame) -> Image.Image:
     # Not `frame.side_data`, whose cycle of references would keep large frames in memory.
-    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")
+    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
     if matrix is None:
         return image
     (a, b, _), (c, d, _), _ = np.frombuffer(matrix, np.int32).reshape(3, 3).tolist()
