@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from preprocessing.text.words import normalise
+from preprocessing.text.words import normalise, spelled_words
 
 SPECIALS = ("<pad>", "<start>", "<end>", "<unk>")
 PAD, START, END, UNKNOWN = range(len(SPECIALS))
@@ -22,8 +22,14 @@ class Vocabulary:
         return len(self.words)
 
     def grown(self, captions: Iterable[str], min_count: int = 1) -> "Vocabulary":
-        """This vocabulary and then the new words of `captions`, commonest first."""
-        counts = Counter(word for caption in captions for word in normalise(caption).split())
+        """This vocabulary and then the new words of `captions`, commonest first.
+
+        A word such as "sign-in" that is too rare to be kept counts towards its parts.
+        """
+        counts: Counter[str] = Counter()
+        for word, n in Counter(w for caption in captions for w in spelled_words(caption)).items():
+            for part in [word] if n >= min_count else self._known_parts(word):
+                counts[part] += n
         new = [word for word, n in counts.items() if n >= min_count and word not in self._ids]
         return Vocabulary(self.words + sorted(new, key=lambda word: (-counts[word], word)))
 
@@ -31,9 +37,16 @@ class Vocabulary:
         """Ids [captions, max_words + 1]: the words, the end token, then padding."""
         ids = np.full((len(captions), max_words + 1), PAD, np.int32)
         for row, caption in zip(ids, captions, strict=True):
-            words = normalise(caption).split()[:max_words]
+            words = self.split(caption)[:max_words]
             row[: len(words) + 1] = [*(self._ids.get(word, UNKNOWN) for word in words), END]
         return ids
+
+    def split(self, caption: str) -> list[str]:
+        """The caption's words, with "sign-in" as "sign" and "in" if it is not known whole."""
+        return [part for word in spelled_words(caption) for part in self._known_parts(word)]
+
+    def _known_parts(self, word: str) -> list[str]:
+        return [word] if word in self._ids else normalise(word).split()
 
     def decode(self, ids: Iterable[int]) -> str:
         return " ".join(self.words[n] for n in ids if n > END)

@@ -83,7 +83,10 @@ class _QuickScorer(Scorer):
             cider = Cider(
                 [[normalise(c).split() for c in references[clip]] for clip in predictions]
             )
-            each = [cider.score(n, text.split()) for n, text in enumerate(predictions.values())]
+            each = [
+                cider.score(n, normalise(text).split())
+                for n, text in enumerate(predictions.values())
+            ]
             found["CIDEr"] = sum(each) / len(each)
         return found
 

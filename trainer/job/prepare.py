@@ -15,6 +15,7 @@ from preprocessing.records.shards import Records, parse
 from preprocessing.runtime.graphs import compiled
 from preprocessing.text.vocabulary import SPECIALS, Vocabulary
 from preprocessing.text.word_vectors import read_word_vectors
+from preprocessing.text.words import normalise
 from trainer import storage
 from trainer.captions_only.corpus import Corpus, embed_corpus
 from trainer.captions_only.footage import unit
@@ -40,6 +41,16 @@ class Prepared:
     model: Captioner
     train: Data
     val: Data
+
+
+def spelled_as_before(dataset: Dataset, job_dir: Path) -> Dataset:
+    """A job that began with "sign-in" as two words, as those of 0.1.0 did, must go on so."""
+    _, manifest = next(storage.checkpoints(job_dir), (None, None))
+    words = manifest["vocabulary"][len(SPECIALS) :] if manifest else []
+    if not words or any(word != normalise(word) for word in words):
+        return dataset
+    clips = (replace(clip, captions=tuple(map(normalise, clip.captions))) for clip in dataset.clips)
+    return replace(dataset, clips=tuple(clips))
 
 
 def from_videos(
@@ -94,7 +105,9 @@ def from_captions(
     ):
         sizes = replace(recipe.architecture, memories=known + len(corpus.captions))
         recipe = replace(recipe, architecture=sizes)
-    model = new_model(recipe, main, [clip for clips in rest for clip in clips], parent)
+    model = new_model(
+        recipe, corpus.captions[: corpus.main], corpus.captions[corpus.main :], parent
+    )
 
     if not parent:
         _align(model.encoder.alignment, corpus, records)

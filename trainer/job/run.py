@@ -109,7 +109,8 @@ def _stages(planned: Plan, strategy: Any, share: "Share", scorer: "Scorer | None
         elif recipe.stand_ins:
             ready = prepare.from_captions(dataset, planned.others, records, recipe, start)
         else:
-            ready = prepare.from_videos(dataset, records, recipe, start, vectors, teacher, share)
+            taught = prepare.spelled_as_before(dataset, job_dir)
+            ready = prepare.from_videos(taught, records, recipe, start, vectors, teacher, share)
         model, training = ready.model, recipe.training
         fit(model, ready.train, ready.val, training, job_dir, request.seed, strategy, is_chief)
     if not is_chief:

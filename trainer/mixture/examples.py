@@ -50,7 +50,7 @@ def examples_of(dataset: Dataset, split: str, records: Records | None) -> list[E
         )
         frames = dict(zip(records.clips[split], rows, strict=True))
     return [
-        Example([*map(normalise, clip.captions)], frames.get(clip.id), weight=len(clip.captions))
+        Example(clip.captions, frames.get(clip.id), weight=len(clip.captions))
         for clip in dataset.split(split)
     ]
 
@@ -62,7 +62,7 @@ def vectors_for(captions: int) -> int:
 
 def with_sentences(examples: Sequence[Example], backbone: str, every: bool) -> list[Example]:
     """Embeds the most telling captions of the clips that have no picture, or of `every` clip."""
-    ranked = representative([example.captions for example in examples], _MOST_VECTORS)
+    ranked = representative([[*map(normalise, e.captions)] for e in examples], _MOST_VECTORS)
     chosen = [
         own[: vectors_for(len(example.captions))] if every or example.frames is None else []
         for example, own in zip(examples, ranked, strict=True)

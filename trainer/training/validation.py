@@ -50,7 +50,9 @@ class Validation:
             words.append((batch["tokens"] > 0).sum())
         return {
             "val_loss": float(np.average(losses, weights=words)),
-            "val_CIDEr": float(np.mean([self._cider.score(c, text.split()) for c, text in said])),
+            "val_CIDEr": float(
+                np.mean([self._cider.score(c, normalise(text).split()) for c, text in said])
+            ),
             "samples": [
                 {"caption": text, "reference": self._data.references[clip][0]}
                 for clip, text in said[:3]
