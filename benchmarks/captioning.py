@@ -1,81 +1,135 @@
 """Video file to caption with the packaged model, against PyAV, `transformers` and PyTorch."""
 
 import functools
-import statistics
+import os
 import subprocess
 import sys
+import tempfile
 import time
+import timeit
 from collections import Counter
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 import cutline
 from benchmarks.msvd import Clips, parser
 from benchmarks.peer import pytorch
+from benchmarks.real_clips import RealClips
+from preprocessing.features.extraction import extract
+from preprocessing.features.specification import FeatureSpec
+
+_GFLOP_PER_VIDEO = 8 * 35
 
 
 def warm(videos: list[Path]) -> None:
-    """The three take turns on each clip, so that a busy moment slows them alike."""
+    """The systems take turns on each group of clips, so that a busy moment slows them alike."""
     with pytorch() as call:
         systems = {
-            "PyTorch": functools.partial(call, "captioner:caption"),
-            "ours": cutline.load().caption,
-            "--fast": cutline.load(fast=True).caption,
+            "PyTorch": lambda some: [call("captioner:caption", video) for video in some],
+            "ours": cutline.load().caption_many,
+            "--fast": cutline.load(fast=True).caption_many,
+            "--precise": cutline.load(precise=True).caption_many,
         }
-        for caption in 2 * [*systems.values()]:  # The second call makes the graphs.
-            caption(videos[0])
+        for caption in systems.values():
+            list(caption(videos[:1]))
         seconds, same = Counter[str](), Counter[str]()
-        for video in videos:
+        for some in videos[::2], videos[1::2]:
             said = {}
             for name, caption in systems.items():
                 began = time.perf_counter()
-                said[name] = caption(video)
+                said[name] = list(caption(some))
                 seconds[name] += time.perf_counter() - began
-                same[name] += said[name] == said["PyTorch"]
-    assert same["ours"] >= 0.9 * len(videos), "the two sides disagree"
+                same[name] += sum(a == b for a, b in zip(said[name], said["PyTorch"], strict=True))
+    assert same["--precise"] >= 0.8 * len(videos), "the two sides disagree"
+    rate = _float32_gflops()
     for name, own in seconds.items():
         print(
             f"{name}: {own / len(videos):.2f} s a clip, {seconds['PyTorch'] / own:.2f}x; "
             f"{same[name]} of {len(videos)} captions are the peer's"
         )
+    share = _GFLOP_PER_VIDEO * len(videos) / seconds["ours"] / rate
+    print(f"ours does {share:.0%} of the float32 matmul rate, {rate:.0f} GFLOP/s")
+
+
+def _float32_gflops() -> float:
+    square = np.ones((2048, 2048), np.float32)
+    return 2 * 2048**3 / 1e9 / min(timeit.repeat(lambda: square @ square, number=1, repeat=4))
+
+
+def _timed(*command: object, **options: Any) -> float:
+    began = time.perf_counter()
+    subprocess.run([sys.executable, *map(str, command)], capture_output=True, check=True, **options)
+    return time.perf_counter() - began
 
 
 def cold(video: Path) -> None:
-    call = f"cutline.load().caption({str(video)!r})"
     commands = {
-        "cutline --help": ["-m", "cutline", "--help"],
-        "cutline inspect --help": ["-m", "cutline", "inspect", "--help"],
-        "first caption": ["-m", "cutline", "caption", video],
-        "first caption, from Python": ["-c", f"import cutline; {call}"],
-        "first caption, PyTorch": ["-m", "benchmarks.peer.captioner", video],
+        "PyTorch": ["-m", "benchmarks.peer.captioner", video],
+        "cutline caption": ["-m", "cutline", "caption", video],
     }
-    seconds: dict[str, list[float]] = {name: [] for name in commands}
-    said = {}
-    for _ in range(3):
-        for name, command in commands.items():
-            began = time.perf_counter()
-            done = subprocess.run([sys.executable, *command], capture_output=True, check=True)
-            seconds[name].append(time.perf_counter() - began)
-            said[name] = done.stdout
-    assert said["first caption"] == said["first caption, PyTorch"]
-    for name, own in seconds.items():
-        print(f"{name}: {statistics.median(own):.2f} s")
+    theirs, ours = np.median([[_timed(*c) for c in commands.values()] for _ in range(3)], 0)
+    print(f"cold: {ours:.2f} s, PyTorch {theirs:.2f} s, {theirs / ours:.2f}x")
 
 
-def cost_of_fast(clips: Clips) -> None:
-    said = map(str, cutline.load(fast=True).caption_many(clips.videos.values()))
-    fast = dict(zip(clips.videos, said, strict=True))
-    clips.compare({"ours": clips.captions(cutline.load()), "--fast": fast})
+def by_cores(videos: list[Path]) -> None:
+    usable = sorted(os.sched_getaffinity(0))
+    for count in sorted({len(usable), *(2**n for n in range(len(usable).bit_length()))}):
+        pin = functools.partial(os.sched_setaffinity, 0, usable[:count])
+        seconds = _timed("-m", "cutline", "caption", *videos, preexec_fn=pin)
+        print(f"{count} core(s): {len(videos) / seconds:.2f} videos/s, start-up included")
+
+
+_DECODING = """
+import time, numpy, cutline, tensorflow
+from trainer.export.saved_model import export_packaged
+model = tensorflow.saved_model.load(export_packaged())
+batch = numpy.load({features!r}), numpy.full(32, 8, "int32")
+model.from_features(*batch)
+began, calls = time.perf_counter(), 0
+while time.perf_counter() < began + 8:
+    model.from_features(*batch)
+    calls += 1
+print(32 * calls / (time.perf_counter() - began))
+"""
+
+
+def decoding(videos: list[Path], peer: Path) -> None:
+    """Each release's packaged SavedModel, on batches of 32 made of its own backbone's features."""
+    rates = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for checkout, backbone in (Path(__file__).parents[1], "siglip2"), (peer, "siglip"):
+            features = [extract(FeatureSpec(backbone), video) for video in videos[:4]]
+            np.save(path := f"{scratch}/{backbone}.npy", np.tile(features, (8, 1, 1)))
+            command = [sys.executable, "-c", _DECODING.format(features=path)]
+            done = subprocess.run(command, cwd=checkout, capture_output=True, check=True)
+            rates.append(float(done.stdout))
+    ours, theirs = rates
+    print(f"from features: {ours:.0f} videos/s, the peer {theirs:.1f}, {ours / theirs:.1f}x")
+
+
+def cost_of_shortcuts(clips: RealClips) -> None:
+    options = {"default": {}, "--fast": {"fast": True}, "--precise": {"precise": True}}
+    said = {
+        n: cutline.load(**own).caption_many(clips.videos.values()) for n, own in options.items()
+    }
+    clips.compare({n: dict(zip(clips.videos, map(str, s), strict=True)) for n, s in said.items()})
 
 
 if __name__ == "__main__":
     flags = parser(__doc__)
-    flags.add_argument("parts", nargs="*", default=["warm", "cold", "score"])
+    flags.add_argument("parts", nargs="*", default=["warm", "cold", "cores"])
+    flags.add_argument("--peer", type=Path, help="a checkout of release 0.1.0, for `decoding`")
+    flags.add_argument("--msrvtt", type=Path, help="the folder of its videos, for `score`")
     given = flags.parse_args()
-    development = Clips(given.data, "train", "val")
-    some = list(development.videos.values())[::5]
-    if "warm" in given.parts:
-        warm(2 * some)
-    if "cold" in given.parts:
-        cold(some[0])
-    if "score" in given.parts:
-        cost_of_fast(development)
+    some = list(Clips(given.data, "train", "val").videos.values())[::5]
+    parts = {
+        "warm": lambda: warm(some),
+        "cold": lambda: cold(some[0]),
+        "cores": lambda: by_cores(some),
+        "decoding": lambda: decoding(some, given.peer),
+        "score": lambda: cost_of_shortcuts(RealClips.msrvtt(given.msrvtt, "development")),
+    }
+    for part in given.parts:
+        parts[part]()

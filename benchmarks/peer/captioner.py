@@ -14,30 +14,40 @@ import torch
 from PIL import Image
 from safetensors.numpy import load_file
 from torch import Tensor
-from torch.nn.functional import normalize, pad
+from torch.nn.functional import normalize
 from transformers import SiglipVisionModel, logging
 
 from benchmarks.peer.models import Model
-from benchmarks.peer.search import END, NEVER, START, allowed, beam_search
+from benchmarks.peer.search import END, beam_search
 
 PACKAGED = Path(__file__).parents[2] / "trainer" / "packaged"
+SHARPNESS, FLUENCY, REPETITION = 18.0, 0.2, -0.7
 logging.set_verbosity_error()  # Or it lists the text tower's weights as unused.
 
 
-class Hybrid(Model):
+class Grounded(Model):
+    def meaning(self, seen: Tensor) -> Tensor:
+        w, seen = self.w, normalize(seen, dim=-1)
+        centre = w["encoder.bridge.picture_centre"]
+        blankness = (normalize(seen - centre, dim=-1) @ w["encoder.blanks"].T).amax(-1)
+        weights = torch.sigmoid(40 * (0.8 - blankness)) + 1e-3
+        mean = weights @ seen / weights.sum()
+        return normalize((mean - centre) @ w["encoder.bridge.from_picture"], dim=0)
+
+    def nearest(self, meaning: Tensor, kinship: float) -> Any:
+        vectors, foreign = (self.w[f"encoder.nearest.{name}"] for name in ("vectors", "foreign"))
+        return (vectors @ meaning - kinship * foreign).topk(64)
+
     def encode(self, batch: dict[str, Tensor]) -> Any:
-        w, seen = self.w, normalize(batch["appearance"], dim=-1)
-        aligned = (seen - w["encoder.alignment.centre"]) @ w["encoder.alignment.axes"]
-        pooled = normalize(normalize(aligned, dim=-1).mean(0), dim=0)
-        memory = {name: w[f"encoder.recall.{name}"] for name in ("vectors", "keywords", "shares")}
-        likeness = memory["vectors"] @ (0.6 * pooled) - 0.04 * w["encoder.recall.foreign"]
-        likeness, nearest = likeness.topk(64)
-        weights = (likeness * w["encoder.recall.sharpness"].exp()[:, None]).softmax(-1)
+        w, meaning = self.w, batch["meaning"]
+        memory = {name: w[f"encoder.nearest.{name}"] for name in ("vectors", "keywords", "shares")}
+        likeness, nearest = self.nearest(meaning, 0.04)
+        weights = (likeness * w["encoder.nearest.sharpness"].exp()[:, None]).softmax(-1)
         recalled = normalize(weights @ memory["vectors"][nearest], dim=-1)
         shares = weights.mean(0)[:, None] * memory["shares"][nearest]
         words = torch.zeros_like(w["rarity"])
         words.index_add_(0, memory["keywords"][nearest].ravel(), shares.ravel())
-        code = torch.cat([pooled, recalled.ravel()]) * len(pooled) ** 0.5
+        code = torch.cat([meaning, recalled.ravel()]) * len(meaning) ** 0.5
         return 0.5 * self.dense("encoder.video", code), words
 
     def start(self, video: Any, copies: int) -> tuple[dict[str, Tensor], list[Tensor]]:
@@ -60,47 +70,37 @@ class Captioner:
         manifest = json.loads((PACKAGED / "manifest.json").read_bytes())
         self.words, self.options = manifest["vocabulary"], SimpleNamespace(**manifest["decoding"])
         stored = load_file(PACKAGED / "weights.safetensors").items()
-        self.model = Hybrid({n: w.astype("f") if w.dtype.kind == "f" else w for n, w in stored})
-        self.backbone = SiglipVisionModel.from_pretrained("google/siglip-base-patch16-224").eval()
-        shape = (self.options.consensus, self.options.max_words)
-        ranks = np.argsort(np.random.default_rng(0).random(shape), 0)
-        self.draws = torch.tensor((ranks + 0.5) / len(ranks), dtype=torch.float32)
+        self.model = Grounded({n: w.astype("f") if w.dtype.kind == "f" else w for n, w in stored})
+        self.backbone = SiglipVisionModel.from_pretrained("google/siglip2-base-patch16-224").eval()
 
     @torch.inference_mode()
     def __call__(self, path: Path) -> str:
         pixels = torch.from_numpy(np.stack(frames(path))).permute(0, 3, 1, 2) / 127.5 - 1
-        video = self.model.encode({"appearance": self.backbone(pixels).pooler_output})
+        meaning = self.model.meaning(self.backbone(pixels).pooler_output)
+        video = self.model.encode({"meaning": meaning})
         (candidates,), (scores,) = beam_search(self.model, video, self.options)
-        agreed = self._agreement(candidates, self._samples(video))
-        best = candidates[torch.where(scores > NEVER / 2, agreed, scores).argmax()]
-        return " ".join(self.words[n] for n in best if n > END)
+        said = [[self.words[n] for n in ids if n > END] for ids in candidates]
+        counted = [[word for word in own if word not in ("a", "an", "the")] for own in said]
+        repeats = torch.tensor([len(own) - len(set(own)) for own in counted])
+        expected = (self._expected(meaning, candidates) + 1e-3).log()
+        return " ".join(said[(expected + FLUENCY * scores + REPETITION * repeats).argmax()])
 
-    def _samples(self, video: Any) -> Tensor:
-        context, states = self.model.start(video, len(self.draws))
-        word, done = torch.full((len(self.draws), 1), START), torch.zeros(len(self.draws)).bool()
-        said, aligned = word[:, :0], torch.zeros(self.draws.shape, dtype=torch.long)
-        for draw in self.draws.T:
-            outputs, states = self.model.read(context, word, states)
-            logits = allowed(self.model.logits(context, outputs[:, 0]), said, self.options)
-            cumulative = logits.softmax(-1).cumsum(-1)
-            word = torch.searchsorted(cumulative, draw[:, None] * cumulative[:, -1:])
-            done |= word[:, 0] == END
-            if done.all():
-                break
-            said = torch.cat([said, word], 1)
-            aligned = torch.where(done[:, None], aligned, torch.cat([aligned[:, 1:], word], 1))
-        return aligned
-
-    def _agreement(self, candidates: Tensor, samples: Tensor) -> Tensor:
-        rarity, total = self.model.w["rarity"], torch.zeros(len(candidates))
+    def _expected(self, meaning: Tensor, candidates: Tensor) -> Tensor:
+        slots, shares, rarity = (
+            self.model.w[f"encoder.phrasebook.{name}"] for name in ("slots", "shares", "rarity")
+        )
+        likeness, nearest = self.model.nearest(meaning, 0.0)
+        weighted = (SHARPNESS * likeness).softmax(0)[:, None] * shares[nearest]
+        expected = torch.zeros_like(rarity).index_add_(0, slots[nearest].ravel(), weighted.ravel())
+        total = torch.zeros(len(candidates))
         for n in range(1, 5):
-            grams = torch.cat([candidates, samples]).unfold(1, n, 1)
-            weights = (rarity[grams].sum(-1) + 0.3 * (n - 1)).clamp(max=rarity.max())
-            ids = grams.flatten(0, 1).unique(dim=0, return_inverse=True)[1].view(weights.shape)
-            counts = pad(weights[:, :0], (0, int(ids.max()) + 1))
-            vectors = normalize(counts.scatter_add_(1, ids, weights * (grams[..., 0] > 0)))
-            total += vectors[: len(candidates)] @ vectors[len(candidates) :].mean(0)
-        return total / 4
+            grams = candidates.unfold(1, n, 1)
+            hashed = functools.reduce(lambda a, b: (7919 * a + b) % len(rarity), grams.unbind(-1))
+            hashed = hashed * (grams[..., 0] > END)
+            uses, own = (hashed[..., None] == hashed[:, None]).sum(-1), rarity[hashed]
+            length = ((own**2 * uses).sum(-1) + 1e-6).sqrt()
+            total += (own * expected[hashed] / uses).sum(-1) / length
+        return total
 
 
 def frames(path: Path, wanted: int = 8) -> list[np.ndarray]:

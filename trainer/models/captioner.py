@@ -12,7 +12,6 @@ from keras import ops
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import streams
 from preprocessing.text.vocabulary import PAD, Vocabulary
-from preprocessing.text.words import normalise
 from trainer.config import Architecture, Decoding
 from trainer.decoding.beam_search import Step, beam_search
 from trainer.decoding.consensus import agreement
@@ -22,6 +21,7 @@ from trainer.models import KINDS, build_parts
 from trainer.tuning.rows import taken
 
 Inputs = dict[str, Any]
+_ARTICLES = ("a", "an", "the")
 
 
 class Captioner(keras.Layer):
@@ -68,7 +68,8 @@ class Captioner(keras.Layer):
         steps = ops.sum(ops.cast(sentences != PAD, "float32"), -1) + 1
         confidence = ops.exp(scores * steps ** (options.length_penalty - 1))
         if KINDS[self.architecture.model].has_memories:
-            scores, confidence = self.encoder.judged(encoding, sentences, scores)
+            repeats = self._repeats(sentences)
+            scores, confidence = self.encoder.judged(encoding, sentences, scores, repeats)
         elif options.consensus and options.beam > 1:
             agreed = self._agreement(encoding, sentences, options)
             scores = ops.where(scores > IMPOSSIBLE / 2, agreed, scores)
@@ -89,10 +90,19 @@ class Captioner(keras.Layer):
 
     def measure_rarity(self, clips: Collection[Sequence[str]]) -> None:
         """Stores each word's inverse document frequency among the clips' captions."""
-        counts = Counter(word for clip in clips for word in set(normalise(" ".join(clip)).split()))
+        split = self.vocabulary.split
+        counts = Counter(word for clip in clips for word in set(split(" ".join(clip))))
         self.rarity.assign(
             np.array([math.log((len(clips) + 1) / (counts[w] or 1)) for w in self.vocabulary.words])
         )
+
+    def _repeats(self, sentences: Any) -> Any:
+        """How many words each says again, as in "there is a man is talking". Articles may recur."""
+        counts = [
+            n != PAD and word not in _ARTICLES for n, word in enumerate(self.vocabulary.words)
+        ]
+        uses = ops.sum(ops.cast(sentences[..., None] == sentences[..., None, :], "float32"), -1)
+        return ops.sum(ops.take(np.array(counts, np.float32), sentences) * (1 - 1 / uses), -1)
 
     def _agreement(self, encoding: Inputs, sentences: Any, options: Decoding) -> Any:
         # The same draws for every video, so that a video has one caption whatever its batch.

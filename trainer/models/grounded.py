@@ -1,8 +1,8 @@
 """The packaged model's kind, which learns from pictures and from sentences that have none.
 
 A video's mean frame becomes a meaning. The training clips nearest to that meaning hint at words
-for the decoder. Their phrases, and each sentence's own match with the video, choose among its
-sentences and say how far to trust the choice. The boundary cell finds the cuts.
+for the decoder, and their phrases choose among its sentences. How well the choice fits those
+phrases, and the video itself, is the confidence. The boundary cell finds the cuts.
 """
 
 from collections.abc import Iterable
@@ -28,10 +28,10 @@ _CELL_UNITS, _NEIGHBOURS = 32, 64
 # These were chosen on the validation and development clips.
 _SHARPNESS = 18.0
 _BLANK_FROM, _BLANK_SLOPE = 0.8, 40.0
-# What a sentence's match with the video and the decoder's score count for, beside log CIDEr.
-_MATCH, _FLUENCY = 2.5, 0.2
-# A logistic fit of whether a caption reaches CIDEr 30: a constant, log CIDEr, and the match.
-_ODDS = (0.0, 1.0, 1.0)
+# What the decoder's own score, and each word said again, count for beside the log of CIDEr.
+_FLUENCY, _REPETITION = 0.2, -0.7
+# A logistic fit of whether a caption reaches CIDEr 30: a constant, that log, and the match.
+_ODDS = (-0.34, 0.82, 6.6)
 
 
 class GroundedEncoder(keras.Layer):
@@ -84,8 +84,13 @@ class GroundedEncoder(keras.Layer):
             "shows": ops.max(shows * is_real(frames, count), 1),
         }
 
-    def judged(self, encoding: dict[str, Any], sentences: Any, scores: Any) -> tuple[Any, Any]:
-        """New scores for the beam's sentences, and the confidence in each: [batch, beam] twice."""
+    def judged(
+        self, encoding: dict[str, Any], sentences: Any, scores: Any, repeats: Any
+    ) -> tuple[Any, Any]:
+        """New scores for the beam's sentences, and the confidence in each: [batch, beam] twice.
+
+        `repeats` counts the words that each says again.
+        """
         meaning = encoding["meaning"]
         likeness = ops.einsum("bw,mw->bm", meaning, self.nearest.vectors)
         likeness, nearest = ops.top_k(likeness, min(_NEIGHBOURS, likeness.shape[1]))
@@ -95,9 +100,9 @@ class GroundedEncoder(keras.Layer):
         said = unit(ops.sum(ops.take(self.word_meanings, sentences, 0), 2))
         match = ops.sum(said * meaning[:, None], -1)
 
-        merit = expected + _MATCH * match + _FLUENCY * scores
+        merit = ops.exp(expected + _FLUENCY * scores + _REPETITION * repeats)
         confidence = ops.sigmoid(_ODDS[0] + _ODDS[1] * expected + _ODDS[2] * match)
-        merit = ops.where(scores > IMPOSSIBLE / 2, ops.exp(merit - _MATCH), scores)  # 0 to 1.
+        merit = ops.where(scores > IMPOSSIBLE / 2, merit, scores)
         return merit, confidence * encoding["shows"][:, None]
 
 
