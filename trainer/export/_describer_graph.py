@@ -1,5 +1,6 @@
 """The describer's two signatures: JPEG bytes to text, with the whole search in the graph."""
 
+import functools
 from typing import Any
 
 import tensorflow as tf
@@ -82,8 +83,7 @@ class DescriberGraph:
         seen = step_activations(self._see, self._contract.sampling, chosen[None], used[None])
 
         prompts = [self._chat.prompt(self._question, n) for n in range(1, FRAMES + 1)]
-        ids = tf.ragged.constant([prompt.tolist() for prompt in prompts]).to_tensor(-1)[used - 1]
-        ids = tf.boolean_mask(ids, ids >= 0)
+        ids = tf.switch_case(used - 1, [functools.partial(tf.constant, own) for own in prompts])
         return tf.tensor_scatter_nd_update(
             tf.gather(self._words, ids),
             tf.where(tf.equal(ids, self._chat.image)),
@@ -111,22 +111,22 @@ class DescriberGraph:
             x = tf.gather(self._words, answers.tokens[:, -1])
             positions = tf.fill((count,), tf.size(places) + tf.shape(answers.tokens)[1] - 1)
             states, added = self._read(x, positions, answers.visible, memory)
-            states = tf.ensure_shape(states, x.shape)
             return self._extended(answers, states), tf.concat([memory, added], 0)
 
         growing = search.Answers(*(tf.TensorShape((count, None)[: x.shape.rank]) for x in answers))
         answers, _ = tf.while_loop(
             goes_on, step, (answers, memory), (growing, memory.shape), parallel_iterations=1
         )
-        scores = search.scores(answers, question.token_bonus)
+        scores = answers.log_probabilities
         return self._texts(answers), scores, search.confidences(ops, answers)[0]
 
     def _extended(self, answers: search.Answers, states: tf.Tensor) -> search.Answers:
         endings = self._chat.endings(self._question)
+        states = tf.ensure_shape(states, (self._question.beam, self._sizes.width))
         logits = self._next_token(states)[:, : len(endings)]
         log_probabilities, ids = tf.math.top_k(tf.nn.log_softmax(logits), search.CHOICES)
         totals = search.continuations(ops, answers, log_probabilities)
-        chosen = search.best(ops, answers, totals, self._question.token_bonus)
+        chosen = search.best(ops, answers, totals, ids, endings, self._question.ending_bonus)
         return search.extended(ops, answers, totals, ids, chosen, endings, self._chat.end)
 
     def _texts(self, answers: search.Answers) -> tf.Tensor:

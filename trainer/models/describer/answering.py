@@ -70,16 +70,17 @@ class Asked:
             log_probabilities, ids = _likeliest(logits[:, : len(endings)])
             totals = search.continuations(np, answers, log_probabilities)
             if random is None:
-                chosen = search.best(np, answers, totals, question.token_bonus)
+                chosen = search.best(np, answers, totals, ids, endings, question.ending_bonus)
             else:
-                noisy = totals / _TEMPERATURE + random.gumbel(size=totals.shape)
+                eager = totals + question.ending_bonus * endings[ids]
+                noisy = eager / _TEMPERATURE + random.gumbel(size=totals.shape)
                 chosen = np.arange(count) * search.CHOICES + noisy.argmax(1)
             answers = search.extended(np, answers, totals, ids, chosen, endings, chat.end)
             if answers.have_ended.all():
                 break
         ended = zip(answers.tokens, answers.have_ended, strict=True)
         texts = [chat.text(tokens, question, has_ended) for tokens, has_ended in ended]
-        scores = search.scores(answers, question.token_bonus).tolist()
+        scores = answers.log_probabilities.tolist()
         return list(map(Answer, texts, scores, search.confidences(np, answers).tolist()))
 
 

@@ -20,6 +20,10 @@ _BEGIN, _END, _AROUND, _WHOLE, _IMAGE = _MARKS = (
 # Patterns and their replacements, which Python and TensorFlow read alike.
 _SPACES = (r"[ \t\r\n]+", " ")
 _FULL_STOP = (r"[.!?]+([^ .!?]*) ?$", r"\1")
+_PREAMBLE = (
+    r"(?i)^ ?(in )?th(e|is) (image|video)(,| shows| depicts| features| captures) ",
+    "",
+)
 _UNFINISHED_SENTENCE = (r"([.!?]) [^.!?]*$", r"\1")
 
 
@@ -47,12 +51,16 @@ class Chat:
         self._tokens_per_frame = checkpoint.sizes.tokens_per_frame
 
     def prompt(self, question: Question, frames: int) -> np.ndarray:
-        """The ids of all that comes before the answer."""
+        """The ids of all that comes before the answer.
+
+        The frames are shown as pictures. Told that they are a video, with times, the model guesses
+        more actions that are not there.
+        """
         marks = self._marks
         frame = [marks[_AROUND], marks[_WHOLE], *[self.image] * self._tokens_per_frame]
         ids = [marks[_BEGIN], *self._ids("User:"), *[*frame, marks[_AROUND]] * frames]
         ids += [*self._ids(question.text), self.end]
-        return np.array(ids + self._ids(f"\nAssistant: {question.opening}".rstrip()), np.int32)
+        return np.array(ids + self._ids("\nAssistant:"), np.int32)
 
     @functools.cached_property
     def spellings(self) -> list[bytes]:
@@ -91,5 +99,5 @@ class Chat:
 def tidying(question: Question, has_ended: bool) -> list[tuple[str, str]]:
     """The replacements that make an answer one line, and cut one that ran out of tokens."""
     if question.is_caption:
-        return [_SPACES, _FULL_STOP]
+        return [_SPACES, _PREAMBLE, _FULL_STOP]
     return [_SPACES] if has_ended else [_SPACES, _UNFINISHED_SENTENCE]

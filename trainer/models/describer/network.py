@@ -9,6 +9,7 @@ from keras import ops
 from preprocessing.backbones.frozen import Frozen, Linear
 from preprocessing.backbones.hub import Tensors
 from preprocessing.backbones.siglip import Transformer
+from preprocessing.runtime import lite
 from trainer.models.describer.checkpoint import Checkpoint, Sizes
 
 _HIDDEN = -1e9  # Added to the attention's logit for a token that may not be seen.
@@ -21,6 +22,7 @@ class FrameEncoder(keras.Layer):
         super().__init__()
         self.sizes, tensors = checkpoint.sizes, checkpoint.tensors("model.vision_model")
         self.patches = Linear.of(tensors, "embeddings.patch_embedding")
+        setattr(self.patches.given["weight"], lite.PRECISE, True)
         self.transformer = Transformer(tensors, "post_layernorm", self.sizes.tower_depth)
         self.connector = _Product(checkpoint.tensors("model.connector"), "modality_projection.proj")
         self.built = True

@@ -28,6 +28,7 @@ class Parts:
     def __init__(self, checkpoint: Checkpoint, in_8_bits: bool) -> None:
         self.checkpoint, self._in_8_bits = checkpoint, in_8_bits
         checkpoint.check_memory(in_8_bits)
+        checkpoint.tensors("lm_head")  # Downloads and checks the file before any conversion.
         depth = checkpoint.sizes.depth
         starts = range(0, depth, _LAYERS_IN_A_PART)
         self._spans = [range(n, min(n + _LAYERS_IN_A_PART, depth)) for n in starts]

@@ -14,23 +14,26 @@ class Question:
     """A prompt, and the settings of the search for its answer.
 
     Attributes:
-        opening: Words put in the describer's mouth, which its answer continues and leaves out.
         is_caption: The answer stops after one sentence, and is written as the other models write:
             in lower case, with no full stop.
         beam: How many answers are tried side by side. One is greedy search.
-        token_bonus: Added to the log-probability for each token, or the shortest would always win.
+        ending_bonus: The head start, in log-probability, of an answer that has ended over those
+            that go on. The describer's errors are mostly in the details that it adds last.
     """
 
     text: str
-    opening: str = ""
     is_caption: bool = False
     beam: int = 1
     most_tokens: int = 200
-    token_bonus: float = 0.0
+    ending_bonus: float = 0.0
 
 
 SENTENCE = Question(
-    "Describe this video in one short sentence.", is_caption=True, beam=4, most_tokens=32
+    "Write a very short caption.",
+    is_caption=True,
+    beam=4,
+    most_tokens=28,
+    ending_bonus=3.0,
 )
 PARAGRAPH = Question("Describe this video in detail, in one paragraph.")
 

@@ -45,9 +45,12 @@ def continuations(xp: ModuleType, answers: Answers, log_probabilities: Any) -> A
     return answers.log_probabilities[:, None] + added
 
 
-def best(xp: ModuleType, answers: Answers, totals: Any, token_bonus: float) -> Any:
+def best(
+    xp: ModuleType, answers: Answers, totals: Any, ids: Any, endings: Any, ending_bonus: float
+) -> Any:
     """Beam search: the places of the best continuations, in order, in `totals` made flat."""
-    scores = totals + token_bonus * _next_lengths(xp, answers)[:, None]
+    have_ended = xp.logical_or(answers.have_ended[:, None], xp.take(endings, ids))
+    scores = xp.where(have_ended, totals + ending_bonus, totals)
     return xp.argsort(-xp.reshape(scores, (-1,)))[: totals.shape[0]]
 
 
@@ -65,21 +68,13 @@ def extended(
     tokens = of_chosen(xp.where(answers.have_ended[:, None], end, ids))
     return Answers(
         xp.concatenate([of_parents(answers.tokens), tokens[:, None]], 1),
-        of_parents(_next_lengths(xp, answers)),
+        of_parents(xp.where(answers.have_ended, answers.lengths, answers.lengths + 1)),
         of_chosen(totals),
         xp.take(endings, tokens),
         xp.concatenate([of_parents(answers.visible), xp.eye(totals.shape[0], dtype="int32")], 1),
     )
 
 
-def scores(answers: Answers, token_bonus: float) -> Any:
-    return answers.log_probabilities + token_bonus * answers.lengths
-
-
 def confidences(xp: ModuleType, answers: Answers) -> Any:
     """The geometric mean of the probabilities of each answer's tokens."""
     return xp.exp(answers.log_probabilities / answers.lengths)
-
-
-def _next_lengths(xp: ModuleType, answers: Answers) -> Any:
-    return xp.where(answers.have_ended, answers.lengths, answers.lengths + 1)

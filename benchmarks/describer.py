@@ -1,0 +1,111 @@
+"""The describer's captions beside the packaged model's. Results are kept in WORK, for reruns.
+
+everyday: FOLDER has the files of describer_videos.tsv, under the names in its first column. A
+    caption that the table has not judged is printed, to be judged from the video and added.
+scores: FOLDER has MSR-VTT's annotations and videos. The first 100 development videos are scored.
+teaching: the same FOLDER. The packaged model is fine-tuned on `cutline label`'s captions of some
+    videos of one category, and compared with the describer on the category's other videos.
+"""
+
+import argparse
+import csv
+import json
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from benchmarks.real_clips import IDS, RealClips
+from cutline import cli
+from preprocessing.datasets import load_dataset
+from serving.captioning.results import Caption
+from trainer.metrics.coco import describe
+
+VIDEOS = Path(__file__).with_name("describer_videos.tsv")
+JUDGEMENTS = Path(__file__).with_name("describer_judgements.tsv")
+_VEHICLES, _HELD_OUT, _TAUGHT = 9, 16, 32
+
+
+def cutline(*arguments: object) -> None:
+    assert cli.main([str(argument) for argument in arguments]) == 0
+
+
+def captions(videos: Iterable[Path], output: Path, *flags: object) -> dict[str, Caption]:
+    cutline("caption", *videos, "--output", output, *flags)
+    lines = map(json.loads, output.read_text().splitlines())
+    return {Path(e["video"]).stem: Caption(e["caption"], confidence=e["confidence"]) for e in lines}
+
+
+def three_systems(videos: list[Path], work: Path) -> dict[str, dict[str, Caption]]:
+    """The third is put together from the other two, as the flag would, to save the time."""
+    fast = captions(videos, work / "packaged.jsonl")
+    slow = captions(videos, work / "describer.jsonl", "--describer")
+    print(
+        f"The packaged model is unsure of {sum(c.is_unsure for c in fast.values())} of {len(fast)}"
+    )
+    either = {clip: slow[clip] if said.is_unsure else said for clip, said in fast.items()}
+    return {"packaged": fast, "--describer": slow, "--describer-if-unsure": either}
+
+
+def everyday(folder: Path, work: Path) -> None:
+    videos = [folder / row["file"] for row in _table(VIDEOS) if row["use"] == "report"]
+    judged = {(row["video"], row["caption"]): row for row in _table(JUDGEMENTS)}
+    for system, said in three_systems(videos, work).items():
+        for clip, caption in said.items():
+            if (clip, caption) not in judged:
+                print(f"to judge: {clip}\t{caption}")
+        rows = [judged[pair] for pair in said.items() if pair in judged]
+        named, true = (sum(row[c] == "yes" for row in rows) for c in ("subject", "nothing_false"))
+        print(f"{system}: of {len(rows)}, {named} name the subject and {true} state nothing false")
+
+
+def scores(folder: Path, work: Path) -> None:
+    ids = (IDS / "msrvtt-development.txt").read_text().split()[:100]
+    clips = RealClips(load_dataset("msrvtt", folder), set(ids))
+    systems = three_systems(list(clips.videos.values()), work)
+    clips.compare(systems)
+    for system, said in systems.items():
+        print(system, describe(clips.scorer.scores(said, clips.references)))
+
+
+def teaching(folder: Path, work: Path) -> None:
+    listed = json.loads((folder / "test_videodatainfo.json").read_bytes())["videos"]
+    every = (folder / f"videos/{v['video_id']}.mp4" for v in listed if v["category"] == _VEHICLES)
+    videos = sorted(path for path in every if path.exists())[: _HELD_OUT + _TAUGHT]
+    for part, own in {"held-out": videos[:_HELD_OUT], "taught": videos[_HELD_OUT:]}.items():
+        (work / part / "videos").mkdir(parents=True, exist_ok=True)
+        for video in own:
+            shutil.copy2(video, work / part / "videos")
+        cutline("label", work / part / "videos", "--output", work / part / "captions.csv")
+    data, job = f"--data-dir={work / 'taught'}", f"--job-dir={work / 'job'}"
+    cutline("train", "--dataset=folder", data, job, "--init-from=packaged", "--no-export")
+
+    held_out = load_dataset("folder", work / "held-out")
+    clips = RealClips(held_out, {clip.id for clip in held_out.clips})
+    paths = list(clips.videos.values())
+    print(
+        f"Taught on {len(videos) - len(paths)} videos; against the teacher on {len(paths)} others"
+    )
+    systems = {
+        "packaged": captions(paths, work / "before.jsonl"),
+        "fine-tuned": captions(paths, work / "after.jsonl", job),
+    }
+    clips.compare(systems)
+    print("Against the crowd's captions of the same videos")
+    RealClips(load_dataset("msrvtt", folder), set(clips.videos)).compare(systems)
+
+
+def _table(path: Path) -> list[dict[str, str]]:
+    lines = (line for line in path.read_text().splitlines() if not line.startswith("#"))
+    return list(csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (everyday, scores, teaching)}
+    flags = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    flags.add_argument("part", choices=parts)
+    flags.add_argument("folder", type=Path, metavar="FOLDER")
+    flags.add_argument("work", type=Path, metavar="WORK")
+    given = flags.parse_args()
+    parts[given.part](given.folder, given.work / given.part)

@@ -1,0 +1,171 @@
+import csv
+import json
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+import cutline as api
+from preprocessing.datasets import load_dataset
+from preprocessing.video import open_video
+from preprocessing.video.sampling import Sampling, pixels
+from serving.captioning import described_scenes
+from serving.captioning.describer import Describer, DescriberIfUnsure
+from serving.captioning.results import Caption, Segment, Timeline
+from tests.filming import number_of, write_video
+from tests.tiny_describer import write_describer
+from trainer.export.padding import by_input
+from trainer.models.describer.answering import Answer
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return write_describer(tmp_path_factory.mktemp("describer") / "tiny")
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """In place of the network: answers name the frames that were shown. Lists what was asked."""
+    calls = []
+
+    def ask(self, video):
+        frames = by_input(video)["frames"]
+        text = "frames " + " ".join(str(number_of(frame)) for frame in pixels(frames))
+        calls.append(text)
+        drawn = [Answer(text, -1, 0.9), Answer("=rare", -9, 0.1), Answer("likely", -2, 0.8)]
+        return SimpleNamespace(best=lambda: [Answer(text, -1, 0.9)], drawn=lambda *_: drawn)
+
+    monkeypatch.setattr(Describer, "_asked", ask)
+    return calls
+
+
+@pytest.fixture
+def cut_in_two(monkeypatch):
+    halves = [SimpleNamespace(start=0.0, end=1.5), SimpleNamespace(start=1.5, end=4.0)]
+    monkeypatch.setattr(described_scenes, "_cut_finder", lambda: None)
+    monkeypatch.setattr(described_scenes, "scenes", lambda *_, **__: halves)
+
+
+@pytest.fixture
+def videos(tmp_path):
+    (tmp_path / "videos" / "day 2").mkdir(parents=True)
+    shutil.copy(write_video(tmp_path / "videos" / "a.mp4"), tmp_path / "videos/day 2/-b.mp4")
+    return tmp_path / "videos"
+
+
+@pytest.fixture
+def label(cutline, folder, videos, asked):
+    output = videos.with_name("captions.csv")
+    flags = ("label", videos, "--output", output, "--describer", folder)
+    return SimpleNamespace(run=lambda *more: cutline(*flags, *more), output=output)
+
+
+def rows_of(path):
+    return list(csv.reader(path.read_text("utf-8-sig").splitlines()))[1:]
+
+
+def test_the_command_captions_with_a_folders_weights(cutline, folder, videos):
+    flags = ("--describer", folder, "--precise", "--format=json", "--n-best=2")
+    result = cutline("caption", videos / "a.mp4", videos / "none.mp4", *flags)
+    good, bad = map(json.loads, result.out.splitlines())
+    assert result.status == 1 and "no such file" in bad["error"]
+    assert good["caption"] == good["alternatives"][0]["caption"] and 0 < good["confidence"] < 1
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--describer", "gpt"], "gpt: not a describer"),
+        (["--describer", __file__], "put it before --describer"),
+        (["--describer", "--job-dir=jobs"], "not for the describer"),
+        (["--detail", "--prompt=Why?"], "not allowed with"),
+        (["--detail", "--describer-if-unsure"], "only the describer"),
+        (["--describer", "--n-best=17"], "from 1 to 16"),
+    ],
+)
+def test_flags_that_make_no_sense_are_refused(cutline, flags, words):
+    cutline("caption", "a.mp4", *flags).refused(words)
+
+
+def test_identity_changes_with_every_option(folder):
+    options = [{}, {"detail": True}, {"prompt": "a"}, {"prompt": "b"}, {"beam": 2}, {}]
+    identities = [api.load(describer=folder, **own).identity for own in options]
+    assert len(set(identities)) == len(options) - 1
+
+
+def test_a_timeline_describes_each_scene_from_its_own_frames(folder, videos, asked, cut_in_two):
+    reports = []
+    model = api.load(describer=folder)
+    timeline = model.timeline(videos / "a.mp4", on_progress=lambda *done: reports.append(done))
+    assert [(part.start, part.end, part.caption) for part in timeline.segments] == [
+        (0, 1.5, "frames 2 6 10"),
+        (1.5, 4, "frames 15 22 28"),
+    ]
+    assert timeline.caption == model.caption(videos / "a.mp4")
+    assert reports == sorted(reports) and reports[-1][0] == reports[-1][1]
+
+
+def test_a_scene_of_two_frames_shows_each_once(videos):
+    frames = described_scenes.frames_in(open_video(videos / "a.mp4"), (1, 1.25), Sampling(32, 3))
+    assert [number_of(frame) for frame in pixels(frames)] == [8, 9]
+
+
+def test_the_describer_is_asked_only_where_the_first_model_is_unsure(folder, videos, asked):
+    sure, unsure = Caption("sure", confidence=0.99), Caption("unsure", confidence=0.01)
+    first = SimpleNamespace(
+        caption_many=lambda paths: iter([sure, unsure]),
+        timeline=lambda *_, **__: Timeline(sure, (Segment(0, 1.5, unsure), Segment(1.5, 4, sure))),
+    )
+    model, video = DescriberIfUnsure(first, Describer(folder)), videos / "a.mp4"
+    assert list(model.caption_many([video, video])) == ["sure", "frames 5 16 26"]
+    assert [part.caption for part in model.timeline(video).segments] == ["frames 2 6 10", "sure"]
+    assert len(asked) == 2
+
+
+@pytest.mark.parametrize("flags", [[], ["--scenes"]])
+def test_labels_are_a_dataset(label, videos, cut_in_two, flags):
+    assert label.run("--captions=3", *flags).status == 0
+    first = ["0.0", "1.5", "frames 2 6 10"] if flags else ["", "", "frames 5 16 26"]
+    rows = rows_of(label.output)
+    assert rows[0] == ["a.mp4", *first, "model:tiny"]
+    assert [row[3] for row in rows[1:3]] == ["likely", "'=rare"]
+    clips = load_dataset("folder", videos.parent).clips
+    assert len(clips) == (4 if flags else 2)
+    assert all(clip.video and len(clip.captions) == 3 for clip in clips)
+
+
+def test_a_rerun_keeps_corrections_and_labels_only_what_is_new(label, videos, asked):
+    label.run("--captions=1")
+    corrected = label.output.read_bytes().replace(b"frames", "café".encode()).rstrip()
+    label.output.write_bytes(corrected)
+    shutil.copy(videos / "a.mp4", videos / "c.mp4")
+    (videos / "broken.mp4").write_bytes(b"not a video")
+    result = label.run("--captions=1")
+    assert result.status == 1 and "broken.mp4" in result.err.splitlines()[-1]
+    assert label.output.read_bytes() == corrected + b"\nc.mp4,,,frames 5 16 26,model:tiny\n"
+    assert len(asked) == 3
+
+
+def test_a_run_that_stopped_within_a_video_goes_on_from_that_scene(label, asked, cut_in_two):
+    label.run("--captions=1", "--scenes")
+    whole = label.output.read_bytes()
+    label.output.write_bytes(b"".join(whole.splitlines(keepends=True)[:-1]))
+    assert label.run("--captions=1", "--scenes").status == 0
+    assert label.output.read_bytes() == whole and len(asked) == 5
+
+
+@pytest.mark.parametrize("content", [b"id,caption\na,mine\n", b"", b"\xff\xfe"])
+def test_a_file_of_the_users_is_left_alone(label, content):
+    label.output.write_bytes(content)
+    label.run().refused(label.output, "--overwrite")
+    assert label.output.read_bytes() == content
+    assert label.run("--overwrite").status == 0 and len(rows_of(label.output)) == 6
+
+
+def test_label_refuses_what_it_cannot_do_before_it_loads_a_model(cutline, videos, tmp_path):
+    output = tmp_path / "captions.csv"
+    cutline("label", videos / "a.mp4", "--output", output).refused("not a folder")
+    cutline("label", Path(__file__).parent, "--output", output).refused("no videos")
+    cutline("label", videos, "--output", videos / "a.mp4").refused("end the name in .csv")
+    assert not output.exists()
