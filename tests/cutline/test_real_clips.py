@@ -1,24 +1,22 @@
 """Real MSVD clips through the real backbone."""
 
 import json
-import shutil
-from contextlib import closing
 
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
 import cutline as api
 from preprocessing.datasets import load_dataset
 from preprocessing.features.extraction import extract
+from preprocessing.features.specification import FeatureSpec
 from serving.captioning.client import Client
 from serving.server.background import BackgroundServer
-from serving.server.servable import Servable
 from tests.filming import write_video
+from tests.processes import python
 from tests.serving.test_protocol import b64, http
-from tests.trainer.test_export import frames_of
 from trainer import storage
-from trainer.export.saved_model import export_packaged
 from trainer.metrics.coco import Scorer
 
 pytestmark = pytest.mark.usefixtures("siglip", "no_java")
@@ -31,25 +29,29 @@ def packaged():
 
 @pytest.mark.parametrize("model", ["boundary", "gru-eve"])
 def test_msvd_goes_from_videos_to_a_caption(cutline, shared, tmp_path, model):
-    dataset = load_dataset("msvd", shared / "msvd")
+    """One training clip has no video, and teaches through its captions."""
+    dataset, lines = load_dataset("msvd", shared / "msvd"), []
     (tmp_path / "YouTubeClips").mkdir()
-    for path in (shared / "msvd").glob("*.txt"):
-        shutil.copyfile(path, tmp_path / path.name)
+    lost = next(clip for clip in dataset.split("train") if not clip.video)
+    lines += [f"{lost.id} {caption} forsooth" for caption in lost.captions[:7]]
     for split, count in ("train", 4), ("val", 1), ("test", 2):
         for clip in [clip for clip in dataset.split(split) if clip.video][:count]:
             (tmp_path / "YouTubeClips" / clip.video.name).symlink_to(clip.video)
+            lines += [f"{clip.id} {caption}" for caption in clip.captions]
+    (tmp_path / "AllVideoDescriptions.txt").write_text("\n".join(lines))
     flags = (
         f"--data-dir={tmp_path}",
         f"--job-dir={tmp_path / 'job'}",
         "--max-frames=2",
-        "--epochs=3",
+        "--epochs=1",
+        "--no-export",
     )
     result = cutline("train", "--dataset=msvd", f"--model={model}", *flags)
-    assert result.status == 0 and "1963 of 1970 clips have no video" in result.err
+    assert result.status == 0 and "1 by captions alone" in result.err
+    assert "forsooth" in storage.locate(tmp_path / "job")[1]["vocabulary"]
     assert json.loads((tmp_path / "job/metrics.json").read_text())["test"]["clips"] == 2
     stored = json.loads((tmp_path / "job/predictions.json").read_text())[-1]["caption"]
     assert cutline("caption", clip.video, "--job-dir", tmp_path / "job").out == f"{stored}\n"
-    assert (tmp_path / "job/export/1/saved_model.pb").exists()
 
 
 def test_the_packaged_model_is_small_and_describes_real_clips(packaged, shared, real_clips):
@@ -69,20 +71,38 @@ def test_fast_describes_them_too_and_goes_on_past_a_bad_file(cutline, shared, re
     assert Scorer().scores(said, references)["CIDEr"] > 50
 
 
+def test_a_caption_needs_no_tensorflow_and_no_training_code(packaged, real_clips):
+    said = packaged.caption(real_clips[0])
+    code = (
+        "import sys, cutline\n"
+        f"assert cutline.load().caption({str(real_clips[0])!r}) == {str(said)!r}\n"
+        "heavy = ('tensorflow', 'keras', 'trainer.job', 'trainer.recipes', 'trainer.training')\n"
+        "assert not [name for name in heavy if name in sys.modules]"
+    )
+    python(code)
+    assert 0.3 < said.confidence < 1
+
+
+def test_blank_and_noisy_pictures_are_unsure(packaged, tmp_path):
+    noise = np.random.default_rng(5).integers(0, 256, (240, 320, 3), np.uint8)
+    for n, picture in enumerate([0 * noise, 0 * noise + np.uint8([20, 140, 150]), noise]):
+        Image.fromarray(picture).save(tmp_path / f"{n}.png")
+        assert packaged.caption(tmp_path / f"{n}.png").confidence < 0.05
+
+
 def test_every_route_gives_the_same_caption(packaged, real_clips):
-    features = [extract(packaged.model.features, clip) for clip in real_clips]
-    offline = packaged.from_features(features)
+    """A server's backbone is in float32, and the local one in 8 bits."""
     videos = [packaged.contract.sampling.jpegs(clip) for clip in real_clips]
-    with closing(Servable(export_packaged())) as export:
-        direct = [export.run("serving_default", frames_of(video)) for video in videos]
-    assert [outputs["caption"][0].decode() for outputs in direct] == offline
     with BackgroundServer() as server, Client(server.target) as client:
-        assert list(client.caption_many(real_clips)) == offline
-        np.testing.assert_allclose(client.segment(videos[0])[0], features[0], atol=1e-3)
-        for video, expected in zip(videos, offline, strict=True):
-            body = {"instances": [{"frames": b64(video), "frame_count": len(video)}]}
-            reply = http(f"{server.url}/v1/models/cutline:predict", body)[1]
-            assert reply["predictions"][0]["caption"] == expected
+        features = [client.segment(video)[0] for video in videos]
+        offline, served = packaged.from_features(features), list(client.caption_many(real_clips))
+        assert served == offline
+        assert served[0].confidence == pytest.approx(offline[0].confidence, abs=1e-3)
+        local = extract(FeatureSpec(packaged.contract.backbone), real_clips[0])
+        assert np.corrcoef(local.ravel(), features[0].ravel())[0, 1] > 0.98
+        body = {"instances": [{"frames": b64(videos[0]), "frame_count": len(videos[0])}]}
+        reply = http(f"{server.url}/v1/models/cutline:predict", body)[1]
+        assert reply["predictions"][0]["caption"] == offline[0]
 
 
 def test_the_timeline_finds_a_join(packaged, real_clips, tmp_path):

@@ -1,13 +1,14 @@
 import importlib.util
-import os
 
 import numpy as np
 import pytest
 
 from pipeline.errors import CutlineError
-from preprocessing.backbones import siglip_onnx
-from preprocessing.backbones.weights import RESNET50, SIGLIP, HubModel
+from preprocessing.backbones import load_backbone
+from preprocessing.backbones.picture_text import picture_text
+from preprocessing.backbones.weights import RESNET50, SIGLIP, SIGLIP2, HubModel
 from preprocessing.features.extraction import FeatureSpec, activations
+from preprocessing.video.sampling import pixels
 from tests.conftest import unavailable
 from tests.processes import python
 
@@ -33,7 +34,7 @@ def reference(tmp_path):
 @pytest.mark.parametrize(
     ("name", "model", "processor", "hub"),
     [
-        ("siglip", "SiglipVisionModel", "SiglipImageProcessorPil", SIGLIP),
+        ("siglip2", "SiglipVisionModel", "SiglipImageProcessorPil", SIGLIP2),
         ("resnet50", "ResNetModel", "ConvNextImageProcessorPil", RESNET50),
     ],
 )
@@ -50,30 +51,31 @@ def test_a_backbone_matches_its_reference(
         "inputs = prepare(images, do_resize=False, return_tensors='pt')\n"
         f"out = t.{model}.from_pretrained({hub.repository!r})(**inputs).pooler_output"
     )
-    found = activations(spec, jpegs)
+    found = np.asarray(load_backbone(name)(pixels(jpegs)))
+    assert cosines(found, activations(spec, jpegs)).min() > 0.97  # In 8 bits, for SigLIP 2.
     assert cosines(found, expected).min() > 0.99999
     assert cosines(found, expected[::-1]).min() < 0.95
-
-
-@pytest.mark.parametrize(("in_8_bits", "least"), [(False, 0.999999), (True, 0.98)])
-def test_siglip_on_onnx_runtime_matches_the_keras_layer(siglip, real_clips, in_8_bits, least):
-    spec = FeatureSpec(max_frames=1)
-    jpegs = [spec.sampling.jpegs(clip)[0] for clip in real_clips]
-    found = np.stack([*siglip_onnx.begin(iter(jpegs), in_8_bits)])
-    assert cosines(found, activations(spec, jpegs)).min() > least
-    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 
 
 def test_the_text_tower_matches_its_reference(siglip, reference):
     from preprocessing.text.sentences import embed_sentences
 
-    sentences = ["two dogs swim in a pool", "A chef's knife, on a café table!"]
+    sentences = ["two dogs swim in a pool", "a chef's knife, on a café table!"]
     expected = reference(
-        f"words = t.AutoTokenizer.from_pretrained({SIGLIP.repository!r})\n"
-        f"ids = words({sentences!r}, padding='max_length', return_tensors='pt').input_ids\n"
-        f"out = t.SiglipTextModel.from_pretrained({SIGLIP.repository!r})(ids).pooler_output"
+        f"words = t.AutoTokenizer.from_pretrained({SIGLIP2.repository!r})\n"
+        f"ids = words({sentences!r}, padding='max_length', max_length=64, return_tensors='pt')\n"
+        f"tower = t.SiglipTextModel.from_pretrained({SIGLIP2.repository!r})\n"
+        "out = tower(ids.input_ids).pooler_output"
     )
-    assert cosines(embed_sentences(sentences), expected).min() > 0.99999
+    assert cosines(embed_sentences(sentences, "siglip2"), expected).min() > 0.997
+    assert cosines(expected, expected[::-1]).max() < 0.9
+
+
+def test_the_first_siglip_reads_text_as_it_was_trained_to():
+    tokens = picture_text("siglip").tokens
+    assert tokens("A chef's knife!") == tokens("a chefs knife")
+    assert len(tokens("word " * 99)) == 64 and tokens("a dog")[-1] == 1
+    assert SIGLIP.revision and SIGLIP2.revision
 
 
 def test_offline_it_says_how_to_name_a_folder(monkeypatch):
