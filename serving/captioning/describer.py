@@ -16,7 +16,7 @@ from preprocessing.runtime.gpu import has_gpu, naming_lack_of_memory
 from preprocessing.video import open_video
 from serving.captioning.described_scenes import described_parts
 from serving.captioning.engine import Engine, VideoPath
-from serving.captioning.results import Caption, Timeline
+from serving.captioning.results import Caption, Segment, Timeline
 from trainer.export.contract import Contract
 from trainer.export.describer import describer_contract, describer_identity
 from trainer.export.padding import Features, Frames, by_input
@@ -27,6 +27,9 @@ from trainer.models.describer.parts import Parts
 from trainer.models.describer.question import question_for
 
 MAX_BEAM = 16
+# The describer was right about this share of the videos used for tuning, so it is the better bet
+# against any caption of lower confidence.
+_ASK_BELOW = 0.75
 _ADVICE = "use --describer smolvlm2-256m"
 
 
@@ -124,8 +127,8 @@ class DescriberIfUnsure(Engine):
     def caption_many(self, videos: Iterable[VideoPath]) -> Iterator[Caption | VideoError]:
         paths = list(videos)
         for path, result in zip(paths, self._first.caption_many(paths), strict=True):
-            is_unsure = isinstance(result, Caption) and result.is_unsure
-            yield from self._describer.caption_many([path]) if is_unsure else [result]
+            asks = isinstance(result, Caption) and needs_describer(result)
+            yield from self._describer.caption_many([path]) if asks else [result]
 
     def timeline(
         self,
@@ -135,13 +138,13 @@ class DescriberIfUnsure(Engine):
         on_progress: Callable[[int, int], object] | None = None,
     ) -> Timeline:
         first = self._first.timeline(video, longest=longest, on_progress=on_progress)
-        unsure = [(part.start, part.end) for part in first.segments if part.caption.is_unsure]
+        unsure = [(part.start, part.end) for part in first.segments if needs_describer(part)]
         described = iter(described_parts(self._describer, open_video(Path(video)), unsure))
-        parts = tuple(next(described) if p.caption.is_unsure else p for p in first.segments)
+        parts = tuple(next(described) if needs_describer(p) else p for p in first.segments)
         if len(parts) == 1:
             return Timeline(parts[0].caption, parts)
-        is_unsure = first.caption.is_unsure
-        return Timeline(self._describer.caption(video) if is_unsure else first.caption, parts)
+        asks = needs_describer(first.caption)
+        return Timeline(self._describer.caption(video) if asks else first.caption, parts)
 
     # Frames that were sampled for the first model are too small for the describer.
     def from_frames(self, videos: Sequence[Frames]) -> list[Caption]:
@@ -152,6 +155,11 @@ class DescriberIfUnsure(Engine):
 
     def segment(self, frames: Frames) -> tuple[np.ndarray, np.ndarray]:
         return self._first.segment(frames)
+
+
+def needs_describer(result: Caption | Segment) -> bool:
+    """Whether `DescriberIfUnsure` would replace this result of its first model."""
+    return result.confidence is not None and result.confidence < _ASK_BELOW
 
 
 def _caption(answers: list[Answer]) -> Caption:

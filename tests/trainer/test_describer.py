@@ -97,7 +97,7 @@ def test_each_answer_of_a_shared_memory_has_the_probability_that_transformers_gi
         logits = reference([*prompt, *tokens[:-1]], FRAMES[:2])[len(prompt) - 1 :]
         each = tf.nn.log_softmax(logits).numpy()[np.arange(len(tokens)), tokens]
         assert score == pytest.approx(each.sum(), abs=1e-3)
-        assert confidence == pytest.approx(np.exp(each.mean()), abs=1e-3)
+        assert confidence == pytest.approx(np.exp(each.mean() / 3), abs=1e-3)
 
 
 def test_8_bit_parts_agree_with_float32_for_any_length(parts, monkeypatch):

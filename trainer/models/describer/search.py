@@ -10,6 +10,9 @@ from typing import Any, NamedTuple
 CHOICES = 16
 """How many of the likeliest next tokens are considered for each answer."""
 IMPOSSIBLE = -1e9
+# A true thing can be worded in many ways, so each is unlikely. With this root, the mean confidence
+# on the videos used for tuning is the share of their captions that are true.
+_ROOT = 3
 
 
 class Answers(NamedTuple):
@@ -76,5 +79,5 @@ def extended(
 
 
 def confidences(xp: ModuleType, answers: Answers) -> Any:
-    """The geometric mean of the probabilities of each answer's tokens."""
-    return xp.exp(answers.log_probabilities / answers.lengths)
+    """A root of the geometric mean of the probabilities of each answer's tokens."""
+    return xp.exp(answers.log_probabilities / answers.lengths / _ROOT)
