@@ -20,6 +20,9 @@ def film_strip(video: Path, segments: Sequence[Segment]) -> Figure:
     """Frames, cut where the segments meet, each segment's caption under it."""
     figure, strip, below = _frames(video, 0.9)
     duration = strip.get_xlim()[1]
+    start = open_video(video).start  # Segments count a player's seconds, which sound may begin.
+    strip.images[0].set_extent((start, start + duration, 0, 1))
+    strip.set_xlim(start, start + duration)
     for n, part in enumerate(segments):
         for axes in (strip, below) if n else ():
             axes.axvline(part.start, color=ACCENT, linewidth=3)

@@ -25,7 +25,7 @@ class ModelChangedError(CutlineError):
 
 class SignatureEngine(Engine):
     _contract: Contract | None = None
-    _described = 0
+    _described, _description = 0, ""
     _batch_limit = 256  # No server says what its limit is, so a refusal lowers this.
 
     @abstractmethod
@@ -38,7 +38,8 @@ class SignatureEngine(Engine):
 
     @property
     def identity(self) -> str:
-        return fingerprint([self.contract.to_json(), self._described])
+        _ = self.contract  # The whole description counts, also what the contract leaves out.
+        return fingerprint([self._description, self._described])
 
     def from_frames(self, videos: Sequence[Frames]) -> list[Caption]:
         return self._in_batches("serving_default", padded_frames, videos)
@@ -75,7 +76,8 @@ class SignatureEngine(Engine):
 
     def _describe(self) -> Contract:
         outputs, self._described = self.predict("describe", {"dummy": np.zeros(1, np.int32)})
-        self._contract = Contract.from_json(outputs["description"][0])
+        self._description = outputs["description"][0].decode()
+        self._contract = Contract.from_json(self._description)
         return self._contract
 
     def _predict(self, signature: str, inputs: Arrays) -> Arrays:

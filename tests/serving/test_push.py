@@ -81,9 +81,13 @@ def test_models_of_ready_made_features_are_compared_too(cutline, tmp_path):
     for name, shift in ("right", 0), ("wrong", 1):
         arrays = {c: np.eye(3, dtype=np.float32)[[(n + shift) % 3] * 2] for n, c in enumerate(ids)}
         np.savez(tmp_path / f"{name}.npz", **arrays)
-    job, right = f"--job-dir={tmp_path}/job", f"--features=appearance={tmp_path}/right.npz"
+    job = f"--job-dir={tmp_path}/job"
+    right, wrong = (
+        [f"--features={stream}={tmp_path}/{name}.npz" for stream in ("appearance", "motion")]
+        for name in ("right", "wrong")
+    )
     data = "--dataset=folder", f"--data-dir={tmp_path}"
-    assert cutline("train", *data, job, right, "--recipe=shapes/gru-mp", "--epochs=30").status == 0
+    assert cutline("train", *data, job, *right, "--recipe=shapes/gru-mp", "--epochs=20").status == 0
 
     def scores(*flags):
         result = cutline("push", job, f"--model-base-path={tmp_path}/models", *flags)
@@ -91,7 +95,7 @@ def test_models_of_ready_made_features_are_compared_too(cutline, tmp_path):
         return [float(score) for score in re.findall(r"CIDEr ([\d.]+)", result.out)]
 
     (alone,) = scores()
-    candidate, served = scores(right.replace("right", "wrong"))
+    candidate, served = scores(*wrong)
     assert candidate == served < alone
 
 

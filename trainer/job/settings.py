@@ -91,12 +91,16 @@ def _check_is_free(job_dir: Path) -> None:
         raise CutlineError(f"{job_dir}: is a file; --job-dir names a folder")
     if is_sealed(job_dir / _FILE):
         return
+    if next(storage.checkpoints(job_dir), None):
+        raise CutlineError(
+            f"{job_dir / _FILE}: missing, damaged or edited, so this job cannot go on; "
+            "choose a new --job-dir, and start it from this one with --init-from"
+        )
     for path in (job_dir / name for name in (*_FILES, *_FOLDERS)):
         if path.exists() and not (path.name in _FOLDERS and path.is_dir() and _is_empty(path)):
-            is_damaged = path.name == _FILE and next(storage.checkpoints(job_dir), None)
             raise CutlineError(
-                f"{path}: {'damaged or edited' if is_damaged else 'not written by Cutline'}, and "
-                "training would replace it; choose another --job-dir"
+                f"{path}: not part of a Cutline job, and training would replace it; "
+                "choose another --job-dir"
             )
 
 
