@@ -116,7 +116,7 @@ class Mixture:
     imagined: float = 0.2
     jitter: float = 0.4
     typicality: float = 2.0
-    epoch_share: float = 0.25
+    epoch_share: float = 1.0
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ DEFAULT = Recipe(
     architecture=Architecture(model="grounded", embedding=192, units=384, dropout=0.15),
     training=Training(epochs=10, batch=256, learning_rate=5e-3, monitor="loss"),
     decoding=Decoding(beam=16, max_words=20),
-    mixture=Mixture(),
+    mixture=Mixture(epoch_share=0.25),
 )
 PACKAGED = replace(
     DEFAULT,
@@ -24,12 +24,14 @@ PACKAGED = replace(
     training=replace(DEFAULT.training, min_count=10),
     decoding=replace(DEFAULT.decoding, max_words=13),
 )
-CAPTIONS_ONLY = replace(DEFAULT, name="captions-only", mixture=Mixture(pictures=False))
+CAPTIONS_ONLY = replace(
+    DEFAULT, name="captions-only", mixture=Mixture(pictures=False, epoch_share=0.25)
+)
 # Half of each batch rehearses what the model knew, so that it forgets little.
 FINE_TUNING = replace(
     DEFAULT,
     name="fine-tune",
     training=Training(epochs=10, batch=64, learning_rate=7e-4, monitor="loss", patience=2),
-    mixture=Mixture(epoch_share=1.0, imagined=0.0),
+    mixture=Mixture(imagined=0.0),
 )
 RECIPES = [DEFAULT, PACKAGED, CAPTIONS_ONLY]
