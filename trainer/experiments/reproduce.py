@@ -13,6 +13,7 @@ from preprocessing.datasets import Dataset
 from preprocessing.datasets.shapes.story import FACTS, facts_right
 from preprocessing.features.sources import FeatureSources
 from preprocessing.features.streams import network_identities, streams
+from trainer.config import Recipe
 from trainer.experiments.folds import held_out_captions, predictions, split
 from trainer.experiments.published import DEFAULTS, TABLES
 from trainer.job import settings, sources
@@ -24,6 +25,7 @@ from trainer.recipes import RECIPES
 log = logging.getLogger("cutline")
 FORMAT = Format("result", 1)
 _RESULT = "result.json"
+_SETTINGS_ADDED_SINCE = ("mixture", "training.head_start", "training.commonest")
 
 
 @dataclass
@@ -115,10 +117,9 @@ class Experiment:
         if row.name == "boundary-chunks":
             full = row.recipe.removesuffix("-chunks")
             request = replace(request, boundaries_from=self.job_dir(full, seed))
-        chosen = {**settings.of(request, request.resolved()), "data_dir": None}
-        if not chosen.get("mixture"):  # The first release's results were filed without it.
-            chosen.pop("mixture", None)
-        inputs = fingerprint([chosen, self._data, scorer.tokenizer])
+        inputs = fingerprint([_settings(request), self._data, scorer.tokenizer])
+        if _recipe(request) != request.resolved():
+            log.warning("warning: %s: has release 0.1.0's recipe, unlike any new row", job_dir)
         result = _read(job_dir / _RESULT)
         if result.get("inputs") != inputs or _is_of_other_networks(result, request):
             if not train:
@@ -148,9 +149,25 @@ class Experiment:
         return {"scores": scores, "by_clip": scorer.cider_by_clip(said, references)}
 
 
+def _settings(request: Request) -> dict[str, Any]:
+    """What a result is filed under, such that one made by the first release still stands."""
+    chosen = {**settings.of(request, _recipe(request)), "data_dir": None}
+    return {
+        key: value for key, value in chosen.items() if value or key not in _SETTINGS_ADDED_SINCE
+    }
+
+
+def _recipe(request: Request) -> Recipe:
+    """A job that the first release began goes on with that release's recipe."""
+    job_dir = request.job_dir
+    assert job_dir is not None
+    is_old = settings.is_job(job_dir) and "training.head_start" not in settings.read(job_dir)
+    return request.resolved(released=is_old)
+
+
 def _networks(request: Request) -> dict[str, Any]:
     given = FeatureSources.open(dict(request.features))
-    return network_identities(given.applied(request.resolved().features))
+    return network_identities(given.applied(_recipe(request).features))
 
 
 def _is_of_other_networks(result: dict[str, Any], request: Request) -> bool:

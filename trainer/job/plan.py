@@ -16,7 +16,7 @@ from trainer.job import requirements, settings, sources
 from trainer.job.request import Request
 from trainer.models import KINDS
 
-_FINE_TUNING_STEPS, _NEARLY_ALL = 200, 0.95
+_FEWEST_STEPS, _NEARLY_ALL = 200, 0.95
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,8 @@ def plan(request: Request, dataset: Dataset | None = None) -> Plan:
         )
     if request.init_from and not request.epochs and not from_captions:
         recipe = _long_enough(recipe, usable or dataset.split("train"))
+    elif recipe.training.head_start and not request.epochs:  # These recipes have few epochs.
+        recipe = _long_enough(recipe, dataset.split("train") if mixes or not usable else usable)
     # The mean frame is taken from excluded clips too: it is their captions that stay unseen.
     filmed = whole if recipe.stand_ins else dataset
     return Plan(request, recipe, job_dir, chosen, dataset, filmed, others, given, mixes)
@@ -94,5 +96,6 @@ def _mixes(request: Request, recipe: Recipe, filmed: int, clips: int) -> bool:
 def _long_enough(recipe: Recipe, clips: Sequence[Clip]) -> Recipe:
     """A handful of captions makes an epoch of one step, and a new word takes many."""
     captions = sum(len(clip.captions) for clip in clips)
-    epochs = max(4, min(100, _FINE_TUNING_STEPS * recipe.training.batch // captions))
+    least = min(4, recipe.training.epochs)
+    epochs = max(least, min(100, _FEWEST_STEPS * recipe.training.batch // max(1, captions)))
     return replace(recipe, training=replace(recipe.training, epochs=epochs, patience=epochs))

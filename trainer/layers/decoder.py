@@ -3,8 +3,10 @@
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
+from preprocessing.text.vocabulary import PAD, SPECIALS, START
 from trainer.layers.configured import Configured
 from trainer.layers.gru import Gru
 from trainer.layers.sequences import blank
@@ -73,6 +75,19 @@ class Decoder(Configured):
         self.word_bias = self.add_weight((words,), "zeros", name="word_bias")
         self.hints = keras.layers.Dense(units, use_bias=False) if hinted else None
         self.trust = self.add_weight((), "ones", name="trust") if hinted else None
+
+    def take_head_start(self) -> None:
+        """Before training: makes common words likely, and word vectors large enough to count.
+
+        From the papers' own start, the quickest way to learn how common each word is runs through
+        the video vector, which saturates, and the model then ignores the video for many epochs.
+        """
+        ranks = np.arange(1, self.word_bias.shape[0] - len(SPECIALS) + 1)  # Commonest first.
+        bias = np.concatenate([np.zeros(len(SPECIALS)), -np.log(ranks)])  # Zipf's law.
+        bias[[PAD, START]] = -10
+        self.word_bias.assign(bias)
+        if not self.narrow:  # A tied embedding is scaled up as it is read.
+            self.embedding.assign(keras.random.normal(self.embedding.shape, stddev=0.5))
 
     def start(self, encoding: Context, copies: int) -> tuple[Context, list[Any]]:
         """What stays fixed through a sentence, and the first states, for `copies` of each video."""

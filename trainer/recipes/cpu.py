@@ -1,23 +1,71 @@
-"""Small models on eight SigLIP frames, for any dataset on any machine.
+"""The default recipes: small models on eight SigLIP 2 frames, for any dataset on any machine.
 
 python -m trainer.task --dataset=msvd --model=boundary
+
+TBD
 """
 
 from dataclasses import replace
 
 from preprocessing.features.specification import FeatureSpec
-from trainer.config import Architecture, Recipe, Training
+from trainer.config import Architecture, Decoding, Mixture, Recipe, Training
 from trainer.models import BASELINES
 
-_FEATURES = FeatureSpec("siglip", max_frames=8)
-_TRAINING = Training(epochs=20, min_count=1)
+FEATURES = FeatureSpec(backbone="siglip2", max_frames=8)
+# A hundred validation clips judge an epoch steadily by the loss, but not by CIDEr.
+TRAINING = Training(
+    epochs=4,
+    batch=128,
+    learning_rate=8e-3,
+    monitor="loss",
+    patience=3,
+    buckets=True,
+    head_start=True,
+    commonest=1200,
+)
+BOUNDARY = Recipe(
+    name="cpu/boundary",
+    features=FEATURES,
+    architecture=Architecture(model="boundary", embedding=96, units=128, dropout=0.3),
+    training=TRAINING,
+    decoding=Decoding(beam=5, length_penalty=1.0, consensus=32),
+    mixture=Mixture(),
+)
+GRU_EVE = replace(
+    BOUNDARY,
+    name="cpu/gru-eve",
+    # The means of the video, its halves and its quarters. A small projection has room for no more.
+    features=replace(FEATURES, coefficients=1),
+    architecture=Architecture(model="gru-eve", embedding=96, units=256, dropout=0.3),
+)
+HYBRID = Recipe(
+    name="cpu/hybrid",
+    features=FEATURES,
+    architecture=Architecture(
+        model="hybrid",
+        embedding=192,
+        units=256,
+        layers=2,
+        dropout=0.3,
+        parts=("segments", "attention", "fourier"),
+    ),
+    training=Training(epochs=20),
+)
+
+
+def _baseline(full: Recipe, model: str) -> Recipe:
+    return replace(
+        full,
+        name=f"cpu/{model}",
+        features=replace(full.features, cuts=model == "boundary-shots"),
+        architecture=replace(full.architecture, model=model),
+    )
+
 
 RECIPES = [
-    Recipe(f"cpu/{sizes.model}", replace(_FEATURES, cuts="shots" in sizes.model), sizes, _TRAINING)
-    for sizes in (
-        *(Architecture(m, embedding=256, units=256, dropout=0.3) for m in ("boundary", *BASELINES)),
-        Architecture("gru-eve", embedding=192, units=384, layers=2, dropout=0.3),
-        Architecture("gru-mp", embedding=192, units=384, layers=2, dropout=0.3),
-        Architecture("hybrid", 192, 256, 2, 0.3, parts=("segments", "attention", "fourier")),
-    )
+    BOUNDARY,
+    *(_baseline(BOUNDARY, model) for model in BASELINES),
+    GRU_EVE,
+    _baseline(GRU_EVE, "gru-mp"),
+    HYBRID,
 ]

@@ -22,6 +22,12 @@ def departures(recipe: Recipe) -> list[str]:
     ]
     if (shared := recipe.training.captions_per_video) > 1:
         found.append(f"up to {shared} captions of a video share a batch")
+    if recipe.training.head_start:
+        found.append("the decoder starts with common words likely, and larger word vectors")
+    if most := recipe.training.commonest:
+        found.append(f"the vocabulary is the {most} commonest words")
+    if samples := recipe.decoding.consensus:
+        found.append(f"{samples} sampled sentences vote among the beam's")
     if recipe.training.buckets:
         found.append("a batch holds captions and videos of like length")
     if recipe.features.cuts:

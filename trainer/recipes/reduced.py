@@ -7,27 +7,26 @@ docs/papers.md says what stands in for what.
 
 from dataclasses import replace
 
-from preprocessing.features.specification import FeatureSpec
-from trainer.config import Architecture, Decoding, Recipe, Training
-from trainer.recipes import shapes
+from trainer.config import Architecture, Decoding, Recipe
+from trainer.recipes import cpu, shapes
 from trainer.recipes.paper import rows
 
-_SEEN = FeatureSpec("siglip", max_frames=8, motion="differences")
-_TRAINING = Training(epochs=12, learning_rate=1e-2, min_count=3, patience=12, buckets=True)
+_SEEN = replace(cpu.FEATURES, motion="differences")
+_TRAINING = replace(cpu.TRAINING, epochs=3)
 _REAL = rows(
     Recipe(
-        "reduced/boundary",
-        _SEEN,
-        Architecture("boundary", embedding=64, units=128, dropout=0.3),
-        _TRAINING,
-        Decoding(beam=1),
+        name="reduced/boundary",
+        features=_SEEN,
+        architecture=Architecture(model="boundary", embedding=64, units=128, dropout=0.3),
+        training=_TRAINING,
+        decoding=Decoding(beam=1),
     ),
     Recipe(
-        "reduced/gru-eve",
-        replace(_SEEN, objects="detr", actions="siglip"),
-        Architecture("gru-eve", embedding=64, units=128, layers=2, dropout=0.3),
-        replace(_TRAINING, captions_per_video=1),
-        Decoding(beam=1),
+        name="reduced/gru-eve",
+        features=replace(_SEEN, objects="detr", actions="siglip"),
+        architecture=Architecture(model="gru-eve", embedding=64, units=128, layers=2, dropout=0.3),
+        training=_TRAINING,
+        decoding=Decoding(beam=1),
     ),
 )
 
