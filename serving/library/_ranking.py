@@ -33,7 +33,7 @@ class Weights:
     focus: float = 20.0
     hubness: float = 0.6
     nearest: int = 16
-    caption: float = 0.0
+    caption: float = 0.02
     correction: float = 0.15
 
 
