@@ -96,7 +96,8 @@ def load(
     if not describer_if_unsure and (job_dir is not None or features or fast):
         raise CutlineError("--job-dir, --features and --fast are not for the describer; drop them")
 
-    from serving.captioning.describer import DEFAULT, Describer, DescriberIfUnsure
+    from serving.captioning.describer import Describer, DescriberIfUnsure
+    from trainer.models.describer.checkpoint import DEFAULT
 
     name = DEFAULT if describer is True or not describer else describer
     slow = Describer(name, detail=detail, prompt=prompt, beam=beam, n_best=n_best, precise=precise)

@@ -71,7 +71,7 @@ class Describer(Engine):
         return describer_contract(self._checkpoint, self._question)
 
     @functools.cached_property
-    def identity(self) -> str:  # type: ignore[override]
+    def identity(self) -> str:
         return fingerprint([describer_identity(self._checkpoint, self._question), self._in_8_bits])
 
     def caption_many(self, videos: Iterable[VideoPath]) -> Iterator[Caption | VideoError]:

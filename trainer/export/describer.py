@@ -31,11 +31,12 @@ def describer_identity(checkpoint: Checkpoint, question: Question) -> str:
 
 def export_describer(checkpoint: Checkpoint, question: Question) -> Path:
     """The export's folder. It is in the cache, and is made on first use."""
-    checkpoint.check_memory(in_8_bits=False)
+    checkpoint.check_memory()
     identity = describer_identity(checkpoint, question)
     target = cache_home() / "exports" / identity / "1"
     with locked(target.parent, wait=True):
         if not FORMAT.current(target, identity):
+            checkpoint.check_memory(to_export=True)
             log.info("Exporting to %s", target)
             with FORMAT.write(target, {"inputs": identity}) as draft:
                 _write(checkpoint, question, draft)

@@ -43,8 +43,9 @@ class Chat:
             raise CutlineError(f"{path}: not a whole tokenizer; fetch it again") from error
         # So that "<image>" in a user's prompt stays seven characters.
         self._tokenizer.encode_special_tokens = True
-        self._marks = {mark: self._tokenizer.token_to_id(mark) for mark in _MARKS}
-        if None in self._marks.values():
+        found = self._tokenizer.get_added_tokens_decoder()
+        self._marks = {token.content: n for n, token in found.items()}
+        if not self._marks.keys() >= {*_MARKS}:
             raise CutlineError(f"{path}: not the tokenizer of a SmolVLM2")
         self.image: int = self._marks[_IMAGE]
         self.end: int = self._marks[_END]
@@ -69,15 +70,14 @@ class Chat:
         printed = [*range(33, 127), *range(161, 173), *range(174, 256)]
         others = dict(enumerate(sorted({*range(256)} - {*printed}), 256))
         spellings = [b""] * self._tokenizer.get_vocab_size()
-        marks = self._tokenizer.get_added_tokens_decoder()
         for token, n in self._tokenizer.get_vocab().items():
-            if n not in marks:
+            if token not in self._marks:
                 spellings[n] = token.translate(others).encode("latin-1")
         return spellings
 
     def endings(self, question: Question) -> np.ndarray:
         """For each token, whether an answer ends with it."""
-        endings = self._sentence_endings.copy() & question.is_caption
+        endings: np.ndarray = self._sentence_endings & question.is_caption
         endings[self.end] = True
         return endings
 

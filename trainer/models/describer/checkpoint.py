@@ -30,7 +30,8 @@ DESCRIBERS = {
     ),
 }
 _TOWER_HEAD_WIDTH = 64
-_MEMORY_IN_8_BITS, _MEMORY_IN_FLOAT32 = 0.8, 1.8  # As multiples of the weights' size.
+# As multiples of the weights' size.
+_MEMORY_IN_8_BITS, _MEMORY_IN_FLOAT32, _MEMORY_TO_EXPORT = 0.8, 1.8, 2.8
 
 
 @dataclass(frozen=True)
@@ -93,10 +94,11 @@ class Checkpoint:
     def digest(self) -> str:
         return self.files.digest()
 
-    def check_memory(self, in_8_bits: bool) -> None:
+    def check_memory(self, in_8_bits: bool = False, to_export: bool = False) -> None:
         """Refuses, before any download, to start what the system would kill."""
         weights = self.files.megabytes or self.files.file("model.safetensors").stat().st_size / 1e6
-        needed = weights * (_MEMORY_IN_8_BITS if in_8_bits else _MEMORY_IN_FLOAT32) / 1000
+        to_run = _MEMORY_IN_8_BITS if in_8_bits else _MEMORY_IN_FLOAT32
+        needed = weights * (_MEMORY_TO_EXPORT if to_export else to_run) / 1000
         free = psutil.virtual_memory().available / 1e9
         if free < needed:
             smaller = ", or use --describer smolvlm2-256m" if self.name == DEFAULT else ""
