@@ -80,15 +80,14 @@ def row(name: str, tallies: list[np.ndarray], is_hard: bool) -> str:
     return f"| {name} | {hits + missed} | {hits} | {false} | {f1} | {on_frame} |"
 
 
-def score(engine: Engine, videos: list[Path], with_peer: bool = True) -> None:
+def score(engine: Engine, videos: list[Path]) -> None:
     tallies: dict[tuple[str, str, str], list[np.ndarray]] = {}
     for path in videos:
         truth = json.loads(path.with_suffix(".json").read_text())
         # The frame that a player shows when it is sent to a scene's start.
         found = {"Cutline": [int(s.start * truth["rate"] + 1e-6) for s in scenes(engine, path)]}
-        if with_peer:
-            peer = scenedetect.detect(str(path), scenedetect.ContentDetector())
-            found["PySceneDetect"] = [start.frame_num for start, _ in peer]
+        peer = scenedetect.detect(str(path), scenedetect.ContentDetector())
+        found["PySceneDetect"] = [start.frame_num for start, _ in peer]
         for detector, starts in found.items():
             own = tally(starts[1:], truth["joins"], truth["rate"])
             for source in truth["source"], "both":

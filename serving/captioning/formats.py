@@ -51,8 +51,10 @@ def csv_row(cells: Iterable[str | float | None]) -> str:
     safe = [csv_cell(cell) if isinstance(cell, str) else cell for cell in cells]
     # Spreadsheets in much of Europe also split at a semicolon, unless it is in quotes.
     may_split = any(isinstance(cell, str) and {";", "\t", "\r"} & {*cell} for cell in safe)
-    line, quoting = io.StringIO(), csv.QUOTE_NONNUMERIC if may_split else csv.QUOTE_MINIMAL
-    csv.writer(line, quoting=quoting, lineterminator="\n").writerow(safe)
+    line = io.StringIO()
+    csv.writer(
+        line, quoting=csv.QUOTE_NONNUMERIC if may_split else csv.QUOTE_MINIMAL, lineterminator="\n"
+    ).writerow(safe)
     return line.getvalue()
 
 
