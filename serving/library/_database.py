@@ -17,7 +17,8 @@ _SECONDS_TO_WAIT = 60
 # A video is a file's contents, so a file that is moved or copied needs only a row of `files`.
 # A scene's number is never used again: a reader keeps up by loading the numbers above its last.
 # The journal is SQLite's default, since a write-ahead log works neither on a network drive nor
-# in a folder that is read-only.
+# in a folder that is read-only. Words have a plain table: TensorFlow brings a SQLite without FTS5,
+# and Python uses that one in any process that imported TensorFlow first.
 _SCHEMA = f"""
 PRAGMA page_size = 16384;
 PRAGMA auto_vacuum = FULL;
@@ -41,14 +42,10 @@ CREATE TABLE frames (
 CREATE INDEX files_of_video ON files (video);
 CREATE INDEX scenes_of_video ON scenes (video, start);
 CREATE INDEX corrections ON scenes (id) WHERE corrected;
-
-CREATE VIRTUAL TABLE words USING fts5 (caption, tokenize = porter);
-CREATE TRIGGER scene_added AFTER INSERT ON scenes
-    BEGIN INSERT INTO words (rowid, caption) VALUES (new.id, new.caption); END;
-CREATE TRIGGER scene_corrected AFTER UPDATE ON scenes
-    BEGIN UPDATE words SET caption = new.caption WHERE rowid = new.id; END;
-CREATE TRIGGER scene_removed AFTER DELETE ON scenes
-    BEGIN DELETE FROM words WHERE rowid = old.id; END;
+CREATE TABLE words (
+    word TEXT, scene INTEGER REFERENCES scenes ON DELETE CASCADE, PRIMARY KEY (word, scene)
+) WITHOUT ROWID;
+CREATE INDEX words_of_scene ON words (scene);
 COMMIT;
 """
 

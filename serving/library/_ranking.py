@@ -1,7 +1,6 @@
 """Which scenes fit a query: their mean vectors make a shortlist, and then their frames decide."""
 
 import functools
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,10 +11,10 @@ import numpy as np
 from serving.library._means import Means
 from serving.library._store import Store, StoredScene
 from serving.library._vectors import unit
+from serving.library._words import key_words
 
 BANK = Path(__file__).with_name("query_bank.npy")
 _SHORTLIST, _CONTEXT_SECONDS, _MOST_WORDS = 150, 10.0, 32
-_FILLERS = {"a", "an", "and", "are", "at", "in", "is", "of", "on", "s", "the", "to", "with"}
 
 
 @dataclass(frozen=True)
@@ -67,9 +66,8 @@ class TextQuery:
 
     def by_words(self, store: Store, means: Means) -> np.ndarray:
         """By the share of the text's words that a caption has, the rarer ones counting more."""
-        words = [word for word in re.findall(r"[^\W_]+", self.text.lower()) if word not in _FILLERS]
         held, total = np.zeros(len(means.scenes), np.float32), 1e-9
-        for word in [*dict.fromkeys(words)][:_MOST_WORDS]:
+        for word in key_words(self.text)[:_MOST_WORDS]:
             scenes = store.saying(word)
             rarity = np.log1p(len(held) / (1 + len(scenes)))
             held += rarity * means.among(scenes)

@@ -12,6 +12,7 @@ import numpy as np
 
 from serving.library import _database
 from serving.library._vectors import unit
+from serving.library._words import key_words
 
 _ROWS_AT_ONCE = 8192
 
@@ -113,6 +114,7 @@ class Store:
                     "INSERT INTO scenes (video, start, end, caption) VALUES (?, ?, ?, ?)",
                     [video, scene.start, scene.end, scene.caption],
                 ).lastrowid
+                _file_words(sql, number, scene.caption)
                 mean = unit(scene.vectors.mean(0, np.float32))
                 sql.execute("INSERT INTO means VALUES (?, ?)", [number, _halves(mean)])
                 times = scene.times.astype("<f8").tobytes()
@@ -169,9 +171,8 @@ class Store:
     # Captions.
 
     def saying(self, word: str) -> np.ndarray:
-        """The scenes whose caption has some form of the word. In quotes, it is no operator."""
-        quoted = '"' + word.replace('"', '""') + '"'
-        return self._numbers("SELECT rowid AS id FROM words WHERE words MATCH ?", quoted)
+        """The scenes whose caption has one of the words that `key_words` gives."""
+        return self._numbers("SELECT scene AS id FROM words WHERE word = ?", word)
 
     def corrected(self) -> np.ndarray:
         return self._numbers("SELECT id FROM scenes WHERE corrected")
@@ -180,7 +181,9 @@ class Store:
         """Says whether there is such a scene."""
         query = "UPDATE scenes SET caption = ?, corrected = 1 WHERE id = ?"
         with self.transaction(to_write=True) as sql:
-            return sql.execute(query, [caption, scene]).rowcount > 0
+            if exists := sql.execute(query, [caption, scene]).rowcount > 0:
+                _file_words(sql, scene, caption)
+        return exists
 
     def corrections(self) -> list[tuple[Path, float, float, str]]:
         rows = self._rows(
@@ -197,6 +200,11 @@ class Store:
         # One text is several times as fast as a hundred thousand rows.
         ((listed,),) = self._rows(f"SELECT group_concat(id) FROM ({query})", *values)
         return np.fromstring(listed or "", np.int64, sep=",")
+
+
+def _file_words(sql: sqlite3.Connection, scene: int | None, caption: str) -> None:
+    sql.execute("DELETE FROM words WHERE scene = ?", [scene])
+    sql.executemany("INSERT INTO words VALUES (?, ?)", [(w, scene) for w in key_words(caption)])
 
 
 def _stamps(rows: Sequence[tuple[Any, ...]]) -> dict[Path, Stamp]:

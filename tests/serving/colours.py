@@ -51,7 +51,7 @@ class Model(SignatureEngine):
     def predict(self, signature, inputs):
         self.calls.append(signature)
         if signature == "describe":
-            return {"description": [self.described.to_json()]}, 1
+            return {"description": [self.described.to_json().encode()]}, 1
         if signature == "from_features":
             seen = inputs["appearance"]
         else:

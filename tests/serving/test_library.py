@@ -16,6 +16,7 @@ from pipeline.locks import locked
 from serving.library import _database, _ranking
 from serving.library._store import Stamp, Store, StoredScene
 from serving.library._vectors import unit
+from serving.library._words import key_words
 from serving.library.searching import Catalogue
 from tests.conftest import ROOT
 from tests.serving.colours import COLOURS, WIDTH, Model, Towers, film
@@ -249,6 +250,11 @@ def test_other_weights_a_newer_format_and_damage_are_named(cutline, videos, inde
     cutline("search", "red", "--index", index).refused(file, "format 99", "upgrade")
     file.write_bytes(whole[: len(whole) // 2])
     cutline("search", "red", "--index", index).refused(file, "damaged")
+
+
+def test_a_caption_and_a_text_meet_in_their_key_words():
+    assert key_words("The DOGS are riding Anna's horses") == ["dog", "rid", "anna", "hors"]
+    assert key_words("a dog rides a horse, a horse") == ["dog", "rid", "hors"]
 
 
 def test_searching_imports_no_framework():
