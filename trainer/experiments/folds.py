@@ -78,7 +78,7 @@ class _QuickScorer(Scorer):
         self.tokenizer = "plain"
 
     def scores(self, predictions: Mapping[str, str], references: Captions) -> dict[str, Any]:
-        found = {**dict.fromkeys(METRICS), "clips": len(predictions), "tokenizer": self.tokenizer}
+        found: dict[str, Any] = dict.fromkeys(METRICS)
         if predictions:
             cider = Cider(
                 [[normalise(c).split() for c in references[clip]] for clip in predictions]
@@ -88,7 +88,7 @@ class _QuickScorer(Scorer):
                 for n, text in enumerate(predictions.values())
             ]
             found["CIDEr"] = sum(each) / len(each)
-        return found
+        return {**found, "clips": len(predictions), "tokenizer": self.tokenizer}
 
 
 def _dealt(dataset: str, clips: Sequence[Clip], count: int) -> list[set[str]]:

@@ -2,7 +2,8 @@
 
 cutline reproduce gru-eve --dataset=msvd --size=reduced
 
-docs/papers.md says what stands in for what.
+A run takes about a CPU minute on 500 videos whose features are cached. docs/papers.md says what
+stands in for what, and docs/results.md what the rows score.
 """
 
 from dataclasses import replace
