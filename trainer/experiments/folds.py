@@ -45,7 +45,7 @@ def split(dataset: Dataset, count: int) -> list[Dataset]:
 
 def held_out_captions(request: Request, folds: Sequence[Dataset]) -> dict[str, str]:
     """Trains on each fold, in a job inside the request's, and pools their test captions by clip."""
-    said = {}
+    said: dict[str, str] = {}
     for number, fold in enumerate(folds, 1):
         assert request.job_dir is not None
         job_dir, teacher = request.job_dir / f"fold-{number}", request.boundaries_from
