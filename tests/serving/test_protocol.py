@@ -80,7 +80,8 @@ def code_of(call, *arguments, **options):
 
 def test_a_reply_names_its_version_and_fills_the_typed_fields(predict):
     reply = predict()
-    assert set(reply.outputs) == {"caption", "score", "alternatives", "alternative_scores"}
+    first_release = {"caption", "score", "alternatives", "alternative_scores"}
+    assert set(reply.outputs) == {*first_release, "confidence"}
     assert (reply.model_spec.name, reply.model_spec.signature_name) == (
         "cutline",
         "serving_default",
