@@ -1,6 +1,7 @@
 """File to sentence with the describer, against `transformers` on PyTorch at its fastest type.
 
-Both read the same frames and prompt. The peer searches greedily, which is less work than our beam.
+Both read the same frames and prompt. The peer searches greedily, which is less work for each token
+than our beam, but writes longer sentences.
 """
 
 import argparse
