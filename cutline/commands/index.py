@@ -20,13 +20,13 @@ def run(flags: argparse.Namespace) -> int:
     model = cutline.load(flags.job_dir) if flags.job_dir else None
     report = cutline.index(flags.folder, flags.index, target=flags.target, model=model)
     counts = {
-        "added": report.added,
-        "moved or copied": report.recognised,
-        "unchanged": report.unchanged,
-        "gone": report.removed,
-        "failed": report.failed,
+        "added": len(report.added),
+        "moved or copied": len(report.recognised),
+        "unchanged": len(report.unchanged),
+        "gone": len(report.removed),
+        "failed": len(report.failed),
     }
-    said = ", ".join(f"{len(files):,} {what}" for what, files in counts.items() if files)
+    said = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
     print(f"{one_line(report.index)}: {said or 'nothing to do'}")
     for failure in report.failed:
         log.error("error: %s", one_line(failure))

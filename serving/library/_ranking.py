@@ -73,7 +73,9 @@ class TextQuery:
             held += rarity * means.among(scenes)
             total += rarity
         is_corrected = means.among(store.corrected())
-        return held / total * np.where(is_corrected, self.weights.correction, self.weights.caption)
+        worth = np.where(is_corrected, self.weights.correction, self.weights.caption)
+        gains: np.ndarray = worth * held / total
+        return gains
 
     def closely(self, runs: Sequence[np.ndarray]) -> np.ndarray:
         pooled = unit(np.stack([self._attention(frames) @ frames for frames in runs]))
@@ -114,7 +116,7 @@ def best(query: Query, store: Store, means: Means, top: int) -> list[Found]:
     """The `top` scenes, best first."""
     gains = query.by_words(store, means)
     rough = np.where(means.absent, -np.inf, query.roughly(means) + gains)
-    count = min(max(_SHORTLIST, top), np.count_nonzero(~means.absent))
+    count = min(max(_SHORTLIST, top), int(np.count_nonzero(~means.absent)))
     if not count:
         return []
     rows = np.argpartition(-rough, count - 1)[:count]
