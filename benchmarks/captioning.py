@@ -85,11 +85,11 @@ _DECODING = """
 import time, numpy, cutline, tensorflow
 from trainer.export.saved_model import export_packaged
 model = tensorflow.saved_model.load(export_packaged())
-batch = numpy.load({features!r}), numpy.full(32, 8, "int32")
-model.from_features(*batch)
+batch = dict(appearance=numpy.load({features!r}), appearance_count=numpy.full(32, 8, "int32"))
+model.from_features(batch)
 began, calls = time.perf_counter(), 0
 while time.perf_counter() < began + 8:
-    model.from_features(*batch)
+    model.from_features(batch)
     calls += 1
 print(32 * calls / (time.perf_counter() - began))
 """

@@ -3,8 +3,8 @@
 everyday: FOLDER has the files of describer_videos.tsv, under the names in its first column. A
     caption that the table has not judged is printed, to be judged from the video and added.
 scores: FOLDER has MSR-VTT's annotations and videos. The first 100 development videos are scored.
-teaching: the same FOLDER. The packaged model is fine-tuned on `cutline label`'s captions of some
-    videos of one category, and compared with the describer on the category's other videos.
+teaching: FOLDER has videos or pictures of one subject. The packaged model is fine-tuned on
+    `cutline label`'s captions of half of them, and compared with the describer on the rest.
 """
 
 import argparse
@@ -23,7 +23,6 @@ from trainer.metrics.coco import describe
 
 VIDEOS = Path(__file__).with_name("describer_videos.tsv")
 JUDGEMENTS = Path(__file__).with_name("describer_judgements.tsv")
-_VEHICLES, _HELD_OUT, _TAUGHT = 9, 16, 32
 
 
 def cutline(*arguments: object) -> None:
@@ -67,10 +66,8 @@ def scores(folder: Path, work: Path) -> None:
 
 
 def teaching(folder: Path, work: Path) -> None:
-    listed = json.loads((folder / "test_videodatainfo.json").read_bytes())["videos"]
-    every = (folder / f"videos/{v['video_id']}.mp4" for v in listed if v["category"] == _VEHICLES)
-    videos = sorted(path for path in every if path.exists())[: _HELD_OUT + _TAUGHT]
-    for part, own in {"held-out": videos[:_HELD_OUT], "taught": videos[_HELD_OUT:]}.items():
+    videos = sorted(path for path in folder.iterdir() if path.is_file())
+    for part, own in {"held-out": videos[1::2], "taught": videos[::2]}.items():
         (work / part / "videos").mkdir(parents=True, exist_ok=True)
         for video in own:
             shutil.copy2(video, work / part / "videos")
@@ -89,8 +86,6 @@ def teaching(folder: Path, work: Path) -> None:
         "fine-tuned": captions(paths, work / "after.jsonl", job),
     }
     clips.compare(systems)
-    print("Against the crowd's captions of the same videos")
-    RealClips(load_dataset("msrvtt", folder), set(clips.videos)).compare(systems)
 
 
 def _table(path: Path) -> list[dict[str, str]]:

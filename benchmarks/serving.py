@@ -18,6 +18,7 @@ from preprocessing.features.extraction import extract
 from serving.captioning.engine import padded
 from serving.rollout import base_path
 from serving.server.background import BackgroundServer
+from trainer.export.padding import padded_frames
 from trainer.export.saved_model import export_job, export_packaged
 
 
@@ -29,11 +30,13 @@ def parity(job_dir: Path | None, export: Path, videos: list[Path]) -> None:
     offline = [engine.from_features([video])[0] for video in features]
     jpegs = [engine.contract.sampling.jpegs(video) for video in videos]
     loaded = tf.saved_model.load(export)
-    seen = [loaded.segment([frames], [len(frames)]) for frames in jpegs]
+    seen = [loaded.segment(padded_frames([frames])) for frames in jpegs]
     error = max(np.abs(s["appearance"][0] - f).max() for s, f in zip(seen, features, strict=True))
     routes = {
         "SavedModel, alone": [
-            loaded.from_features(s["appearance"], s["appearance_count"])["caption"][0]
+            loaded.from_features({n: s[n] for n in ("appearance", "appearance_count")})["caption"][
+                0
+            ]
             .numpy()
             .decode()
             for s in seen
@@ -62,11 +65,11 @@ def batching(job_dir: Path | None, export: Path, videos: list[Path]) -> None:
 
     spec = cutline.load(job_dir).model.features
     features = [extract(spec, video) for video in videos[:32]]
-    loaded, batch = tf.saved_model.load(export), tuple(padded(features).values())
-    expected = loaded.from_features(*batch)["caption"].numpy()
+    loaded, batch = tf.saved_model.load(export), padded(features)
+    expected = loaded.from_features(batch)["caption"].numpy()
     began, calls = time.perf_counter(), 0
     while time.perf_counter() < began + 8:
-        loaded.from_features(*batch)
+        loaded.from_features(batch)
         calls += 1
     direct = 32 * calls / (time.perf_counter() - began)
     print("| path | videos/s | of direct | p50 ms | p99 ms |\n|---|---|---|---|---|")

@@ -1,6 +1,7 @@
 import functools
 import os
 from dataclasses import replace
+from unittest import mock
 
 import keras
 import numpy as np
@@ -22,11 +23,17 @@ from trainer.training.objective import Objective
 WORDS = Vocabulary([*SPECIALS, *"abcdefgh"])
 
 
+def small_recipe(name):
+    """The grounded model has no recipe for shapes, whose backbones read no text."""
+    recipe = RECIPES[f"shapes/{'hybrid' if name == 'grounded' else name}"]
+    return replace(recipe, architecture=replace(recipe.architecture, model=name))
+
+
 @functools.cache
 def untrained(name):
     keras.utils.set_random_seed(0)
-    recipe = RECIPES[f"shapes/{name}"]
-    sizes = replace(recipe.architecture, memories=5 * (name == "hybrid"))
+    recipe = small_recipe(name)
+    sizes = replace(recipe.architecture, memories=5 * (name in ("hybrid", "grounded")))
     model = Captioner(
         sizes, recipe.features, WORDS, Decoding(3, 6, consensus=4 * (name == "hybrid"))
     )
@@ -62,9 +69,11 @@ def test_padding_and_neighbours_change_nothing(name, counts):
 def test_step_by_step_decoding_scores_as_training_does(name):
     model = untrained(name)[0]
     inputs = padded([video(model, 5, np.random.default_rng(0))])
-    sentences, scores = model.search(inputs, Decoding(2, 6, length_penalty=0))
+    unjudged = mock.Mock(side_effect=lambda encoding, sentences, scores, repeats: (scores, scores))
+    with mock.patch("trainer.models.grounded.GroundedEncoder.judged", unjudged):
+        sentences, scores = model.search(inputs, Decoding(2, 6, length_penalty=0))
     tokens = WORDS.encode([WORDS.decode(np.asarray(sentences[0, 0]))], 6)
-    objective = Objective(model, RECIPES[f"shapes/{name}"].training)
+    objective = Objective(model, small_recipe(name).training)
     loss = objective({**inputs, "tokens": np.stack([tokens, 0 * tokens], 1)})["loss"]
     assert float(loss) * (tokens > 0).sum() == pytest.approx(-float(scores[0, 0]), rel=1e-4)
 
