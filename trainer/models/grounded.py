@@ -22,6 +22,7 @@ from trainer.layers.decoder import Decoder
 from trainer.layers.nearest_clips import NearestClips
 from trainer.layers.phrasebook import Phrasebook
 from trainer.layers.sequences import is_real, without_padding
+from trainer.models.hybrid import tied_decoder
 
 MEANING_WIDTH, BLANKS = 256, 48
 _CELL_UNITS, _NEIGHBOURS = 32, 64
@@ -107,15 +108,5 @@ class GroundedEncoder(keras.Layer):
 
 
 def build(sizes: Architecture, features: FeatureSpec, words: int) -> tuple[Any, Decoder]:
-    decoder = Decoder(
-        words,
-        sizes.embedding,
-        sizes.units,
-        sizes.layers,
-        sizes.dropout,
-        video_as_input=True,
-        video_as_state=True,
-        tied=True,
-        hinted=True,
-    )
+    decoder = tied_decoder(sizes, words, hinted=True)
     return GroundedEncoder(sizes, features, words), decoder

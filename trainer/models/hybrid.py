@@ -86,8 +86,9 @@ class HybridEncoder(keras.Layer):
         return {**cut, "video": 0.5 * video}
 
 
-def build(sizes: Architecture, features: FeatureSpec, words: int) -> tuple[Any, Decoder]:
-    decoder = Decoder(
+def tied_decoder(sizes: Architecture, words: int, hinted: bool) -> Decoder:
+    """It reads the video as each paper's does, and its output matrix is its embedding."""
+    return Decoder(
         words,
         sizes.embedding,
         sizes.units,
@@ -97,6 +98,10 @@ def build(sizes: Architecture, features: FeatureSpec, words: int) -> tuple[Any, 
         video_as_state=True,
         attention="attention" in sizes.parts,
         tied=True,
-        hinted=sizes.memories > 0,
+        hinted=hinted,
     )
+
+
+def build(sizes: Architecture, features: FeatureSpec, words: int) -> tuple[Any, Decoder]:
+    decoder = tied_decoder(sizes, words, hinted=sizes.memories > 0)
     return HybridEncoder(sizes, features, words), decoder
