@@ -51,17 +51,23 @@ class Phrasebook(Configured):
         self.built = True
 
     def call(self, sentences: Any, nearest: Any, weights: Any) -> Any:
-        batch = ops.shape(sentences)[0]
-        row = ops.arange(batch, dtype="int32")[:, None, None] * SLOTS
-        places = ops.reshape(row + ops.take(self.slots, nearest, 0), (-1, 1))
+        by_length = phrase_slots(sentences, ops.cast(sentences > END, "int32"))
+        # A column for each slot would be a megabyte a video, so only the batch's phrases get one.
+        said = ops.reshape(ops.concatenate(by_length, -1), (-1, 1))
+        batch, width = ops.shape(sentences)[0], ops.shape(said)[0] + 1
+        numbers = ops.arange(1, width, dtype="int32")
+        column = ops.scatter_update(ops.zeros((SLOTS,), "int32"), said, numbers)
+        row = ops.arange(batch, dtype="int32")[:, None, None] * width
+        places = ops.reshape(row + ops.take(column, ops.take(self.slots, nearest, 0), 0), (-1, 1))
         shares = ops.reshape(weights[..., None] * ops.take(self.shares, nearest, 0), (-1,))
-        expected = ops.scatter(places, shares, (batch * SLOTS,))
+        expected = ops.scatter(places, shares, (batch * width,))
 
         total = 0.0
-        for slots in phrase_slots(sentences, ops.cast(sentences > END, "int32")):
+        for slots in by_length:
             rarity = ops.take(self.rarity, slots, 0)
             uses = ops.sum(ops.cast(slots[..., None] == slots[..., None, :], "float32"), -1)
+            share = ops.take(expected, row + ops.take(column, slots, 0), 0)
             # As in CIDEr-D, a phrase said twice counts once, and lengthens the vector.
-            found = ops.sum(rarity * ops.take(expected, row + slots, 0) / uses, -1)
+            found = ops.sum(rarity * share / uses, -1)
             total = total + found * ops.rsqrt(ops.sum(rarity * rarity * uses, -1) + 1e-6)
         return total / 4
