@@ -1,7 +1,7 @@
 """A video as a row of frames, with its boundaries and captions or the detector's curve below."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -35,9 +35,16 @@ def film_strip(video: Path, segments: Sequence[Segment]) -> Figure:
     return figure
 
 
-def boundary_strip(video: Path, times: np.ndarray, probabilities: np.ndarray) -> Figure:
-    """Frames above the boundary probability at `times`, as `Engine.boundaries` gives them."""
+def boundary_strip(
+    video: Path, times: np.ndarray, probabilities: np.ndarray, cuts: Iterable[float] = ()
+) -> Figure:
+    """Frames above the boundary probability at `times`, as `Engine.boundaries` gives them.
+
+    Each of the shot `cuts`, in seconds, is a dashed line across the curve.
+    """
     figure, strip, below = _frames(video, 0.7)
+    for time in cuts:
+        below.axvline(time, color="black", linestyle="--")
     below.plot(times, probabilities, "o-", color=ACCENT, clip_on=False)
     below.axhline(0.5, color="grey", linestyle=":")
     below.set(ylim=(0, 1), ylabel="boundary")

@@ -44,8 +44,12 @@ def test_a_table_is_run_resumed_and_says_what_was_not_run(cutline, no_java, tiny
         for name in ("boundary", "boundary-chunks")
     )
     np.testing.assert_array_equal(chunks.teacher.embedding.kernel, full.embedding.kernel)
-    analysis = cutline("boundaries", f"--job-dir={tmp_path}/reduced-shapes-boundary-seed0")
-    assert "boundaries in 8 videos" in analysis.out
+    look = "boundaries", f"--job-dir={tmp_path}/reduced-shapes-boundary-seed0"
+    (tmp_path / "3.png").write_text("mine")
+    cutline(*look, "--strips", tmp_path).refused("3.png", "--overwrite")
+    assert (tmp_path / "3.png").read_text() == "mine"
+    assert "boundaries in 8 videos" in cutline(*look, "--strips", tmp_path / "strips").out
+    assert len({path.read_bytes() for path in (tmp_path / "strips").glob("*.png")}) == 8
 
     with mock.patch.dict(NETWORKS, regions=replace(NETWORKS["regions"], revision=9)):
         cutline(*command).refused("or the networks that read them")

@@ -4,7 +4,8 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,15 @@ log = logging.getLogger("cutline")
 NEAR = 15  # Frames.
 
 
+class Strip(NamedTuple):
+    """What a film strip of a clip shows. `times` and `cuts` are in seconds."""
+
+    video: Path
+    times: np.ndarray
+    probabilities: np.ndarray
+    cuts: np.ndarray
+
+
 @dataclass(frozen=True)
 class Watched:
     """One clip. Each array has a value for every sampled frame but the first, which cannot fire."""
@@ -28,6 +38,7 @@ class Watched:
     place: np.ndarray  # From 0 to 1.
     on_a_cut: np.ndarray
     near_a_cut: np.ndarray
+    strip: Strip | None = None
 
 
 def watch(model: Any, dataset: Dataset, split: str) -> list[Watched]:
@@ -48,8 +59,9 @@ def watch(model: Any, dataset: Dataset, split: str) -> list[Watched]:
         times = model.contract.sampling.times(video)
         frames, cut_frames = (np.searchsorted(video.timestamps, t + 1e-6) for t in (times, cuts))
         near = (np.abs(frames[:, None] - cut_frames) < NEAR).any(1)
-        fired, on = model.boundary_probability(seen) > 0.5, first_after(cuts, times) > 0
-        watched.append(Watched(fired[1:], times[1:] / video.duration, on[1:], near[1:]))
+        strip = Strip(clip.video, times, model.boundary_probability(seen), cuts)
+        fired, on = strip.probabilities > 0.5, first_after(cuts, times) > 0
+        watched.append(Watched(fired[1:], times[1:] / video.duration, on[1:], near[1:], strip))
     if not watched:
         raise CutlineError(f"{dataset.name}: no {split} clip has a video")
     return watched
