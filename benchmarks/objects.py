@@ -14,9 +14,12 @@ from preprocessing.backbones import NETWORKS
 from preprocessing.features.extraction import FeatureSpec, extract_streams
 
 if __name__ == "__main__":
-    videos = Clips(parser(__doc__).parse_args().data, "train", "val").videos
-    labels = NETWORKS["detr"].labels()
-    spec = FeatureSpec(appearance=False, objects="detr", object_labels=labels)
+    flags = parser(__doc__)
+    flags.add_argument("--objects", choices=("detr", "detr-small"), default="detr")
+    chosen = flags.parse_args()
+    videos = Clips(chosen.data, "train", "val").videos
+    labels = NETWORKS[chosen.objects].labels()
+    spec = FeatureSpec(appearance=False, objects=chosen.objects, object_labels=labels)
     counts = {
         clip: extract_streams(spec, video)["objects"][:, 1::4].max(0)
         for clip, video in videos.items()

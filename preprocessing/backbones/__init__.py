@@ -52,6 +52,7 @@ BACKBONES = {
 # For each label: its top probability, its count, and the mean x and y of its boxes.
 DETECTORS = {
     "detr": Backbone("detr:Detr", 512, 4, 56, published.DETR, revision=1),
+    "detr-small": Backbone("detr:SmallDetr", 320, 4, 18, published.DETR),
     "yolo": Backbone("yolo:Yolo", 640, 4, 30, published.YOLO),
     "drawn": Backbone("regions:RegionDetector", 64, 4, 0.06, None, _KINDS),
 }

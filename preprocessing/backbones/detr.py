@@ -19,7 +19,7 @@ SHAPE = (480, 640)
 # Most of COCO's boxes are people, so DETR calls what it is unsure of a person, and confidently.
 THRESHOLD, PERSON_THRESHOLD = 0.7, 0.95
 _EPSILON = 1e-5
-_ROWS, _COLUMNS = (side // 32 for side in SHAPE)
+_CELL = 32  # Pixels.
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class _TimmNames:
         return self.tensors[f"layer{int(stage) + 1}.{block}.{part}.{leaf}"]
 
 
-def _positions() -> np.ndarray:
+def _positions(rows: int, columns: int) -> np.ndarray:
     """Each cell's row, then its column, as interleaved sines and cosines: [cells, 256]."""
 
     def waves(side: int) -> np.ndarray:
@@ -48,7 +48,7 @@ def _positions() -> np.ndarray:
         angles = turns[:, None] / 10_000 ** np.linspace(0, 1, WIDTH // 4, endpoint=False)
         return np.stack([np.sin(angles), np.cos(angles)], -1, dtype=np.float32).reshape(side, -1)
 
-    return np.hstack([waves(_ROWS).repeat(_COLUMNS, 0), np.tile(waves(_COLUMNS), (_ROWS, 1))])
+    return np.hstack([waves(rows).repeat(columns, 0), np.tile(waves(columns), (rows, 1))])
 
 
 class Attention(keras.Layer):
@@ -94,6 +94,8 @@ class Block(keras.Layer):
 class Detr(keras.Layer):
     """RGB in 0..255, [frames, 512, 512, 3], to `boxes.summarise`'s [frames, labels * 4]."""
 
+    picture_shape = SHAPE
+
     def __init__(self) -> None:
         super().__init__()
         tensors, boxes = DETR.tensors("model"), DETR.tensors("bbox_predictor")
@@ -102,7 +104,8 @@ class Detr(keras.Layer):
         renamed = _TimmNames(tensors.within("backbone.conv_encoder.model"))
         self.resnet = ResNet50(Tensors(renamed, "resnet"))
         self.project = Linear.of(tensors, "input_projection")
-        self.cells = keras.Variable(_positions(), trainable=False)
+        rows, columns = (side // _CELL for side in self.picture_shape)
+        self.cells = keras.Variable(_positions(rows, columns), trainable=False)
         self.queries = keras.Variable(tensors["query_position_embeddings.weight"], trainable=False)
         self.encoder, self.decoder = (
             [Block(tensors.within(f"{half}.layers.{n}"), half == "decoder") for n in range(DEPTH)]
@@ -115,13 +118,13 @@ class Detr(keras.Layer):
         self.built = True
 
     def detect(self, frames: Any) -> tuple[Any, Any]:
-        """Frames of SHAPE to logits [frames, 100, 92], the last for "no object", and boxes.
+        """Frames of `picture_shape` to logits [frames, 100, 92], the last for no object, and boxes.
 
         A box is its centre, then its size.
         """
         cells, queries = ops.convert_to_tensor(self.cells), ops.convert_to_tensor(self.queries)
         grid = self.project(self.resnet.last_stage(frames))
-        frame = ops.reshape(grid, (-1, _ROWS * _COLUMNS, WIDTH))
+        frame = ops.reshape(grid, (-1, *self.cells.shape))
         for block in self.encoder:
             frame = block(frame, cells)
         x = ops.zeros((ops.shape(frames)[0], QUERIES, WIDTH))
@@ -132,9 +135,15 @@ class Detr(keras.Layer):
         return self.classify(x), ops.sigmoid(last(ops.relu(second(ops.relu(first(x))))))
 
     def call(self, frames: Any) -> Any:
-        logits, boxes = self.detect(ops.image.resize(frames, SHAPE, "bicubic"))
+        logits, boxes = self.detect(ops.image.resize(frames, self.picture_shape, "bicubic"))
         named = ops.take(ops.softmax(logits), self.named, axis=-1)
         best, labels = ops.max(named, -1), ops.argmax(named, -1)
         best = ops.where((labels == self.person) & (best <= PERSON_THRESHOLD), 0.0, best)
         best = without_duplicates(best, labels, boxes)
         return summarise(best, labels, boxes[..., :2], len(self.named), THRESHOLD)
+
+
+class SmallDetr(Detr):
+    """The same weights on under a third of the pixels, which misses more of the small objects."""
+
+    picture_shape = (256, 352)

@@ -24,7 +24,7 @@ _REAL = rows(
     ),
     Recipe(
         name="reduced/gru-eve",
-        features=replace(_SEEN, objects="detr", actions="siglip"),
+        features=replace(_SEEN, objects="detr-small", actions="siglip"),
         architecture=Architecture(model="gru-eve", embedding=64, units=128, layers=2, dropout=0.3),
         training=_TRAINING,
         decoding=Decoding(beam=1),
