@@ -25,18 +25,17 @@ def add_output_flags(parser: argparse.ArgumentParser) -> None:
         help="default: what --output's suffix says, srt with a file for each video, else text",
     )
     flag("--timeline", action="store_true", help="cut the video into parts and caption each")
-    flag(
-        "--longest-part",
-        type=_seconds,
-        metavar="SECONDS",
-        help="make a timeline in which no part lasts longer",
-    )
+    add_longest_part_flag(parser, "make a timeline in which no part lasts longer")
     flag("--n-best", type=whole_number(1, MAX_BEAM), metavar="N", help="give the N best sentences")
     flag("--plot", type=Path, metavar="FILE", help="also draw a film strip with the captions")
     where("--output", type=Path, metavar="FILE", help="write all results there, not to stdout")
     where("--output-dir", type=Path, metavar="DIR", help="write a file for each video there")
     where("--sidecar", action="store_true", help="write a file beside each video")
     add_overwrite_flag(parser)
+
+
+def add_longest_part_flag(parser: argparse.ArgumentParser, effect: str) -> None:
+    parser.add_argument("--longest-part", type=_seconds, metavar="SECONDS", help=effect)
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cutline._label_file import label_file
+from cutline.captioning._options import add_longest_part_flag
 from cutline.describing import NAMES, describer_name
 from pipeline.errors import CutlineError, VideoError, one_line
-from pipeline.flags import positive_number, whole_number
+from pipeline.flags import whole_number
 from pipeline.progress import track
 from preprocessing.video import open_video
 from preprocessing.video.filenames import videos_below
@@ -28,12 +29,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flag("--overwrite", action="store_true", help="start the file again, losing what it holds")
     flag("--captions", type=whole_number(1, 20), default=5, metavar="N", help="for each clip (5)")
     flag("--scenes", action="store_true", help="label each scene, not each whole video")
-    flag(
-        "--longest-part",
-        type=positive_number,
-        metavar="SECONDS",
-        help="label scenes, and split any that lasts longer",
-    )
+    add_longest_part_flag(parser, "label scenes, and split any that lasts longer")
     flag("--describer", nargs="?", type=describer_name, metavar="NAME", help=NAMES)
     flag("--precise", action="store_true", help="on a CPU: multiply in float32, not in 8 bits")
 

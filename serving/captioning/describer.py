@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
@@ -17,6 +17,7 @@ from preprocessing.video import open_video
 from serving.captioning.described_scenes import described_parts
 from serving.captioning.engine import Engine, VideoPath
 from serving.captioning.results import Caption, Segment, Timeline
+from serving.captioning.timeline import OnProgress
 from trainer.export.contract import Contract
 from trainer.export.describer import describer_contract, describer_identity
 from trainer.export.padding import Features, Frames, by_input
@@ -135,7 +136,7 @@ class DescriberIfUnsure(Engine):
         video: VideoPath,
         *,
         longest: float | None = None,
-        on_progress: Callable[[int, int], object] | None = None,
+        on_progress: OnProgress | None = None,
     ) -> Timeline:
         first = self._first.timeline(video, longest=longest, on_progress=on_progress)
         unsure = [(part.start, part.end) for part in first.segments if needs_describer(part)]

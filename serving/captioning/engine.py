@@ -13,7 +13,7 @@ from pipeline.errors import VideoError
 from pipeline.manifest import fingerprint
 from preprocessing.video import open_video
 from serving.captioning.results import Caption, Timeline
-from serving.captioning.timeline import joined, steps_at, timeline
+from serving.captioning.timeline import OnProgress, joined, steps_at, timeline
 from trainer.export.contract import Contract
 from trainer.export.padding import Features, Frames, padded
 
@@ -64,7 +64,7 @@ class Engine(ABC):
         video: VideoPath,
         *,
         longest: float | None = None,
-        on_progress: Callable[[int, int], object] | None = None,
+        on_progress: OnProgress | None = None,
     ) -> Timeline:
         """The video cut where the scene changes, with a sentence for each part.
 
