@@ -126,7 +126,8 @@ class Recipe:
     Attributes:
         stand_ins: With them, a hybrid model learns from captions alone.
         word_vectors: The word embedding starts from a fastText file, which the request names.
-        mixture: With it, training clips that have no picture teach through their captions.
+        mixture: With it, training clips that have no picture teach through their captions, and a
+            clip's typical captions are shown more often than its odd ones.
     """
 
     name: str

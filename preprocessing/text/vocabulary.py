@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Protocol
 
 import numpy as np
 
@@ -11,8 +12,18 @@ SPECIALS = ("<pad>", "<start>", "<end>", "<unk>")
 PAD, START, END, UNKNOWN = range(len(SPECIALS))
 
 
+class Tokenizer(Protocol):
+    """Sentences to ids and back. The first ids are the SPECIALS'."""
+
+    def __len__(self) -> int: ...
+
+    def encode(self, captions: Sequence[str], max_words: int) -> np.ndarray: ...
+
+    def decode(self, ids: Iterable[int]) -> str: ...
+
+
 class Vocabulary:
-    """`words` begins with the four special tokens; a word's id is its place."""
+    """A Tokenizer of whole words. `words` begins with the SPECIALS; a word's id is its place."""
 
     def __init__(self, words: Sequence[str] = SPECIALS) -> None:
         self.words = list(words)

@@ -8,8 +8,9 @@ import tensorflow as tf
 
 from preprocessing.records.cloud_storage import is_address
 from preprocessing.records.shards import Records, parse
-from preprocessing.text.vocabulary import Vocabulary
+from preprocessing.text.vocabulary import Tokenizer
 from trainer.config import Recipe
+from trainer.mixture import phrases
 from trainer.models import WITH_FIXED_ENCODER
 from trainer.training.batches import Batches, Share, for_captioning
 from trainer.training.data import Batch
@@ -25,7 +26,7 @@ class VideoData:
         records: Records,
         split: str,
         captions: Mapping[str, Sequence[str]],
-        vocabulary: Vocabulary,
+        vocabulary: Tokenizer,
         recipe: Recipe,
         share: Share | None = None,
     ) -> None:
@@ -65,7 +66,11 @@ class VideoData:
         max_words = self._recipe.decoding.max_words
         tokens = [self._vocabulary.encode(own, max_words) for own in self.references]
         by_length = self._recipe.training.buckets and not self._is_fixed
-        return Batches(tokens, self._recipe.training, self._sizes if by_length else None)
+        chances = None
+        if mixture := self._recipe.mixture:
+            rarity = phrases.phrase_rarity(tokens)
+            chances = [phrases.chances(own, rarity, mixture.typicality) for own in tokens]
+        return Batches(tokens, self._recipe.training, self._sizes if by_length else None, chances)
 
     @functools.cached_property
     def _encoded(self) -> np.ndarray:
