@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pipeline.errors import CutlineError, require
 from preprocessing.datasets import DATASETS
-from preprocessing.features.sources import FeatureSources
+from preprocessing.features.sources import open_source
 from preprocessing.records.cloud_storage import is_address, load_remote
 from preprocessing.runtime.gpu import has_gpu
 from trainer.job import requirements, sources
@@ -30,18 +30,16 @@ def run(flags: argparse.Namespace) -> int:
     if is_address(flags.data_dir) and not flags.output:
         raise CutlineError(f"{flags.data_dir}: records of a remote dataset need --output")
     request = request_from(flags)
-    recipe, given = (
-        replace(request.resolved(), word_vectors=False),
-        FeatureSources.open(dict(flags.features)),
-    )
-    requirements.check(recipe, request, given)
+    recipe = replace(request.resolved(), word_vectors=False)
+    source = open_source(dict(flags.features))
+    requirements.check(recipe, request, source)
     remote = is_address(flags.data_dir)
     dataset = (
         load_remote(flags.dataset, flags.data_dir) if remote else sources.main_dataset(request)
     )
-    given = sources.matched(given, dataset, None if remote else flags.data_dir)
-    spec = sources.completed(recipe, dataset, given, inherited=False).features
-    if not any(given.covers(spec, clip) for clip in dataset.clips):
+    source = sources.matched(source, dataset, None if remote else flags.data_dir)
+    spec = sources.completed(recipe, dataset, source, inherited=False).features
+    if not any(source.covers(spec, clip) for clip in dataset.clips):
         raise CutlineError(f"{flags.data_dir}: no clip has both a video and a caption")
 
     has_gpu()  # Prepares it for the backbones.
@@ -56,9 +54,9 @@ def run(flags: argparse.Namespace) -> int:
         writer = BeamWriter([f"--runner={flags.runner}", *flags.unknown])
     if flags.output:
         output = flags.output if is_address(flags.output) else str(Path(flags.output).absolute())
-        records = publish_records(output.rstrip("/"), dataset, spec, given, writer)
+        records = publish_records(output.rstrip("/"), dataset, spec, source, writer)
     else:
-        records = build_records(dataset, spec, given, writer)
+        records = build_records(dataset, spec, source, writer)
     print(records.folder)
     return 0 if not records.failures else 1 if any(records.clips.values()) else 2
 

@@ -13,7 +13,7 @@ from apache_beam.transforms.combiners import ToList
 
 from pipeline.errors import CutlineError, VideoError, one_line
 from preprocessing.datasets import Clip
-from preprocessing.features.sources import FeatureSources
+from preprocessing.features.sources import FeatureSource
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.records.examples import example
 from preprocessing.records.published import FAILURES
@@ -35,7 +35,7 @@ class BeamWriter:
             raise CutlineError(f"{unknown[0]} is an option of neither Cutline nor Beam")
 
     def __call__(
-        self, folder: str, shards: Shards, spec: FeatureSpec, given: FeatureSources
+        self, folder: str, shards: Shards, spec: FeatureSpec, given: FeatureSource
     ) -> dict[str, str]:
         work = [(name, n, clip) for name, clips in shards.items() for n, clip in enumerate(clips)]
         failures = f"{folder}/{FAILURES}"
@@ -59,9 +59,7 @@ class BeamWriter:
             return {entry["clip"]: entry["error"] for entry in map(json.loads, lines)}
 
 
-def _extract(
-    work: tuple[str, int, Clip], spec: FeatureSpec, given: FeatureSources
-) -> Iterator[Any]:
+def _extract(work: tuple[str, int, Clip], spec: FeatureSpec, given: FeatureSource) -> Iterator[Any]:
     shard, place, clip = work
     has_gpu()  # A worker is a process of its own, and prepares its own.
     try:

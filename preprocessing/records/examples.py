@@ -10,14 +10,14 @@ import tensorflow as tf
 from pipeline.cache import Arrays
 from preprocessing.datasets import Clip
 from preprocessing.features.codes import CODES, code, code_width
-from preprocessing.features.sources import FeatureSources
+from preprocessing.features.sources import FeatureSource
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import streams
 from preprocessing.records.cloud_storage import at_hand
 from preprocessing.runtime.graphs import compiled
 
 
-def example(clip: Clip, spec: FeatureSpec, given: FeatureSources) -> bytes:
+def example(clip: Clip, spec: FeatureSpec, given: FeatureSource) -> bytes:
     """The clip's id, all its captions, and each stream's activations, count and code.
 
     Raises VideoError if the clip cannot be read.

@@ -14,7 +14,7 @@ import tensorflow as tf
 from pipeline.errors import CorruptError, CutlineError, naming_a_full_disk
 from pipeline.manifest import MANIFEST, fingerprint
 from preprocessing.datasets import SPLITS, Dataset
-from preprocessing.features.sources import FeatureSources
+from preprocessing.features.sources import FeatureSource
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import network_identities
 from preprocessing.records.shards import FORMAT, Records, Shards, Writer, opened, write_all
@@ -26,7 +26,7 @@ _DRAFT = re.compile(r"\.partial-[0-9a-f]{32}")
 
 
 def publish_records(
-    folder: str, dataset: Dataset, spec: FeatureSpec, given: FeatureSources, writer: Writer
+    folder: str, dataset: Dataset, spec: FeatureSpec, given: FeatureSource, writer: Writer
 ) -> Records:
     """Writes the shards and then the manifest, which seals them.
 
@@ -34,7 +34,7 @@ def publish_records(
     """
     gfile = tf.io.gfile
 
-    def announced(folder: str, shards: Shards, spec: FeatureSpec, given: FeatureSources) -> Any:
+    def announced(folder: str, shards: Shards, spec: FeatureSpec, given: FeatureSource) -> Any:
         _write_whole(f"{folder}/{_BEGUN}", json.dumps([*shards, FAILURES]).encode())
         return writer(folder, shards, spec, given)
 

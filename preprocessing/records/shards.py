@@ -14,7 +14,7 @@ from pipeline.locks import locked
 from pipeline.manifest import Format, fingerprint
 from pipeline.progress import progress
 from preprocessing.datasets import SPLITS, Clip, Dataset
-from preprocessing.features.sources import FeatureSources
+from preprocessing.features.sources import FeatureSource
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import network_identities
 from preprocessing.records.examples import example, parse
@@ -25,7 +25,7 @@ FORMAT = Format("set of records", 1)
 CLIPS_PER_SHARD = 256
 Shards = dict[str, list[Clip]]
 """The clips of each file, by its name."""
-Writer = Callable[[str, Shards, FeatureSpec, FeatureSources], dict[str, str]]
+Writer = Callable[[str, Shards, FeatureSpec, FeatureSource], dict[str, str]]
 """Writes the shards into a folder, and returns what was wrong with each clip that it left out."""
 
 
@@ -51,11 +51,11 @@ class Records:
 def build_records(
     dataset: Dataset,
     spec: FeatureSpec,
-    given: FeatureSources | None = None,
+    given: FeatureSource | None = None,
     writer: Writer | None = None,
 ) -> Records:
     """Writes the records of every clip that has a video, unless they are there and current."""
-    given = given or FeatureSources()
+    given = given or FeatureSource()
     clips = [clip for clip in dataset.clips if given.covers(spec, clip)]
     described = [given.described(clip) for clip in clips]
     inputs = fingerprint([spec.stored(), *network_identities(spec).values(), described])
@@ -76,7 +76,7 @@ def opened(folder: Path | str, spec: FeatureSpec, manifest: dict[str, Any]) -> R
 
 
 def write_all(
-    folder: str, clips: list[Clip], spec: FeatureSpec, given: FeatureSources, writer: Writer
+    folder: str, clips: list[Clip], spec: FeatureSpec, given: FeatureSource, writer: Writer
 ) -> dict[str, Any]:
     """Writes every shard, and returns what the manifest says of them."""
     by_split = {split: [clip for clip in clips if clip.split == split] for split in SPLITS}
@@ -95,7 +95,7 @@ def write_all(
 
 
 def write_here(
-    folder: str, shards: Shards, spec: FeatureSpec, given: FeatureSources
+    folder: str, shards: Shards, spec: FeatureSpec, given: FeatureSource
 ) -> dict[str, str]:
     """The Writer that works in this process."""
     failed = {}

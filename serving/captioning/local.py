@@ -15,12 +15,13 @@ from pipeline.errors import CutlineError, VideoError
 from pipeline.manifest import fingerprint
 from preprocessing.backbones.picture_text import PICTURE_TEXT
 from preprocessing.features.extraction import streams_of
-from preprocessing.features.sources import FeatureSources
+from preprocessing.features.sources import open_source
 from preprocessing.features.streams import streams
 from preprocessing.runtime.gpu import has_gpu, naming_lack_of_memory
 from preprocessing.runtime.lite import cores
 from preprocessing.video import open_video
 from preprocessing.video.filenames import video_id
+from serving.captioning import _thumbnails
 from serving.captioning.engine import Engine, VideoPath, caption_readable
 from serving.captioning.results import Caption
 from trainer import storage
@@ -46,7 +47,7 @@ class LocalModel(Engine):
             looked up by its file's name, and the file need not exist if no stream needs it.
         fast: Look at fewer frames, in 8 bits on the CPU. Only for a model that averages them, such
             as the packaged one.
-        precise: Run the backbone in float32, as a server does, where it would use 8 bits.
+        precise: Run the backbone as a server does: in float32, and on repeated frames too.
     """
 
     def __init__(
@@ -76,10 +77,10 @@ class LocalModel(Engine):
             precise,
             sorted(map(str, (features or {}).items())),
         ]
-        self._given, wanted = FeatureSources.open(features or {}), self._features
-        labels = zip(wanted.object_labels, self._given.object_labels, strict=False)
+        self._source, wanted = open_source(features or {}), self._features
+        labels = zip(wanted.object_labels, self._source.object_labels, strict=False)
         if features and (
-            self._given.applied(wanted) != wanted or any(a and a != b for a, b in labels)
+            self._source.applied(wanted) != wanted or any(a and a != b for a, b in labels)
         ):
             raise CutlineError(
                 f"{job_dir or 'the packaged model'}: learned from other ready-made features or "
@@ -126,12 +127,12 @@ class LocalModel(Engine):
         return probability
 
     def _caption_batch(self, paths: list[Path]) -> list[Caption | VideoError]:
-        if self._given.stores:
-            return caption_readable(paths, self._read_given, self.from_features)
+        if self._source.stores:
+            return caption_readable(paths, self._read_ready_made, self.from_features)
         return super()._caption_batch(paths)
 
-    def _read_given(self, path: Path) -> Features:
-        return self._given.streams(self._features, video_id(path.name), path)
+    def _read_ready_made(self, path: Path) -> Features:
+        return self._source.streams(self._features, video_id(path.name), path)
 
     def _sample(self, path: Path) -> Frames:
         return list(self._jpegs(path)) if self._towers else super()._sample(path)
@@ -173,7 +174,11 @@ class LocalModel(Engine):
     def _watch(self, path: Path) -> np.ndarray | VideoError:
         assert self._towers is not None
         try:
-            return self._towers.pictures(self._jpegs(path))
+            if reads_in_order(self._architecture) or not self._towers.in_8_bits:
+                return self._towers.pictures(self._jpegs(path))
+            places: list[int] = []
+            vectors = self._towers.pictures(_thumbnails.without_repeats(self._jpegs(path), places))
+            return vectors.take(places, axis=0)
         except VideoError as error:
             return error
 

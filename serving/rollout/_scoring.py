@@ -9,7 +9,7 @@ from pathlib import Path
 from pipeline.errors import VideoError, one_line
 from pipeline.progress import progress
 from preprocessing.datasets import Clip, Dataset
-from preprocessing.features.sources import FeatureSources
+from preprocessing.features.sources import FeatureSource
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import streams
 from serving.captioning.results import Caption
@@ -31,11 +31,11 @@ class _Loaded(SignatureEngine):
 
 @dataclass(frozen=True)
 class Trial:
-    """The clips to compare on. `spec` and `given` say how the candidate's features are made."""
+    """The clips to compare on. `spec` and `source` say how the candidate's features are made."""
 
     dataset: Dataset
     spec: FeatureSpec
-    given: FeatureSources
+    source: FeatureSource
 
     def scores(self, export: Path) -> dict[str, float]:
         """CIDEr for each validation clip that the export can be shown."""
@@ -59,9 +59,9 @@ class Trial:
         if not engine.contract.ready_made:
             return [clip for clip in clips if clip.video]
         wanted, at_hand = set(engine.contract.streams), set(streams(self.spec))
-        if not self.given.stores or not wanted <= at_hand:
+        if not self.source.stores or not wanted <= at_hand:
             return []
-        return [clip for clip in clips if self.given.covers(self.spec, clip)]
+        return [clip for clip in clips if self.source.covers(self.spec, clip)]
 
     def _captions(self, engine: _Loaded, clips: list[Clip]) -> Iterator[Caption | VideoError]:
         if not engine.contract.ready_made:
@@ -70,7 +70,7 @@ class Trial:
         names = [stream.name for stream in engine.contract.streams]
         for clip in clips:
             try:
-                features = self.given.streams(self.spec, clip.id, clip.video)
+                features = self.source.streams(self.spec, clip.id, clip.video)
             except VideoError as error:
                 yield error
             else:

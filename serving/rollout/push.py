@@ -8,7 +8,7 @@ from pathlib import Path
 from pipeline.errors import CorruptError, CutlineError, one_line
 from pipeline.locks import locked
 from preprocessing.datasets import Dataset
-from preprocessing.features.sources import FeatureSources
+from preprocessing.features.sources import FeatureSource, open_source
 from preprocessing.features.specification import FeatureSpec
 from serving.rollout import base_path
 from serving.rollout._scoring import Trial
@@ -66,7 +66,7 @@ def push(
 
 def _trial(job_dir: Path, dataset: Dataset | None, features: Mapping[str, Path]) -> Trial:
     if (job_dir / GRAPH).exists():  # An export alone does not say how features are made.
-        return Trial(dataset or _NO_CLIPS, FeatureSpec(), FeatureSources())
+        return Trial(dataset or _NO_CLIPS, FeatureSpec(), FeatureSource())
     spec, data_dir = storage.settings(storage.locate(job_dir)[1])[1], None
     if settings.is_job(job_dir):
         dataset = dataset or sources.dataset_of(job_dir)
@@ -74,13 +74,13 @@ def _trial(job_dir: Path, dataset: Dataset | None, features: Mapping[str, Path])
         remembered = settings.ready_made_paths(job_dir)
         if not features and all(path.exists() for path in remembered.values()):
             features = remembered
-    dataset, given = dataset or _NO_CLIPS, FeatureSources.open(features)
-    if features and given.applied(spec) != spec:
+    dataset, source = dataset or _NO_CLIPS, open_source(features)
+    if features and source.applied(spec) != spec:
         raise CutlineError(
             f"{job_dir}: learned from other ready-made features; "
             f"its streams and widths are {dict(spec.ready_made) or 'none'}"
         )
-    return Trial(dataset, spec, sources.matched(given, dataset, data_dir and Path(data_dir)))
+    return Trial(dataset, spec, sources.matched(source, dataset, data_dir and Path(data_dir)))
 
 
 def _served_scores(base: Path, trial: Trial) -> tuple[int | None, dict[str, float]]:

@@ -1,6 +1,7 @@
 """Real MSVD clips through the real backbone."""
 
 import json
+from unittest import mock
 
 import av
 import numpy as np
@@ -11,6 +12,7 @@ import cutline as api
 from preprocessing.datasets import load_dataset
 from preprocessing.features.extraction import extract
 from preprocessing.features.specification import FeatureSpec
+from preprocessing.video.sampling import pixels
 from serving.captioning.client import Client
 from serving.server.background import BackgroundServer
 from tests.filming import write_video
@@ -88,6 +90,18 @@ def test_blank_and_noisy_pictures_are_unsure(packaged, tmp_path):
     for n, picture in enumerate([0 * noise, 0 * noise + np.uint8([20, 140, 150]), noise]):
         Image.fromarray(picture).save(tmp_path / f"{n}.png")
         assert packaged.caption(tmp_path / f"{n}.png").confidence < 0.05
+
+
+def test_a_picture_that_stays_is_seen_once(packaged, tmp_path):
+    def two_slides(number, *_):
+        return np.full((64, 96, 3), 60 if number < 30 else 200, np.uint8)
+
+    video = write_video(tmp_path / "slides.mp4", 40, draw=two_slides)
+    with mock.patch("preprocessing.backbones.picture_text.pixels", side_effect=pixels) as seen:
+        said = packaged.caption(video)
+    assert seen.call_count == 2
+    (in_full,) = packaged.from_features([extract(FeatureSpec(packaged.contract.backbone), video)])
+    assert (said, said.score) == (in_full, pytest.approx(in_full.score, rel=0.05))
 
 
 def test_every_route_gives_the_same_caption(packaged, real_clips):

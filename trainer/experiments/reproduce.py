@@ -11,7 +11,7 @@ from pipeline.errors import CorruptError, CutlineError, MissingError, one_line
 from pipeline.manifest import Format, fingerprint
 from preprocessing.datasets import Dataset
 from preprocessing.datasets.shapes.story import FACTS, facts_right
-from preprocessing.features.sources import FeatureSources
+from preprocessing.features.sources import FeatureSource, open_source
 from preprocessing.features.streams import network_identities, streams
 from trainer.config import Recipe
 from trainer.experiments.folds import held_out_captions, predictions, split
@@ -20,6 +20,7 @@ from trainer.job import settings, sources
 from trainer.job.request import Request
 from trainer.job.run import run
 from trainer.metrics.coco import METRICS, Scorer
+from trainer.models import KINDS
 from trainer.recipes import RECIPES
 
 log = logging.getLogger("cutline")
@@ -92,29 +93,29 @@ class Experiment:
         return "reduced-shapes" if is_drawn else "reduced"
 
     @functools.cached_property
-    def _sources(self) -> FeatureSources:
-        given = FeatureSources.open(dict(self.base.features))
-        return sources.matched(given, self.dataset, self.base.data_dir)
+    def _source(self) -> FeatureSource:
+        source = open_source(dict(self.base.features))
+        return sources.matched(source, self.dataset, self.base.data_dir)
 
     @functools.cached_property
     def _usable(self) -> Dataset:
         """The clips that have a video or all their ready-made features, for every row alike."""
-        given, first = self._sources, f"{self._family}/{TABLES[self.table][0]}"
-        spec = given.applied(replace(self.base, recipe=first).resolved().features)
-        clips = (clip for clip in self.dataset.clips if given.covers(spec, clip))
+        source, first = self._source, f"{self._family}/{TABLES[self.table][0]}"
+        spec = source.applied(replace(self.base, recipe=first).resolved().features)
+        clips = (clip for clip in self.dataset.clips if source.covers(spec, clip))
         return replace(self.dataset, clips=tuple(clips))
 
     @functools.cached_property
     def _data(self) -> str:
         """A digest of the captions, videos and ready-made features."""
-        return fingerprint([self._sources.described(clip) for clip in self.dataset.clips])
+        return fingerprint([self._source.described(clip) for clip in self.dataset.clips])
 
     def _add(self, row: Row, seed: int, scorer: Scorer, train: bool) -> None:
         job_dir = self.job_dir(row.recipe, seed)
         request = replace(self.base, recipe=row.recipe, seed=seed, job_dir=job_dir, export=False)
         reads = {stream.name for stream in streams(RECIPES[row.recipe].features)}
         request = replace(request, features=tuple(f for f in request.features if f[0] in reads))
-        if row.name == "boundary-chunks":
+        if KINDS[RECIPES[row.recipe].architecture.model].has_teacher:
             full = row.recipe.removesuffix("-chunks")
             request = replace(request, boundaries_from=self.job_dir(full, seed))
         inputs = fingerprint([_settings(request), self._data, scorer.tokenizer])
@@ -166,8 +167,8 @@ def _recipe(request: Request) -> Recipe:
 
 
 def _networks(request: Request) -> dict[str, Any]:
-    given = FeatureSources.open(dict(request.features))
-    return network_identities(given.applied(_recipe(request).features))
+    source = open_source(dict(request.features))
+    return network_identities(source.applied(_recipe(request).features))
 
 
 def _is_of_other_networks(result: dict[str, Any], request: Request) -> bool:

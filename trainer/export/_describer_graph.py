@@ -8,7 +8,7 @@ from keras import ops
 
 from trainer.export.contract import Contract
 from trainer.export.frames import checked_count, step_activations
-from trainer.export.signatures import Signature, Tensors
+from trainer.export.signatures import Signature, Tensors, ranked_outputs
 from trainer.models.describer import search
 from trainer.models.describer.chat import Chat, tidying
 from trainer.models.describer.checkpoint import Checkpoint
@@ -68,13 +68,7 @@ class DescriberGraph:
             ),
             parallel_iterations=1,
         )
-        return {
-            "caption": texts[:, 0],
-            "score": scores[:, 0],
-            "confidence": confidence,
-            "alternatives": texts,
-            "alternative_scores": scores,
-        }
+        return ranked_outputs(texts, scores, confidence)
 
     def _prompt(self, jpegs: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
         """[tokens, width]. Of more frames than the describer reads, some evenly spread ones."""

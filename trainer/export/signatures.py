@@ -108,6 +108,11 @@ def _say(model: Captioner, inputs: Tensors) -> Tensors:
     spaced = ["" if n <= END else f" {word}" for n, word in enumerate(model.vocabulary.words)]
     texts = tf.strings.strip(tf.strings.reduce_join(tf.gather(spaced, ids), -1))
     texts, scores = (tf.ensure_shape(x, (None, model.decoding.beam)) for x in (texts, scores))
+    return ranked_outputs(texts, scores, confidence)
+
+
+def ranked_outputs(texts: tf.Tensor, scores: tf.Tensor, confidence: tf.Tensor) -> Tensors:
+    """A captioning signature's outputs. `texts` and `scores` are [batch, beam], best first."""
     return {
         "caption": texts[:, 0],
         "score": scores[:, 0],

@@ -8,7 +8,7 @@ from typing import Any
 
 from pipeline.errors import CutlineError
 from preprocessing.datasets import Clip, Dataset
-from preprocessing.features.sources import FeatureSources
+from preprocessing.features.sources import FeatureSource, open_source
 from preprocessing.features.streams import streams
 from trainer import storage
 from trainer.config import Recipe
@@ -33,12 +33,12 @@ class Plan:
     dataset: Dataset
     filmed: Dataset
     others: Sequence[Dataset]
-    given: FeatureSources
+    given: FeatureSource
     mixes: bool = False
 
 
 def plan(request: Request, dataset: Dataset | None = None) -> Plan:
-    recipe, given = _recipe(request), FeatureSources.open(dict(request.features))
+    recipe, given = _recipe(request), open_source(dict(request.features))
     job_dir, chosen = request.directory(recipe), settings.of(request, recipe)
     requirements.check(recipe, request, given)
     whole, others = dataset or sources.main_dataset(request), sources.other_datasets(request)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pipeline.errors import CutlineError, MissingError, require
 from preprocessing.backbones import NETWORKS
 from preprocessing.backbones.picture_text import PICTURE_TEXT
-from preprocessing.features.sources import FeatureSources
+from preprocessing.features.sources import FeatureSource
 from preprocessing.features.streams import networks, streams
 from trainer.config import Recipe
 from trainer.job.request import Request
@@ -13,7 +13,7 @@ from trainer.models import KINDS
 from trainer.recipes import RECIPES
 
 
-def check(recipe: Recipe, request: Request, given: FeatureSources) -> None:
+def check(recipe: Recipe, request: Request, given: FeatureSource) -> None:
     """A stream that is `given` needs no network."""
     fed = replace(recipe, features=given.applied(recipe.features))
     _check_streams(fed)

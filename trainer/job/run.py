@@ -17,6 +17,7 @@ from trainer.export.saved_model import IN_JOB, export
 from trainer.job import estimate, settings
 from trainer.job.plan import Plan, plan
 from trainer.job.request import Request
+from trainer.models import KINDS
 from trainer.recipes.departures import departures
 
 if TYPE_CHECKING:
@@ -159,7 +160,7 @@ def _mixed(planned: Plan, records: list["Records | None"]) -> "Prepared":
 def _teacher(planned: Plan, strategy: Any, scorer: "Scorer | None") -> Path | None:
     """The boundary job that says how many equal chunks a video has, trained first if need be."""
     request, recipe = planned.request, planned.recipe
-    if recipe.architecture.model != "boundary-chunks" or request.init_from:
+    if not KINDS[recipe.architecture.model].has_teacher or request.init_from:
         return None
     if request.boundaries_from:
         return request.boundaries_from

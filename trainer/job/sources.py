@@ -9,7 +9,7 @@ from preprocessing.datasets import Clip, Dataset, load_dataset, msvd
 from preprocessing.datasets.annotations import read_sentences, read_text
 from preprocessing.datasets.dataset import some
 from preprocessing.features.labels import with_labels
-from preprocessing.features.sources import FeatureSources
+from preprocessing.features.sources import FeatureSource
 from preprocessing.text.words import normalise
 from preprocessing.video.filenames import video_id
 from trainer.config import Recipe
@@ -43,7 +43,7 @@ def other_datasets(request: Request) -> list[Dataset]:
     ]
 
 
-def matched(given: FeatureSources, dataset: Dataset, data_dir: Path | None) -> FeatureSources:
+def matched(given: FeatureSource, dataset: Dataset, data_dir: Path | None) -> FeatureSource:
     """`given`, knowing MSVD's short names. Refuses a store that has none of the dataset's clips."""
     clips, aliases = {clip.id for clip in dataset.clips}, {}
     for stream, store in given.stores.items():
@@ -56,10 +56,14 @@ def matched(given: FeatureSources, dataset: Dataset, data_dir: Path | None) -> F
                 f"the ready-made {stream} features ({some(sorted(ids))}) name no clip of "
                 f"{dataset.name} ({some(sorted(clips))})"
             )
-    return replace(given, aliases=aliases)
+    if not aliases:
+        return given
+    from preprocessing.features.ready_made.source import ReadyMadeSource
+
+    return ReadyMadeSource(given.stores, aliases)
 
 
-def completed(recipe: Recipe, dataset: Dataset, given: FeatureSources, inherited: bool) -> Recipe:
+def completed(recipe: Recipe, dataset: Dataset, given: FeatureSource, inherited: bool) -> Recipe:
     """The recipe with what the data decides: ready-made widths, and labels in the dictionary."""
     spec = given.applied(recipe.features)
     if not inherited:

@@ -1,15 +1,38 @@
 """Models by name. Each module has `build(architecture, features, words) -> (encoder, decoder)`.
 
 An encoder maps a captioner's inputs to `video` [batch, units], with BoundaryLstm's outputs if it
-has that layer. Its `adapt(batches)` measures what it needs of the training split.
+has that layer. Its `adapt(batches)` measures what it needs of the training split. A decoder is a
+LanguageModel.
 """
 
 import importlib
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 from preprocessing.features.specification import FeatureSpec
 from trainer.config import Architecture
+
+
+class LanguageModel(Protocol):
+    """All that training and the searches ask of a decoder. `trainer.layers.decoder` has ours."""
+
+    units: int
+
+    def start(self, encoding: dict[str, Any], copies: int) -> tuple[dict[str, Any], list[Any]]:
+        """What stays fixed through a sentence, and the first states, for `copies` of each video."""
+
+    def read(
+        self,
+        context: dict[str, Any],
+        tokens: Any,
+        states: list[Any],
+        training: bool = False,
+        parents: Any = None,
+    ) -> tuple[Any, list[Any]]:
+        """The output [batch, length, units] after each of `tokens`, and the last states."""
+
+    def logits(self, context: dict[str, Any], outputs: Any, sentences: Any = None) -> Any:
+        """[rows, units] to [rows, words]."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +45,7 @@ class Kind:
         from_a_paper: It is one of the papers' models or baselines.
         finds_boundaries: It has the boundary cell, so it can make a timeline.
         has_fixed_encoder: Nothing in its encoder is trained, so a video need be encoded only once.
+        has_teacher: A trained boundary model tells it how many segments a video has.
         has_memories: It remembers its training clips, and its encoder judges sentences by them.
     """
 
@@ -30,11 +54,13 @@ class Kind:
     from_a_paper: bool = True
     finds_boundaries: bool = False
     has_fixed_encoder: bool = False
+    has_teacher: bool = False
     has_memories: bool = False
 
 
 _IN_TIME = ("appearance", "motion", "audio")
 _GRU_EVE = Kind("gru_eve", (*_IN_TIME, "objects", "actions"), has_fixed_encoder=True)
+_BASELINE = Kind("baselines", (*_IN_TIME, "cuts"))
 BASELINES = ("lstm", "double-lstm", "boundary-shots", "boundary-chunks")
 KINDS = {
     "boundary": Kind("boundary", (*_IN_TIME, "cuts"), finds_boundaries=True),
@@ -42,7 +68,8 @@ KINDS = {
     "gru-mp": _GRU_EVE,
     "hybrid": Kind("hybrid", from_a_paper=False, finds_boundaries=True),
     "grounded": Kind("grounded", from_a_paper=False, finds_boundaries=True, has_memories=True),
-    **dict.fromkeys(BASELINES, Kind("baselines", (*_IN_TIME, "cuts"))),
+    **dict.fromkeys(BASELINES, _BASELINE),
+    "boundary-chunks": replace(_BASELINE, has_teacher=True),
 }
 MODELS = {name: kind.module for name, kind in KINDS.items()}
 WITH_FIXED_ENCODER = tuple(name for name, kind in KINDS.items() if kind.has_fixed_encoder)

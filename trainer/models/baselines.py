@@ -11,6 +11,7 @@ from trainer.layers.decoder import Decoder
 from trainer.layers.lstm import Lstm
 from trainer.layers.segment_lstm import SegmentLstm
 from trainer.layers.sequences import is_real, last, segment_ends, steps
+from trainer.models import KINDS
 from trainer.models.boundary import BoundaryEncoder, Inputs, SequenceEncoder, decoder
 
 __getattr__ = old_names(__name__)
@@ -41,7 +42,7 @@ class PresetBoundaryEncoder(SequenceEncoder):
         super().__init__(sizes, features)
         self.frames, self.segments = Lstm(sizes.units), SegmentLstm(sizes.units)
         self.teacher = None
-        if sizes.model == "boundary-chunks":
+        if KINDS[sizes.model].has_teacher:
             self.teacher = BoundaryEncoder(sizes, features)
             self.teacher.trainable = False
 

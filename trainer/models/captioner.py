@@ -17,7 +17,7 @@ from trainer.decoding.beam_search import Step, beam_search
 from trainer.decoding.consensus import agreement
 from trainer.decoding.filters import IMPOSSIBLE
 from trainer.decoding.sample import sample
-from trainer.models import KINDS, build_parts
+from trainer.models import KINDS, LanguageModel, build_parts
 from trainer.tuning.rows import taken
 
 Inputs = dict[str, Any]
@@ -118,14 +118,15 @@ class Captioner(keras.Layer):
 
     def _stepper(self, encoding: Inputs, copies: int) -> tuple[Step, list[Any]]:
         """A search moves and drops rows, so each carries its video's number and its parent's."""
-        contexts, first_states = self.decoder.start(encoding, 1)
+        decoder: LanguageModel = self.decoder
+        contexts, first_states = decoder.start(encoding, 1)
 
         def step(tokens: Any, states: list[Any]) -> tuple[Any, list[Any]]:
             videos, parents, *states = states
             context = taken(contexts, videos)
-            outputs, states = self.decoder.read(context, tokens[:, None], states, parents=parents)
+            outputs, states = decoder.read(context, tokens[:, None], states, parents=parents)
             rows = ops.cumsum(ops.ones_like(videos))
-            return self.decoder.logits(context, outputs[:, 0]), [videos, rows, *states]
+            return decoder.logits(context, outputs[:, 0]), [videos, rows, *states]
 
         videos = ops.arange(ops.shape(first_states[0])[0] * copies, dtype="int32") // copies
         return step, [videos, videos, *taken(first_states, videos)]

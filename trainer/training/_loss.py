@@ -7,6 +7,7 @@ import keras
 from keras import ops
 
 from preprocessing.text.vocabulary import PAD, START
+from trainer.models import LanguageModel
 from trainer.models.captioner import Captioner
 from trainer.training.data import Batch
 from trainer.tuning.rows import only
@@ -32,7 +33,8 @@ class CaptionLoss(keras.Model):
         self.autocast = False  # Counts and divisors must not pass through half precision.
 
     def call(self, batch: dict[str, Any], training: bool = False) -> dict[str, Any]:
-        encoder, decoder = self.model.encoder, self.model.decoder
+        encoder = self.model.encoder
+        decoder: LanguageModel = self.model.decoder
         encoding = encoder(batch, training=training)
         captions, length = ops.shape(batch["tokens"])[1:]
         targets = ops.reshape(batch["tokens"], (-1, length))
