@@ -55,8 +55,8 @@ class Phrasebook(Configured):
         # A column for each slot would be a megabyte a video, so only the batch's phrases get one.
         said = ops.reshape(ops.concatenate(by_length, -1), (-1, 1))
         batch, width = ops.shape(sentences)[0], ops.shape(said)[0] + 1
-        numbers = ops.arange(1, width, dtype="int32")
-        column = ops.scatter_update(ops.zeros((SLOTS,), "int32"), said, numbers)
+        is_said = ops.minimum(ops.scatter(said, ops.ones_like(said[:, 0]), (SLOTS,)), 1)
+        column = ops.cumsum(is_said) * is_said
         row = ops.arange(batch, dtype="int32")[:, None, None] * width
         places = ops.reshape(row + ops.take(column, ops.take(self.slots, nearest, 0), 0), (-1, 1))
         shares = ops.reshape(weights[..., None] * ops.take(self.shares, nearest, 0), (-1,))
