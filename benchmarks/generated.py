@@ -19,7 +19,10 @@ CAPTIONS_PER_CLIP = 41
 
 
 class Generated:
-    """Clips average 57 steps and 41 captions of 7 words, with long tails, as MSVD's do."""
+    """Clips average 57 steps and 41 captions of 7 words, with long tails, as MSVD's do.
+
+    Words follow Zipf's law.
+    """
 
     def __init__(self, name: str, units: int | None = None) -> None:
         recipe = RECIPES[name]
@@ -40,7 +43,8 @@ class Generated:
     def captions(self) -> np.ndarray:
         count = round(np.clip(self._rng.normal(CAPTIONS_PER_CLIP, 10), 18, 66))
         lengths = np.clip(self._rng.lognormal(1.95, 0.36, count), 2, 30).astype(int)
-        tokens = self._rng.integers(len(SPECIALS), len(self.model.vocabulary), (len(lengths), 31))
+        zipf = 1 / np.arange(1, len(self.model.vocabulary) - len(SPECIALS) + 1)
+        tokens = len(SPECIALS) + self._rng.choice(len(zipf), (count, 31), p=zipf / zipf.sum())
         place = np.arange(31) - lengths[:, None]
         return np.select([place < 0, place == 0], [tokens, END]).astype(np.int32)
 

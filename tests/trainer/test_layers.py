@@ -1,3 +1,5 @@
+from unittest import mock
+
 import keras
 import numpy as np
 import pytest
@@ -243,3 +245,23 @@ def test_a_widened_matrix_gives_the_same_product_and_gradient():
         y = times_constant(matrix, 6)(x)
     np.testing.assert_allclose(y, x @ matrix, atol=1e-3)
     np.testing.assert_allclose(tape.gradient(y, x, x), x @ tf.transpose(matrix), atol=1e-3)
+
+
+def test_multiplying_each_word_once_changes_no_logit_and_no_gradient(monkeypatch):
+    decoder = Decoder(words=9, embedding=4, units=6, layers=2, video_as_input=True)
+    video = {"video": np.eye(3, 5, dtype="float32")}
+    tokens = np.int32([[1, 5, 5], [1, 5, 0], [1, 7, 5]])
+
+    def logits_and_gradients():
+        with tf.GradientTape() as tape:
+            logits = decoder(video, tokens, training=True)
+            loss = tf.reduce_sum(logits**2)
+        return logits, *map(tf.convert_to_tensor, tape.gradient(loss, decoder.trainable_weights))
+
+    plain = logits_and_gradients()
+    monkeypatch.setattr("trainer.layers.decoder._WORTH_SHARING", 0)
+    with mock.patch("tensorflow.unique", side_effect=tf.unique) as unique:
+        shared = logits_and_gradients()
+    assert unique.call_count == 1
+    for ours, theirs in zip(shared, plain, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-6)

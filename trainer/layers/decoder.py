@@ -12,6 +12,7 @@ from trainer.layers.gru import Gru
 from trainer.layers.sequences import blank
 
 Context = dict[str, Any]
+_WORTH_SHARING = 1 << 17  # Weights from a word to one gate.
 
 
 class Decoder(Configured):
@@ -122,10 +123,12 @@ class Decoder(Configured):
         x = ops.take(self.embedding, tokens, axis=0)
         if self.narrow:
             x = x * self.embedding.shape[1] ** 0.5
-        new_states = []
+        is_exact = not (training and self.dropout.rate)  # Dropout gives each use its own vector.
+        is_large = self.embedding.shape[1] * self.units >= _WORTH_SHARING
+        shares_words, new_states = is_exact and (is_large or parents is not None), []
         for n, (gru, state) in enumerate(zip(self.grus, states, strict=True)):
             constant = None if n else context.get("video")
-            words = None if n or parents is None else tokens[:, 0]
+            words = tokens if shares_words and not n else None
             x = self.dropout(x, training=training)
             x = gru(x, state, constant, training=training, words=words, parents=parents)
             new_states.append(x[:, -1])

@@ -7,7 +7,7 @@ from keras import ops
 
 from trainer.layers.configured import Configured
 from trainer.layers.loop import Loop, Products, Tensors
-from trainer.tuning.rows import on_distinct
+from trainer.tuning.rows import on_distinct_steps
 
 
 class GruCell(Configured):
@@ -46,8 +46,8 @@ class Gru(Configured):
         x: [batch, time, width].
         state: The first state, [batch, units].
         constant: [batch, 3 * units], added to the input terms of each step.
-        words, parents: [batch] each, in decoding. Rows with equal `words` have one `x`, and those
-            with equal `parents` one state, so their products are computed once.
+        words: [batch, time]. Steps with equal `words` have one `x`, which is multiplied once.
+        parents: [batch], in decoding. Rows with equal `parents` have one state, likewise.
 
     Returns:
         The state after each step, [batch, time, units].
@@ -72,7 +72,7 @@ class Gru(Configured):
         words: Any = None,
         parents: Any = None,
     ) -> Any:
-        terms = on_distinct(words, self.inputs, x)
+        terms = on_distinct_steps(words, self.inputs, x)
         terms = terms if constant is None else terms + constant[:, None]
         terms = tuple(ops.split(terms, [2 * self.units], -1))
         return self.loop(terms, (state, state), training=training, parents=parents)[0]

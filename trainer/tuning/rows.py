@@ -52,6 +52,14 @@ def on_distinct(keys: Any, function: Callable[[Any], Any], x: Any) -> Any:
     return tf.gather(function(tf.gather(x, examples)), places)
 
 
+def on_distinct_steps(keys: Any, function: Callable[[Any], Any], x: Any) -> Any:
+    """The same for `x` [batch, time, width], with a key for each step."""
+    if keys is None or not shapes_may_vary():
+        return function(x)
+    found = on_distinct(ops.reshape(keys, (-1,)), function, ops.reshape(x, (-1, 1, x.shape[-1])))
+    return ops.reshape(found, (*ops.shape(x)[:2], found.shape[-1]))
+
+
 def _with_first(wanted: Any) -> Any:
     """None may be wanted: a replica's share of a batch can be all padding."""
     return wanted | (ops.arange(ops.shape(wanted)[0]) == 0)
