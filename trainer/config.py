@@ -126,8 +126,7 @@ class Recipe:
     Attributes:
         stand_ins: With them, a hybrid model learns from captions alone.
         word_vectors: The word embedding starts from a fastText file, which the request names.
-        mixture: With it, training clips that have no picture teach through their captions, and a
-            clip's typical captions are shown more often than its odd ones.
+        mixture: With it, training clips that have no picture teach through their captions.
     """
 
     name: str

@@ -1,9 +1,7 @@
 import numpy as np
 import pytest
 
-from preprocessing.text.vocabulary import END
 from trainer.config import Training
-from trainer.mixture import phrases
 from trainer.training.batches import Batches, Share, for_captioning
 
 
@@ -25,15 +23,3 @@ def test_clips_are_captioned_with_their_like_and_a_huge_one_alone():
     sizes = np.array([900, 1, 50, 50, 1, 50, 50]) << 20
     assert [list(batch) for batch in for_captioning(sizes)] == [[1, 4, 2], [3, 5, 6], [0]]
     assert for_captioning(sizes[:0]) == []
-
-
-def test_with_chances_an_epoch_is_as_long_and_shows_the_captions_that_a_clip_agrees_on():
-    usual, odd = [5, 6, 7, END, 0], [8, 9, END, 0, 0]
-    tokens = [np.array([usual, usual, usual, odd]), np.array([[10, 11, END, 0, 0]] * 4)]
-    rarity = phrases.phrase_rarity(tokens)
-    chances = [phrases.chances(own, rarity, power=2) for own in tokens]
-    batches = Batches(tokens, Training(1, batch=8), None, chances)
-    first_words = [step.tokens[..., 0] for n in range(100) for step in batches.epoch([n], Share())]
-    counts = np.bincount(np.ravel(first_words))
-    assert counts[10] == counts[5] + counts[8] == 400
-    assert 0 < counts[8] < 30  # Evenly, it would be 100.

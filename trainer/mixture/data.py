@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from preprocessing.text.vocabulary import END, UNKNOWN
 from trainer.captions_only.footage import splice, unit
 from trainer.config import Recipe
 from trainer.mixture import phrases
@@ -108,5 +109,8 @@ class MixedData:
         for tokens, example in zip(clips, self._examples, strict=True):
             # What a model said itself is drawn as its own probabilities have it already.
             power = self._options.typicality if example.meaning is None else 0
-            choices.append((tokens, phrases.chances(tokens, rarity, power)))
+            weights = (phrases.agreement(tokens, rarity).astype(float) + 1e-6) ** power
+            # A caption that is cut short, or has an unknown word, teaches a bad habit.
+            weights[(tokens == UNKNOWN).any(1) | (tokens[:, -1] == END)] *= 0.02
+            choices.append((tokens, weights / weights.sum()))
         return choices

@@ -42,15 +42,6 @@ def agreement(captions: np.ndarray, rarity: np.ndarray) -> np.ndarray:
     return agreed
 
 
-def chances(captions: np.ndarray, rarity: np.ndarray, power: float) -> np.ndarray:
-    """How often to show each of a clip's captions: its `agreement` to this power. They sum to 1."""
-    weights: np.ndarray = (agreement(captions, rarity).astype(float) + 1e-6) ** power
-    # A caption that is cut short, or has an unknown word, teaches a bad habit.
-    weights[(captions == UNKNOWN).any(1) | (captions[:, -1] == END)] *= 0.02
-    weights /= weights.sum()
-    return weights
-
-
 def _slots(captions: np.ndarray) -> list[np.ndarray]:
     return phrase_slots(captions, (captions > END).astype(np.int32))
 

@@ -26,8 +26,6 @@ def departures(recipe: Recipe) -> list[str]:
         found.append("the decoder starts with common words likely, and larger word vectors")
     if most := recipe.training.commonest:
         found.append(f"the vocabulary is the {most} commonest words")
-    if recipe.mixture and recipe.mixture.typicality:
-        found.append("a clip's typical captions are shown more often than its odd ones")
     if samples := recipe.decoding.consensus:
         found.append(f"{samples} sampled sentences vote among the beam's")
     if recipe.training.buckets:

@@ -46,17 +46,11 @@ class Batches:
     Args:
         tokens: Each clip's captions, [captions, length].
         frames: Numbers that order the clips by length, if a longer clip costs more to encode.
-        chances: For each clip, one for each caption. An epoch then draws as many as the clip has.
     """
 
     def __init__(
-        self,
-        tokens: Sequence[np.ndarray],
-        training: Training,
-        frames: np.ndarray | None,
-        chances: Sequence[np.ndarray] | None = None,
+        self, tokens: Sequence[np.ndarray], training: Training, frames: np.ndarray | None
     ) -> None:
-        self._chances = chances
         self._tokens, self._frames, self._buckets = tokens, frames, training.buckets
         sizes = np.array([len(own) for own in tokens], np.int64)
         self._group = min(training.captions_per_video, int(sizes.max(initial=1)))
@@ -67,7 +61,7 @@ class Batches:
 
     def epoch(self, seed: Sequence[int], share: Share) -> list[Step]:
         rng = np.random.default_rng(seed)
-        groups = np.concatenate([self._grouped(rng, own) for own in self._shown(rng)])
+        groups = np.concatenate([self._grouped(rng, own) for own in self._tokens])
         clips = np.repeat(np.arange(len(self._tokens)), self._groups)
         order = rng.permutation(len(groups))
         if self._buckets:
@@ -83,12 +77,6 @@ class Batches:
             videos = np.pad(clips[rows], [0, spare], "edge")[own]
             steps.append(Step(videos, trimmed(tokens).copy(), float(words)))
         return steps
-
-    def _shown(self, rng: np.random.Generator) -> Sequence[np.ndarray]:
-        if self._chances is None:
-            return self._tokens
-        pairs = zip(self._tokens, self._chances, strict=True)
-        return [rng.choice(own, len(own), p=chances) for own, chances in pairs]
 
     def _grouped(self, rng: np.random.Generator, tokens: np.ndarray) -> np.ndarray:
         tokens = rng.permutation(tokens)

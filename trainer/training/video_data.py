@@ -10,7 +10,6 @@ from preprocessing.records.cloud_storage import is_address
 from preprocessing.records.shards import Records, parse
 from preprocessing.text.vocabulary import Tokenizer
 from trainer.config import Recipe
-from trainer.mixture import phrases
 from trainer.models import WITH_FIXED_ENCODER
 from trainer.training.batches import Batches, Share, for_captioning
 from trainer.training.data import Batch
@@ -66,11 +65,7 @@ class VideoData:
         max_words = self._recipe.decoding.max_words
         tokens = [self._vocabulary.encode(own, max_words) for own in self.references]
         by_length = self._recipe.training.buckets and not self._is_fixed
-        chances = None
-        if mixture := self._recipe.mixture:
-            rarity = phrases.phrase_rarity(tokens)
-            chances = [phrases.chances(own, rarity, mixture.typicality) for own in tokens]
-        return Batches(tokens, self._recipe.training, self._sizes if by_length else None, chances)
+        return Batches(tokens, self._recipe.training, self._sizes if by_length else None)
 
     @functools.cached_property
     def _encoded(self) -> np.ndarray:
