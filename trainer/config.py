@@ -60,7 +60,7 @@ class Training:
         self_critical_epochs: Epochs on the CIDEr-D reward, after those on the likelihood.
         buckets: Batch captions and videos of like length together, which wastes less on padding.
         precision: A Keras policy: "mixed_float16" or "mixed_bfloat16" computes in that type.
-        head_start: Begin with common words likely: see `Decoder.take_head_start`.
+        head_start: Begin from weights that suit few videos: see the layers' `take_head_start`.
         commonest: The most words that a new vocabulary keeps.
     """
 

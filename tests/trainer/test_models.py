@@ -9,13 +9,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from preprocessing.features.fourier import fourier_code
+from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import streams
 from preprocessing.runtime.graphs import compiled
 from preprocessing.text.vocabulary import SPECIALS, Vocabulary
 from serving.captioning.engine import padded
 from tests.processes import python
-from trainer.config import Decoding
-from trainer.models import MODELS
+from trainer.config import Architecture, Decoding
+from trainer.models import MODELS, build_parts
 from trainer.models.captioner import Captioner
 from trainer.recipes import RECIPES
 from trainer.training.objective import Objective
@@ -123,3 +125,32 @@ assert losses[-1] < losses[0]
 """
     said = python(code, job(), clips[0], env={**os.environ, "KERAS_BACKEND": "jax"})
     assert said.strip() == cutline.load(job()).caption(clips[0])
+
+
+def on_features(model, width, steps):
+    spec = FeatureSpec(ready_made=(("appearance", width),))
+    encoder, _ = build_parts(Architecture(model, embedding=4, units=8), spec, words=9)
+    batch = {"appearance": np.float32(steps), "appearance_count": np.full(len(steps), 8, "int32")}
+    encoder.adapt([batch])
+    encoder(batch)
+    encoder.take_head_start([batch])
+    return encoder, batch
+
+
+def test_a_head_start_embeds_frames_by_what_varies_in_them_and_not_by_noise():
+    rng = np.random.default_rng(0)
+    causes = rng.normal(size=(50, 8, 4))
+    steps = causes @ rng.normal(size=(4, 100)) + rng.normal(size=(50, 8, 100))
+    encoder, batch = on_features("boundary", 100, steps)
+    embedded = np.reshape(encoder.embedded(batch, training=False), (-1, 4))
+    unexplained = np.linalg.lstsq(embedded, causes.reshape(-1, 4))[1] / len(embedded)
+    assert unexplained.max() < 0.05 and embedded.var() == pytest.approx(1, rel=0.05)
+
+
+def test_a_head_start_keeps_small_fourier_coefficients_small():
+    rng = np.random.default_rng(0)
+    steps = rng.normal(size=(50, 1, 3)) + 0.01 * rng.normal(size=(50, 8, 3))
+    encoder, batch = on_features("gru-eve", 3, steps)
+    code = fourier_code(batch["appearance"], batch["appearance_count"], 4)
+    deviations = np.reshape(encoder.standardise(code), (50, -1, 4)).std(0)
+    assert deviations[:, 1:].max() < 0.01 * deviations[:, 0].min()

@@ -12,7 +12,7 @@ from preprocessing.features.extraction import activations
 from trainer import storage
 from trainer.captions_only.footage import unit
 from trainer.config import Recipe
-from trainer.job.prepare import Prepared, new_model
+from trainer.job.prepare import Prepared, adapt_encoder, new_model
 from trainer.mixture import memories
 from trainer.mixture.blanks import blank_frames
 from trainer.mixture.data import MixedData
@@ -61,7 +61,7 @@ def from_mixture(
             _start(model, maps)
     data = MixedData(train, maps, model, recipe, varied=True)
     if not parent:
-        model.encoder.adapt(data.videos())
+        adapt_encoder(model, data, recipe)
     return Prepared(model, data, MixedData(val, maps, model, recipe))
 
 

@@ -22,7 +22,7 @@ from trainer.captions_only.footage import unit
 from trainer.captions_only.stand_ins import StandInData
 from trainer.config import Recipe
 from trainer.layers.alignment import Alignment
-from trainer.models import WITH_FIXED_ENCODER
+from trainer.models import KINDS, WITH_FIXED_ENCODER
 from trainer.models.captioner import Captioner
 from trainer.training.batches import Share
 from trainer.training.data import Data
@@ -74,7 +74,7 @@ def from_videos(
         for split, part in (("train", share), ("val", None))
     )
     if not parent:
-        model.encoder.adapt(train.videos())
+        adapt_encoder(model, train, recipe)
     if teacher:
         _copy_teacher(model, teacher)
     if recipe.architecture.model in WITH_FIXED_ENCODER:
@@ -155,6 +155,13 @@ def new_model(
     if parent:
         storage.set_weights(model, storage.get_weights(parent))
     return model
+
+
+def adapt_encoder(model: Captioner, train: Data, recipe: Recipe) -> None:
+    """Has a new model's encoder measure what it needs of the training clips."""
+    model.encoder.adapt(train.videos())
+    if recipe.training.head_start and KINDS[recipe.architecture.model].from_a_paper:
+        model.encoder.take_head_start(train.videos())
 
 
 def _copy_teacher(model: Captioner, job_dir: Path) -> None:

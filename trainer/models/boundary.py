@@ -1,6 +1,6 @@
 """The boundary-aware encoder and its decoder (Baraldi, Grana and Cucchiara 2017)."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import keras
@@ -15,8 +15,10 @@ from trainer.layers.decoder import Decoder
 from trainer.layers.segment_lstm import SegmentLstm
 from trainer.layers.sequences import resampled, without_padding
 from trainer.layers.standardise import Standardise
+from trainer.models._principal import principal_embedding
 
 Inputs = dict[str, Any]
+_EMBEDDING_PACE, _WIDEST_TO_ANALYSE = 0.05, 8192
 
 
 class SequenceEncoder(keras.Layer):
@@ -34,13 +36,21 @@ class SequenceEncoder(keras.Layer):
         self.embedding.build((sum(self.standardise.parts),))
 
     def adapt(self, batches: Iterable[Inputs]) -> None:
-        self.standardise.adapt(
-            clip[:count]
-            for batch in batches
-            for clip, count in zip(
-                np.asarray(self._joined(batch)), batch["appearance_count"], strict=True
-            )
-        )
+        self.standardise.adapt(self._real_steps(batches))
+
+    def take_head_start(self, batches: Iterable[Inputs]) -> None:
+        """After `adapt`: embeds frames by their principal components, and lets that change slowly.
+
+        An embedding that is learned freely from some hundreds of videos learns them by heart.
+        """
+        width, units = self.embedding.kernel.shape
+        if width > _WIDEST_TO_ANALYSE:
+            return
+        mean, scale = self.standardise.mean.numpy(), self.standardise.scale.numpy()
+        steps = ((own - mean) * scale for own in self._real_steps(batches))
+        # Adam's steps have one size, so they matter less to a larger kernel on smaller inputs.
+        self.embedding.kernel.assign(principal_embedding(steps, width, units) / _EMBEDDING_PACE)
+        self.standardise.scale.assign(scale * _EMBEDDING_PACE)
 
     def embedded(self, inputs: Inputs, training: bool) -> Any:
         """embedding(standardise(joined)), by streams: no copy is made of the wide steps."""
@@ -52,6 +62,12 @@ class SequenceEncoder(keras.Layer):
             y = ops.matmul(inputs[name], kernel[own])
             x = x + (resampled(y, inputs[f"{name}_count"], frames, count) if own.start else y)
         return self.dropout(without_padding(x, count), training=training)
+
+    def _real_steps(self, batches: Iterable[Inputs]) -> Iterator[np.ndarray]:
+        """For each batch, [steps, width] without the padding."""
+        for batch in batches:
+            joined = np.asarray(self._joined(batch))
+            yield joined[np.arange(joined.shape[1]) < batch["appearance_count"][:, None]]
 
     def _joined(self, inputs: Inputs) -> Any:
         frames, count = inputs["appearance"], inputs["appearance_count"]

@@ -34,6 +34,16 @@ class EveEncoder(keras.Layer):
     def adapt(self, batches: Iterable[dict[str, Any]]) -> None:
         self.standardise.adapt(np.asarray(self._encoding(batch)) for batch in batches)
 
+    def take_head_start(self, batches: Iterable[dict[str, Any]]) -> None:
+        """After `adapt`: gives each stream one scale, so that small coefficients stay small.
+
+        Raised to the size of the means, they drown those in a narrow projection.
+        """
+        ends = np.cumsum(self.standardise.parts)[:-1]
+        variances = np.split(self.standardise.scale.numpy() ** -2, ends)
+        scales = [np.full_like(own, own.mean() ** -0.5) for own in variances]
+        self.standardise.scale.assign(np.concatenate(scales))
+
     def call(self, inputs: dict[str, Any], training: bool = False) -> dict[str, Any]:
         if "video" in inputs:
             return {"video": inputs["video"]}

@@ -24,6 +24,11 @@ def departures(recipe: Recipe) -> list[str]:
         found.append(f"up to {shared} captions of a video share a batch")
     if recipe.training.head_start:
         found.append("the decoder starts with common words likely, and larger word vectors")
+        found.append(
+            "each stream is scaled as a whole"
+            if is_eve
+            else "frames are embedded by their principal components, which change slowly"
+        )
     if most := recipe.training.commonest:
         found.append(f"the vocabulary is the {most} commonest words")
     if samples := recipe.decoding.consensus:

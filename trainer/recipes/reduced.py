@@ -18,14 +18,14 @@ _REAL = rows(
     Recipe(
         name="reduced/boundary",
         features=_SEEN,
-        architecture=Architecture(model="boundary", embedding=64, units=128, dropout=0.3),
+        architecture=Architecture(model="boundary", embedding=96, units=128, dropout=0.3),
         training=_TRAINING,
         decoding=Decoding(beam=1),
     ),
     Recipe(
         name="reduced/gru-eve",
         features=replace(_SEEN, objects="detr-small", actions="siglip"),
-        architecture=Architecture(model="gru-eve", embedding=64, units=128, layers=2, dropout=0.3),
+        architecture=Architecture(model="gru-eve", embedding=64, units=256, layers=2, dropout=0.3),
         training=_TRAINING,
         decoding=Decoding(beam=1),
     ),
