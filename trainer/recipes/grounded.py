@@ -15,7 +15,7 @@ DEFAULT = Recipe(
     features=FeatureSpec(backbone="siglip2", max_frames=8),
     architecture=Architecture(model="grounded", embedding=192, units=384, dropout=0.15),
     training=Training(epochs=10, batch=256, learning_rate=5e-3, monitor="loss"),
-    decoding=Decoding(beam=16, max_words=20),
+    decoding=Decoding(beam=8, max_words=20),
     mixture=Mixture(epoch_share=0.25),
 )
 PACKAGED = replace(
