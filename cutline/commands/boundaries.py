@@ -43,7 +43,8 @@ def run(flags: argparse.Namespace) -> None:
 
         figure = boundary_histograms(np.append(0, clip.fired) for clip in watched)
         save_plot(figure, flags.plot, flags.overwrite)
-    for target, strip in zip(strips, (c.strip for c in watched if c.strip), strict=False):
+    if strips:
         from cutline.pictures.film_strip import boundary_strip
 
-        save_plot(boundary_strip(*strip), target, flags.overwrite)
+        for target, strip in zip(strips, (c.strip for c in watched if c.strip), strict=False):
+            save_plot(boundary_strip(*strip), target, flags.overwrite)

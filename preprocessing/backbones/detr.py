@@ -144,6 +144,6 @@ class Detr(keras.Layer):
 
 
 class SmallDetr(Detr):
-    """The same weights on under a third of the pixels, which misses more of the small objects."""
+    """The same weights on under a third of the pixels."""
 
     picture_shape = (256, 352)

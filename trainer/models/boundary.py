@@ -13,7 +13,7 @@ from trainer.config import Architecture
 from trainer.layers.boundary_lstm import BoundaryLstm
 from trainer.layers.decoder import Decoder
 from trainer.layers.segment_lstm import SegmentLstm
-from trainer.layers.sequences import resampled, without_padding
+from trainer.layers.sequences import is_real, resampled, without_padding
 from trainer.layers.standardise import Standardise
 from trainer.models._principal import principal_embedding
 
@@ -66,8 +66,9 @@ class SequenceEncoder(keras.Layer):
     def _real_steps(self, batches: Iterable[Inputs]) -> Iterator[np.ndarray]:
         """For each batch, [steps, width] without the padding."""
         for batch in batches:
-            joined = np.asarray(self._joined(batch))
-            yield joined[np.arange(joined.shape[1]) < batch["appearance_count"][:, None]]
+            joined = self._joined(batch)
+            real = np.asarray(is_real(joined, batch["appearance_count"]), bool)
+            yield np.asarray(joined)[real]
 
     def _joined(self, inputs: Inputs) -> Any:
         frames, count = inputs["appearance"], inputs["appearance_count"]
