@@ -21,7 +21,7 @@ from preprocessing.runtime.gpu import has_gpu, naming_lack_of_memory
 from preprocessing.runtime.lite import cores
 from preprocessing.video import open_video
 from preprocessing.video.filenames import video_id
-from serving.captioning import _thumbnails
+from serving.captioning._key_frames import nearest_key_frames
 from serving.captioning.engine import Engine, VideoPath, caption_readable
 from serving.captioning.results import Caption
 from trainer import storage
@@ -47,7 +47,7 @@ class LocalModel(Engine):
             looked up by its file's name, and the file need not exist if no stream needs it.
         fast: Look at fewer frames, in 8 bits on the CPU. Only for a model that averages them, such
             as the packaged one.
-        precise: Run the backbone as a server does: in float32, and on repeated frames too.
+        precise: Run the backbone as a server does: in float32, and on every frame.
     """
 
     def __init__(
@@ -176,9 +176,9 @@ class LocalModel(Engine):
         try:
             if reads_in_order(self._architecture) or not self._towers.in_8_bits:
                 return self._towers.pictures(self._jpegs(path))
-            places: list[int] = []
-            vectors = self._towers.pictures(_thumbnails.without_repeats(self._jpegs(path), places))
-            return vectors.take(places, axis=0)
+            jpegs = list(self._jpegs(path))
+            keys, places = np.unique(nearest_key_frames(jpegs), return_inverse=True)
+            return self._towers.pictures(jpegs[n] for n in keys).take(places, axis=0)
         except VideoError as error:
             return error
 
