@@ -24,7 +24,7 @@ class BoundaryLstm(Configured):
         count: [batch], the real steps of each sequence.
         cues: [batch, time, any], for the detector to read in place of `x`.
         z: [batch, time], thresholds in place of the usual: uniform in training, 0.5 at test.
-        packed: At test, skip the padding, whose outputs then mean nothing.
+        packed: Skip the padding, whose outputs then mean nothing.
 
     Returns:
         `hidden` [batch, time, units], and [batch, time] each: `boundaries`, 1 at a segment's first

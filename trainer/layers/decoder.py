@@ -10,6 +10,8 @@ from preprocessing.text.vocabulary import PAD, SPECIALS, START
 from trainer.layers.configured import Configured
 from trainer.layers.gru import Gru
 from trainer.layers.sequences import blank
+from trainer.tuning.packing import Packing
+from trainer.tuning.products import times_transposed
 
 Context = dict[str, Any]
 _WORTH_SHARING = 1 << 17  # Weights from a word to one gate.
@@ -108,6 +110,10 @@ class Decoder(Configured):
         )
         return context, [state] * len(self.grus)
 
+    def is_exact(self, training: bool) -> bool:
+        """Whether equal inputs give equal outputs, which dropout prevents."""
+        return not (training and self.dropout.rate)
+
     def read(
         self,
         context: Context,
@@ -115,22 +121,26 @@ class Decoder(Configured):
         states: list[Any],
         training: bool = False,
         parents: Any = None,
+        packing: Packing | None = None,
     ) -> tuple[Any, list[Any]]:
         """The output [batch, length, units] after each of `tokens`, and the last states.
 
         A search, which reads one token, gives `parents` [batch]: equal where the states are.
+        The loss gives a `packing` of the steps that it needs, and reads no last states.
         """
         x = ops.take(self.embedding, tokens, axis=0)
         if self.narrow:
             x = x * self.embedding.shape[1] ** 0.5
-        is_exact = not (training and self.dropout.rate)  # Dropout gives each use its own vector.
         is_large = self.embedding.shape[1] * self.units >= _WORTH_SHARING
-        shares_words, new_states = is_exact and (is_large or parents is not None), []
+        shares_words = self.is_exact(training) and (is_large or parents is not None)
+        new_states = []
         for n, (gru, state) in enumerate(zip(self.grus, states, strict=True)):
             constant = None if n else context.get("video")
             words = tokens if shares_words and not n else None
             x = self.dropout(x, training=training)
-            x = gru(x, state, constant, training=training, words=words, parents=parents)
+            x = gru(
+                x, state, constant, training=training, words=words, parents=parents, packing=packing
+            )
             new_states.append(x[:, -1])
             if self.attention and not n:
                 x = x + self._attend(x, context["segments"], context["ends"])
@@ -145,7 +155,7 @@ class Decoder(Configured):
         if self.narrow:
             outputs = self.narrow(outputs)
         words = ops.cast(self.embedding if self.narrow else self.output_words, outputs.dtype)
-        return ops.cast(ops.einsum("ru,wu->rw", outputs, words), "float32") + bias
+        return ops.cast(times_transposed(outputs, words), "float32") + bias
 
     def call(self, encoding: Context, tokens: Any, training: bool = False) -> Any:
         context, states = self.start(encoding, 1)

@@ -7,7 +7,8 @@ from keras import ops
 
 from trainer.layers.configured import Configured
 from trainer.layers.loop import Loop, Products, Tensors
-from trainer.tuning.rows import on_distinct_steps
+from trainer.tuning.packing import Packing
+from trainer.tuning.rows import on_distinct_steps, taken
 
 
 class GruCell(Configured):
@@ -48,6 +49,7 @@ class Gru(Configured):
         constant: [batch, 3 * units], added to the input terms of each step.
         words: [batch, time]. Steps with equal `words` have one `x`, which is multiplied once.
         parents: [batch], in decoding. Rows with equal `parents` have one state, likewise.
+        packing: The only steps to run. The states at its padding are zeros.
 
     Returns:
         The state after each step, [batch, time, units].
@@ -71,8 +73,18 @@ class Gru(Configured):
         training: bool = False,
         words: Any = None,
         parents: Any = None,
+        packing: Packing | None = None,
     ) -> Any:
+        if packing is None:
+            terms = self._terms(x, words, constant)
+            return self.loop(terms, (state, state), training=training, parents=parents)[0]
+        words = None if words is None else packing.pack(words[..., None])
+        constant = None if constant is None else taken(constant, packing.sequences)
+        terms = self._terms(packing.pack(x)[:, None], words, constant)
+        terms = tuple(ops.squeeze(term, 1) for term in terms)
+        return packing.unpack(self.loop.packed(packing, terms, (state, state), training)[0])
+
+    def _terms(self, x: Any, words: Any, constant: Any) -> Tensors:
         terms = on_distinct_steps(words, self.inputs, x)
         terms = terms if constant is None else terms + constant[:, None]
-        terms = tuple(ops.split(terms, [2 * self.units], -1))
-        return self.loop(terms, (state, state), training=training, parents=parents)[0]
+        return tuple(ops.split(terms, [2 * self.units], -1))

@@ -35,24 +35,18 @@ class Loop(keras.Layer):
         self, terms: Tensors, state: Tensors, training: bool = False, parents: Any = None
     ) -> Tensors:
         """In decoding, rows with equal `parents` [batch] have one state, and one first product."""
-        matrices = self._matrices()
-        times: Products = tuple(functools.partial(ops.matmul, x2=matrix) for matrix in matrices)
         if terms[0].shape[1] == 1:  # Decoding: a loop would cost more than its step.
-            times = (functools.partial(on_distinct, parents, times[0]), *times[1:])
+            first, *others = self._plain_products()
+            times = (functools.partial(on_distinct, parents, first), *others)
             after = self.cell.step(tuple(x[:, 0] for x in terms), state, times, training)
             return tuple(x[:, None] for x in after)
 
         terms = tuple(ops.swapaxes(x, 0, 1) for x in terms)
-        operands: list[Any] = []
-        if deferred := training and keras.backend.backend() == "tensorflow":
-            taps = (tap(terms[n], matrix, operands, n) for n, matrix in enumerate(matrices))
-            terms = (*taps, *terms[len(matrices) :])
-            times = tuple(times_constant(matrix, ops.shape(state[0])[0]) for matrix in matrices)
-        after = _scan(lambda old, x: self.cell.step(x, old, times, training), terms, state)
-        if deferred:
-            pairs = zip(state, after, strict=True)
-            before = tuple(ops.concatenate([first[None], rest[:-1]]) for first, rest in pairs)
-            operands.extend(self.cell.operands(before, after))
+        if training and keras.backend.backend() == "tensorflow":
+            after = self._deferring(_scan, _before, terms, state)
+        else:
+            times = self._plain_products()
+            after = _scan(lambda old, x: self.cell.step(x, old, times, training), terms, state)
         return tuple(ops.swapaxes(x, 0, 1) for x in after)
 
     def over(
@@ -67,20 +61,49 @@ class Loop(keras.Layer):
 
         Given each sequence's `count`, it may skip the padding, whose states then mean nothing.
         """
-        if count is None or training or not shapes_may_vary():
+        if count is None or not shapes_may_vary():
             states: Tensors = self((project(inputs[0]), *inputs[1:]), state, training=training)
             return states
         packing = Packing(inputs[0], count)
         x, *others = map(packing.pack, inputs)
-        return tuple(map(packing.unpack, self.packed(packing, (project(x), *others), state)))
+        states = self.packed(packing, (project(x), *others), state, training)
+        return tuple(map(packing.unpack, states))
 
-    def packed(self, packing: Packing, terms: Tensors, state: Tensors) -> Tensors:
-        """From packed terms to packed states, outside training. TensorFlow only."""
+    def packed(
+        self, packing: Packing, terms: Tensors, state: Tensors, training: bool = False
+    ) -> Tensors:
+        """From packed terms to packed states. TensorFlow only."""
+        if training:
+            return self._deferring(packing.scan, packing.before, terms, state)
         times = tuple(times_spaced(matrix, ops.shape(state[0])[0]) for matrix in self._matrices())
         return packing.scan(lambda old, x: self.cell.step(x, old, times, False), terms, state)
 
+    def _deferring(
+        self,
+        scan: Callable[..., Tensors],
+        before: Callable[..., Any],
+        terms: Tensors,
+        state: Tensors,
+    ) -> Tensors:
+        """Trains on TensorFlow, where the matrices get their gradients after the loop."""
+        matrices = self._matrices()
+        operands: list[Any] = []
+        taps = (tap(terms[n], matrix, operands, n) for n, matrix in enumerate(matrices))
+        terms = (*taps, *terms[len(matrices) :])
+        times = tuple(times_constant(matrix, ops.shape(state[0])[0]) for matrix in matrices)
+        after = scan(lambda old, x: self.cell.step(x, old, times, True), terms, state)
+        operands.extend(self.cell.operands(tuple(map(before, state, after)), after))
+        return after
+
+    def _plain_products(self) -> Products:
+        return tuple(functools.partial(ops.matmul, x2=matrix) for matrix in self._matrices())
+
     def _matrices(self) -> Tensors:
         return tuple(ops.cast(matrix, self.compute_dtype) for matrix in self.cell.matrices())
+
+
+def _before(first: Any, after: Any) -> Any:
+    return ops.concatenate([first[None], after[:-1]])
 
 
 def _scan(step: Callable[[Tensors, Tensors], Tensors], terms: Tensors, state: Tensors) -> Any:

@@ -56,11 +56,11 @@ class SequenceEncoder(keras.Layer):
         """embedding(standardise(joined)), by streams: no copy is made of the wide steps."""
         frames, count = inputs["appearance"], inputs["appearance_count"]
         kernel = self.standardise.scale[:, None] * self.embedding.kernel
-        x, start = self.embedding.bias - ops.matmul(self.standardise.mean[None], kernel), 0
-        for name, width in zip(("appearance", *self.others), self.standardise.parts, strict=True):
-            own = slice(start, start := start + width)
-            y = ops.matmul(inputs[name], kernel[own])
-            x = x + (resampled(y, inputs[f"{name}_count"], frames, count) if own.start else y)
+        x = self.embedding.bias - ops.matmul(self.standardise.mean[None], kernel)
+        kernels = ops.split(kernel, np.cumsum(self.standardise.parts)[:-1].tolist())
+        x = x + ops.matmul(frames, kernels[0])
+        for name, own in zip(self.others, kernels[1:], strict=True):
+            x = x + resampled(ops.matmul(inputs[name], own), inputs[f"{name}_count"], frames, count)
         return self.dropout(without_padding(x, count), training=training)
 
     def _real_steps(self, batches: Iterable[Inputs]) -> Iterator[np.ndarray]:

@@ -6,11 +6,10 @@ from typing import Any
 import keras
 from keras import ops
 
-from preprocessing.text.vocabulary import PAD, START
-from trainer.models import LanguageModel
+from preprocessing.text.vocabulary import PAD
 from trainer.models.captioner import Captioner
+from trainer.training._likelihood import log_likelihoods
 from trainer.training.data import Batch
-from trainer.tuning.rows import only
 
 SAMPLED, THRESHOLDED = "boundary_rate_sampled", "boundary_rate_thresholded"
 
@@ -34,26 +33,13 @@ class CaptionLoss(keras.Model):
 
     def call(self, batch: dict[str, Any], training: bool = False) -> dict[str, Any]:
         encoder = self.model.encoder
-        decoder: LanguageModel = self.model.decoder
-        encoding = encoder(batch, training=training)
-        captions, length = ops.shape(batch["tokens"])[1:]
-        targets = ops.reshape(batch["tokens"], (-1, length))
-        context, states = decoder.start(encoding, captions)
-        advantages = ops.reshape(batch.get("advantages", ops.ones_like(targets[:, 0])), (-1, 1))
-        rows = (targets, advantages, context, states)
-        targets, advantages, context, states = only(targets[:, 0] != PAD, rows)
-        previous = ops.pad(targets[:, :-1], [[0, 0], [1, 0]], constant_values=START)
-        outputs, _ = decoder.read(context, previous, states, training)
-
-        real = ops.cast(targets != PAD, "float32")
-        weights = ops.reshape(real * ops.cast(advantages, "float32"), (-1,))
-        outputs, targets = ops.reshape(outputs, (-1, decoder.units)), ops.reshape(targets, (-1,))
-        kept = ops.arange(ops.shape(targets)[0], dtype="int32")
-        outputs, targets, weights, kept = only(targets != PAD, (outputs, targets, weights, kept))
-        logits = decoder.logits(context, outputs, kept // length)
-        losses = ops.sparse_categorical_crossentropy(targets, logits, from_logits=True)
-        divisor = ops.max(batch["divisor"]) if "divisor" in batch else ops.sum(real)
-        loss = ops.sum(losses * weights) / divisor
+        encoding, targets = encoder(batch, training=training), batch["tokens"]
+        weights = ops.cast(targets != PAD, "float32")
+        divisor = ops.max(batch["divisor"]) if "divisor" in batch else ops.sum(weights)
+        if "advantages" in batch:
+            weights = weights * ops.cast(batch["advantages"], "float32")[..., None]
+        log_p = log_likelihoods(self.model.decoder, encoding, targets, training)
+        loss = -ops.sum(log_p * weights) / divisor
 
         if "spliced" in batch:
             count = ops.sum(ops.ones_like(batch["cuts"], "int32"), 1)

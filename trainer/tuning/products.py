@@ -1,9 +1,10 @@
-"""Quicker products with a recurrent matrix, and their gradients, on TensorFlow."""
+"""Quicker products with a large matrix, and their gradients, on TensorFlow."""
 
 import functools
 from collections.abc import Callable
 from typing import Any
 
+import keras
 from keras import ops
 
 _CACHE_STRIDE, _CACHE_LINE = 1024, 16  # In 32-bit numbers.
@@ -31,6 +32,15 @@ def times_constant(matrix: Any, rows: Any) -> Callable[[Any], Any]:
     matrix = ops.stop_gradient(matrix)
     forth, back = (times_spaced(one, rows) for one in (matrix, ops.transpose(matrix)))
     return ops.custom_gradient(lambda x: (forth(x), back))  # type: ignore[no-any-return]
+
+
+def times_transposed(x: Any, matrix: Any) -> Any:
+    """x @ matrix.T on any backend. By Keras's way, TensorFlow would transpose the gradient too."""
+    if keras.backend.backend() != "tensorflow":
+        return ops.einsum("ru,wu->rw", x, matrix)
+    import tensorflow as tf
+
+    return tf.matmul(x, matrix, transpose_b=True)
 
 
 def times_spaced(matrix: Any, rows: Any) -> Callable[[Any], Any]:
