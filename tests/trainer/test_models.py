@@ -17,6 +17,7 @@ from preprocessing.text.vocabulary import SPECIALS, Vocabulary
 from serving.captioning.engine import padded
 from tests.processes import python
 from trainer.config import Architecture, Decoding
+from trainer.layers.decoder import Decoder
 from trainer.models import MODELS, build_parts
 from trainer.models.captioner import Captioner
 from trainer.recipes import RECIPES
@@ -154,3 +155,42 @@ def test_a_head_start_keeps_small_fourier_coefficients_small():
     code = fourier_code(batch["appearance"], batch["appearance_count"], 4)
     deviations = np.reshape(encoder.standardise(code), (50, -1, 4)).std(0)
     assert deviations[:, 1:].max() < 0.01 * deviations[:, 0].min()
+
+
+class OwnDecoder(Decoder):
+    """As a user writes one: it has only what LanguageModel asks, and so reads the padding too."""
+
+    def read(self, context, tokens, states, training=False, parents=None):
+        return super().read(context, tokens, states, training, parents)
+
+
+def without_chance(name, decoder):
+    recipe = small_recipe(name)
+    sizes = replace(recipe.architecture, dropout=0.0, attention=name == "hybrid")
+    sizes = replace(sizes, memories=5 * (name in ("hybrid", "grounded")))
+    keras.utils.set_random_seed(0)
+    model = Captioner(sizes, recipe.features, WORDS, recipe.decoding)
+    object.__setattr__(model.decoder, "__class__", decoder)
+    return Objective(model, recipe.training)
+
+
+@pytest.mark.parametrize("name", ["boundary", "gru-eve", "hybrid", "grounded"])
+def test_captions_that_begin_alike_teach_what_they_would_one_by_one(name):
+    packed, plain = (without_chance(name, decoder) for decoder in (Decoder, OwnDecoder))
+    rng = np.random.default_rng(0)
+    batch = padded([video(packed.model, steps, rng) for steps in (3, 5)])
+    tokens = WORDS.encode(["a b", "a b c d", "a b", "e b c", "a b c", "a", "a b c e", "h"], 5)
+    tokens[-1] = 0
+    batch |= {"tokens": tokens.reshape(2, 4, -1), "advantages": rng.random((2, 4), np.float32)}
+    (figures, gradients, _), (wanted, expected, _) = packed.gradients(batch), plain.gradients(batch)
+    assert float(figures["loss"]) == pytest.approx(float(wanted["loss"]), rel=1e-5)
+    for gradient, one_by_one in zip(gradients, expected, strict=True):
+        np.testing.assert_allclose(gradient, one_by_one, atol=1e-5)
+
+
+def test_a_share_of_a_batch_that_is_all_padding_teaches_nothing():
+    objective = without_chance("boundary", Decoder)
+    batch = padded([video(objective.model, 3, np.random.default_rng(0))])
+    batch |= {"tokens": np.zeros((1, 2, 3), "int32"), "divisor": np.float32([9])}
+    figures, gradients, _ = objective.gradients(batch)
+    assert float(figures["loss"]) == 0 and not any(np.any(gradient) for gradient in gradients)

@@ -98,7 +98,8 @@ class Decoder(Configured):
         context = {}
         if self.hints:
             video = video + self.hints(2 * ops.matmul(encoding["words"], self.embedding))
-            context["hints"] = self.trust * ops.log1p(100 * encoding["words"])
+            hints = self.trust * ops.log1p(100 * encoding["words"])
+            context["bias"] = ops.cast(self.word_bias, "float32") + ops.cast(hints, "float32")
         if self.video:
             context["video"] = self.video(video)
         if self.attention:
@@ -148,10 +149,9 @@ class Decoder(Configured):
 
     def logits(self, context: Context, outputs: Any, sentences: Any = None) -> Any:
         """[rows, units] to [rows, words] (Eq. 14). `sentences` says whose each row is."""
-        bias = ops.cast(self.word_bias, "float32")
-        if self.hints:
-            bias = bias + context["hints"]
-            bias = bias if sentences is None else ops.take(bias, sentences, 0)
+        bias = context["bias"] if self.hints else ops.cast(self.word_bias, "float32")
+        if self.hints and sentences is not None:
+            bias = ops.take(bias, sentences, 0)
         if self.narrow:
             outputs = self.narrow(outputs)
         words = ops.cast(self.embedding if self.narrow else self.output_words, outputs.dtype)

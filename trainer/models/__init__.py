@@ -21,9 +21,6 @@ class LanguageModel(Protocol):
     def start(self, encoding: dict[str, Any], copies: int) -> tuple[dict[str, Any], list[Any]]:
         """What stays fixed through a sentence, and the first states, for `copies` of each video."""
 
-    def is_exact(self, training: bool) -> bool:
-        """Whether equal inputs give equal outputs, which dropout prevents."""
-
     def read(
         self,
         context: dict[str, Any],
@@ -31,7 +28,6 @@ class LanguageModel(Protocol):
         states: list[Any],
         training: bool = False,
         parents: Any = None,
-        packing: Any = None,
     ) -> tuple[Any, list[Any]]:
         """The output [batch, length, units] after each of `tokens`, and the last states."""
 

@@ -57,7 +57,8 @@ class SequenceEncoder(keras.Layer):
         frames, count = inputs["appearance"], inputs["appearance_count"]
         kernel = self.standardise.scale[:, None] * self.embedding.kernel
         x = self.embedding.bias - ops.matmul(self.standardise.mean[None], kernel)
-        kernels = ops.split(kernel, np.cumsum(self.standardise.parts)[:-1].tolist())
+        cuts = np.cumsum(self.standardise.parts)[:-1].tolist()
+        kernels = ops.split(kernel, cuts) if cuts else [kernel]
         x = x + ops.matmul(frames, kernels[0])
         for name, own in zip(self.others, kernels[1:], strict=True):
             x = x + resampled(ops.matmul(inputs[name], own), inputs[f"{name}_count"], frames, count)

@@ -5,6 +5,7 @@ from typing import Any
 from keras import ops
 
 from preprocessing.text.vocabulary import PAD, START
+from trainer.layers.decoder import Decoder
 from trainer.models import LanguageModel
 from trainer.tuning.packing import Packing
 from trainer.tuning.rows import shapes_may_vary
@@ -15,14 +16,14 @@ def log_likelihoods(
 ) -> Any:
     """For `tokens` [videos, captions, length], in its shape. Those of padding mean nothing.
 
-    On TensorFlow no padding is read, and a video's captions are read together for as long as they
-    begin alike, as in "a man is".
+    On TensorFlow our own decoder reads no padding, and reads a video's captions together for as
+    long as they begin alike, as in "a man is".
     """
     captions, length = ops.shape(tokens)[1:]
     context, states = decoder.start(encoding, captions)
     targets = ops.reshape(tokens, (-1, length))
     previous = ops.pad(targets[:, :-1], [[0, 0], [1, 0]], constant_values=START)
-    if not shapes_may_vary():
+    if not shapes_may_vary() or type(decoder) is not Decoder:
         outputs = decoder.read(context, previous, states, training)[0]
         sentences = ops.arange(ops.size(targets), dtype="int32") // length
         logits = decoder.logits(context, ops.reshape(outputs, (-1, decoder.units)), sentences)
