@@ -1,0 +1,31 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from serving.captioning._key_frames import nearest_key_frames
+
+
+def frame(shot, shift=0):
+    """Each shot has its own colours and texture, and the camera pans by `shift` pixels."""
+    rng = np.random.default_rng(shot)
+    patches = rng.integers(0, 256, (3, 3))[rng.integers(0, 3, (6, 6))].astype(np.uint8)
+    picture = np.roll(patches.repeat(38, 0).repeat(38, 1), shift, 1)[:224, :224]
+    Image.fromarray(picture).save(jpeg := io.BytesIO(), "JPEG")
+    return jpeg.getvalue()
+
+
+def test_each_shot_keeps_a_frame_of_its_own_even_when_it_returns():
+    shots = np.array([0, 0, 0, 1, 2, 2, 0, 2])
+    keys = nearest_key_frames([frame(shot, n % 2) for n, shot in enumerate(shots)])
+    assert shots[keys].tolist() == shots.tolist() and len(set(keys)) == 3
+
+
+@pytest.mark.parametrize("count", [1, 8, 11])
+def test_frames_that_all_differ_are_all_seen(count):
+    assert nearest_key_frames([frame(n) for n in range(count)]).tolist() == list(range(count))
+
+
+def test_a_still_picture_is_seen_once_in_each_eight_frames():
+    assert nearest_key_frames([frame(0)] * 11).tolist() == [0] * 8 + [8] * 3
