@@ -49,8 +49,8 @@ def warm(videos: list[Path]) -> None:
             f"{name}: {own / len(videos):.2f} s a clip, {seconds['PyTorch'] / own:.2f}x; "
             f"{same[name]} of {len(videos)} captions are the peer's"
         )
-    share = _GFLOP_PER_VIDEO * len(videos) / seconds["ours"] / rate
-    print(f"ours does {share:.0%} of the float32 matmul rate, {rate:.0f} GFLOP/s")
+    share = _GFLOP_PER_VIDEO * len(videos) / seconds["--precise"] / rate
+    print(f"--precise does {share:.0%} of the float32 matmul rate, {rate:.0f} GFLOP/s")
 
 
 def _float32_gflops() -> float:
@@ -96,12 +96,12 @@ print(32 * calls / (time.perf_counter() - began))
 
 
 def decoding(videos: list[Path], peer: Path) -> None:
-    """Each release's packaged SavedModel, on batches of 32 made of its own backbone's features."""
+    """Each release's packaged SavedModel, on its own backbone's features of 32 videos."""
     rates = []
     with tempfile.TemporaryDirectory() as scratch:
         for checkout, backbone in (Path(__file__).parents[1], "siglip2"), (peer, "siglip"):
-            features = [extract(FeatureSpec(backbone), video) for video in videos[:4]]
-            np.save(path := f"{scratch}/{backbone}.npy", np.tile(features, (8, 1, 1)))
+            features = [extract(FeatureSpec(backbone), video) for video in videos[:32]]
+            np.save(path := f"{scratch}/{backbone}.npy", features)
             command = [sys.executable, "-c", _DECODING.format(features=path)]
             done = subprocess.run(command, cwd=checkout, capture_output=True, check=True)
             rates.append(float(done.stdout))
@@ -110,11 +110,19 @@ def decoding(videos: list[Path], peer: Path) -> None:
 
 
 def cost_of_shortcuts(clips: RealClips) -> None:
-    options = {"default": {}, "--fast": {"fast": True}, "--precise": {"precise": True}}
-    said = {
-        n: cutline.load(**own).caption_many(clips.videos.values()) for n, own in options.items()
-    }
-    clips.compare({n: dict(zip(clips.videos, map(str, s), strict=True)) for n, s in said.items()})
+    def said(**options: Any) -> dict[str, str]:
+        captions = cutline.load(**options).caption_many(clips.videos.values())
+        return dict(zip(clips.videos, map(str, captions), strict=True))
+
+    every_frame = {"8 bits, every frame": clips.captions(cutline.load())}
+    clips.compare(
+        {
+            "--precise": said(precise=True),
+            **every_frame,
+            "default": said(),
+            "--fast": said(fast=True),
+        }
+    )
 
 
 if __name__ == "__main__":
@@ -123,12 +131,13 @@ if __name__ == "__main__":
     flags.add_argument("--peer", type=Path, help="a checkout of release 0.1.0, for `decoding`")
     flags.add_argument("--msrvtt", type=Path, help="the folder of its videos, for `score`")
     given = flags.parse_args()
-    some = list(Clips(given.data, "train", "val").videos.values())[::5]
+    every = list(Clips(given.data, "train", "val").videos.values())
+    some = every[::2]
     parts = {
         "warm": lambda: warm(some),
         "cold": lambda: cold(some[0]),
         "cores": lambda: by_cores(some),
-        "decoding": lambda: decoding(some, given.peer),
+        "decoding": lambda: decoding(every, given.peer),
         "score": lambda: cost_of_shortcuts(RealClips.msrvtt(given.msrvtt, "development")),
     }
     for part in given.parts:

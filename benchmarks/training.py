@@ -1,5 +1,7 @@
 """Training at the papers' sizes against PyTorch, on the same batches of MSVD's shape.
 
+The frames are generated. So are the captions, unless `--msvd` names the folder of MSVD's own.
+
 For a GPU, run it with KERAS_BACKEND=jax, which needs no TensorFlow; the peer uses CUDA if it can.
 """
 
@@ -7,10 +9,13 @@ import argparse
 import functools
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import numpy as np
 
 from benchmarks.peer import pytorch
+from preprocessing.datasets import load_dataset
+from preprocessing.text.vocabulary import Vocabulary
 from trainer.startup.quiet import quieten_tensorflow
 
 CLIPS = 1200
@@ -20,7 +25,7 @@ PEERS = {
 }
 
 
-def compare(name: str, steps: int, units: int | None = None) -> None:
+def compare(name: str, steps: int, units: int | None = None, msvd: Path | None = None) -> None:
     from benchmarks.generated import CAPTIONS_PER_CLIP, Generated, matmul_rate
     from trainer import storage
     from trainer.training.batches import Batches, Share
@@ -28,9 +33,12 @@ def compare(name: str, steps: int, units: int | None = None) -> None:
 
     made = Generated(f"paper/{name}", units)
     frames, training = made.frames(CLIPS), made.recipe.training
-    plan = Batches(
-        [made.captions() for _ in frames], training, frames if name == "boundary" else None
+    sentences = (
+        _real_captions(msvd, len(made.model.vocabulary))
+        if msvd
+        else [made.captions() for _ in frames]
     )
+    plan = Batches(sentences, training, frames if name == "boundary" else None)
     # Batches from even quantiles of size stand for the epoch.
     epoch = sorted(plan.epoch([0], Share()), key=lambda s: _size(name, frames[s.clips], s.tokens))
     chosen = [epoch[int((n + 0.5) * len(epoch) / steps)] for n in range(steps)]
@@ -66,6 +74,14 @@ def compare(name: str, steps: int, units: int | None = None) -> None:
         print(f"  PyTorch, {peer}: {captions / own:.1f} captions/s; ours is {own / ours:.2f}x")
 
 
+def _real_captions(folder: Path, words: int) -> list[np.ndarray]:
+    """Each training clip's, with the rarest words unknown if there are more than `words`."""
+    clips = [clip.captions for clip in load_dataset("msvd", folder).split("train")]
+    every = Vocabulary().grown([caption for clip in clips for caption in clip], 1)
+    vocabulary = Vocabulary(every.words[:words])
+    return [vocabulary.encode(clip, 30) for clip in clips]
+
+
 def _size(name: str, frames: np.ndarray, tokens: np.ndarray) -> float:
     return tokens.size + (4 * frames.max() * len(frames) if name == "boundary" else 0)
 
@@ -92,6 +108,7 @@ if __name__ == "__main__":
     flags.add_argument("models", nargs="*", default=["boundary", "gru-eve"])
     flags.add_argument("--steps", type=int, default=15)
     flags.add_argument("--units", type=int, help="in place of the paper's, for a quick check")
+    flags.add_argument("--msvd", type=Path, help="real captions, which often begin alike")
     given = flags.parse_args()
     for model in given.models:
-        compare(model, given.steps, given.units)
+        compare(model, given.steps, given.units, given.msvd)
