@@ -4,7 +4,6 @@ import functools
 import os
 import subprocess
 import sys
-import tempfile
 import time
 import timeit
 from collections import Counter
@@ -17,8 +16,6 @@ import cutline
 from benchmarks.msvd import Clips, parser
 from benchmarks.peer import pytorch
 from benchmarks.real_clips import RealClips
-from preprocessing.features.extraction import extract
-from preprocessing.features.specification import FeatureSpec
 
 _GFLOP_PER_VIDEO = 8 * 35
 
@@ -81,34 +78,6 @@ def by_cores(videos: list[Path]) -> None:
         print(f"{count} core(s): {len(videos) / seconds:.2f} videos/s, start-up included")
 
 
-_DECODING = """
-import time, numpy, cutline, tensorflow
-from trainer.export.saved_model import export_packaged
-model = tensorflow.saved_model.load(export_packaged())
-batch = dict(appearance=numpy.load({features!r}), appearance_count=numpy.full(32, 8, "int32"))
-model.from_features(batch)
-began, calls = time.perf_counter(), 0
-while time.perf_counter() < began + 8:
-    model.from_features(batch)
-    calls += 1
-print(32 * calls / (time.perf_counter() - began))
-"""
-
-
-def decoding(videos: list[Path], peer: Path) -> None:
-    """Each release's packaged SavedModel, on its own backbone's features of 32 videos."""
-    rates = []
-    with tempfile.TemporaryDirectory() as scratch:
-        for checkout, backbone in (Path(__file__).parents[1], "siglip2"), (peer, "siglip"):
-            features = [extract(FeatureSpec(backbone), video) for video in videos[:32]]
-            np.save(path := f"{scratch}/{backbone}.npy", features)
-            command = [sys.executable, "-c", _DECODING.format(features=path)]
-            done = subprocess.run(command, cwd=checkout, capture_output=True, check=True)
-            rates.append(float(done.stdout))
-    ours, theirs = rates
-    print(f"from features: {ours:.0f} videos/s, the peer {theirs:.1f}, {ours / theirs:.1f}x")
-
-
 def cost_of_shortcuts(clips: RealClips) -> None:
     def said(**options: Any) -> dict[str, str]:
         captions = cutline.load(**options).caption_many(clips.videos.values())
@@ -128,16 +97,13 @@ def cost_of_shortcuts(clips: RealClips) -> None:
 if __name__ == "__main__":
     flags = parser(__doc__)
     flags.add_argument("parts", nargs="*", default=["warm", "cold", "cores"])
-    flags.add_argument("--peer", type=Path, help="a checkout of release 0.1.0, for `decoding`")
     flags.add_argument("--msrvtt", type=Path, help="the folder of its videos, for `score`")
     given = flags.parse_args()
-    every = list(Clips(given.data, "train", "val").videos.values())
-    some = every[::2]
+    some = list(Clips(given.data, "train", "val").videos.values())[::2]
     parts = {
         "warm": lambda: warm(some),
         "cold": lambda: cold(some[0]),
         "cores": lambda: by_cores(some),
-        "decoding": lambda: decoding(every, given.peer),
         "score": lambda: cost_of_shortcuts(RealClips.msrvtt(given.msrvtt, "development")),
     }
     for part in given.parts:

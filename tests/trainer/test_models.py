@@ -166,8 +166,8 @@ class OwnDecoder(Decoder):
 
 def without_chance(name, decoder):
     recipe = small_recipe(name)
-    sizes = replace(recipe.architecture, dropout=0.0, attention=name == "hybrid")
-    sizes = replace(sizes, memories=5 * (name in ("hybrid", "grounded")))
+    sizes = replace(recipe.architecture, dropout=0.0, memories=5 * (name in ("hybrid", "grounded")))
+    sizes = replace(sizes, parts=()) if name == "grounded" else sizes
     keras.utils.set_random_seed(0)
     model = Captioner(sizes, recipe.features, WORDS, recipe.decoding)
     object.__setattr__(model.decoder, "__class__", decoder)

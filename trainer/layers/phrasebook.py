@@ -53,14 +53,13 @@ class Phrasebook(Configured):
     def call(self, sentences: Any, nearest: Any, weights: Any) -> Any:
         by_length = phrase_slots(sentences, ops.cast(sentences > END, "int32"))
         # A column for each slot would be a megabyte a video, so only the batch's phrases get one.
-        said = ops.reshape(ops.concatenate(by_length, -1), (-1, 1))
+        said = ops.reshape(ops.concatenate(by_length, -1), (-1,))
         batch, width = ops.shape(sentences)[0], ops.shape(said)[0] + 1
-        is_said = ops.minimum(ops.scatter(said, ops.ones_like(said[:, 0]), (SLOTS,)), 1)
-        column = ops.cumsum(is_said) * is_said
+        column = ops.maximum(ops.segment_max(ops.arange(1, width, dtype="int32"), said, SLOTS), 0)
         row = ops.arange(batch, dtype="int32")[:, None, None] * width
-        places = ops.reshape(row + ops.take(column, ops.take(self.slots, nearest, 0), 0), (-1, 1))
+        places = ops.reshape(row + ops.take(column, ops.take(self.slots, nearest, 0), 0), (-1,))
         shares = ops.reshape(weights[..., None] * ops.take(self.shares, nearest, 0), (-1,))
-        expected = ops.scatter(places, shares, (batch * width,))
+        expected = ops.segment_sum(shares, places, batch * width)
 
         total = 0.0
         for slots in by_length:
