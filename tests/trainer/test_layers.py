@@ -112,11 +112,12 @@ def test_the_detectors_gradient_matches_finite_differences(encoder):
 def test_gradients_taken_after_the_loop_are_those_taken_inside_it(layer, inputs):
     layer(*inputs)
     scramble(layer)
-    found = []
+    found, x = [], tf.constant(inputs[0])
     for training in True, False:
         with tf.GradientTape() as tape:
-            loss = tf.reduce_sum(layer(*inputs, training=training) ** 2)
-        found.append(tape.gradient(loss, layer.trainable_weights))
+            tape.watch(x)
+            loss = tf.reduce_sum(layer(x, *inputs[1:], training=training) ** 2)
+        found.append(tape.gradient(loss, [x, *layer.trainable_weights]))
     for deferred, plain in zip(*found, strict=True):
         np.testing.assert_allclose(deferred, plain, atol=1e-4)
 
@@ -238,11 +239,12 @@ def test_skipping_the_padding_changes_no_real_step(units):
     assert not np.asarray(packed["hidden"])[~real].any()
 
 
-def test_a_widened_matrix_gives_the_same_product_and_gradient():
-    matrix, x = (tf.constant(RNG.normal(size=(n, 1024)), tf.float32) for n in (1024, 6))
+@pytest.mark.parametrize("rows", [1, 6, 20])
+def test_a_matrix_laid_out_afresh_gives_the_same_product_and_gradient(rows):
+    matrix, x = (tf.constant(RNG.normal(size=(n, 1024)), tf.float32) for n in (1024, rows))
     with tf.GradientTape() as tape:
         tape.watch(x)
-        y = times_constant(matrix, 6)(x)
+        y = times_constant(matrix, rows)(x)
     np.testing.assert_allclose(y, x @ matrix, atol=1e-3)
     np.testing.assert_allclose(tape.gradient(y, x, x), x @ tf.transpose(matrix), atol=1e-3)
 

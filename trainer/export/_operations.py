@@ -21,7 +21,7 @@ _BY_SUBJECT = {
     "lists": """
         EmptyTensorList TensorListConcatV2 TensorListElementShape TensorListFromTensor
         TensorListGetItem TensorListLength TensorListPopBack TensorListPushBack TensorListReserve
-        TensorListSetItem TensorListStack""",
+        TensorListSetItem TensorListSplit TensorListStack""",
     "shapes and indices": """
         BatchToSpaceND Bitcast BroadcastArgs BroadcastTo Cast ConcatV2 DepthToSpace ExpandDims Fill
         GatherNd GatherV2 InvertPermutation MatrixBandPart MatrixDiagPartV3 MatrixDiagV3 MirrorPad

@@ -24,6 +24,8 @@ class Loop(keras.Layer):
     - `step(terms, state, times, training)`: the next state, a tuple of [batch, any]. The n-th of
       `times` multiplies by the n-th matrix.
     - `operands(before, after)`: what each matrix was multiplied by, given the states of all steps.
+
+    If many of its steps have no effect, and so no gradient, it may also set `often_rests`.
     """
 
     def __init__(self, cell: Any) -> None:
@@ -88,7 +90,8 @@ class Loop(keras.Layer):
         """Trains on TensorFlow, where the matrices get their gradients after the loop."""
         matrices = self._matrices()
         operands: list[Any] = []
-        taps = (tap(terms[n], matrix, operands, n) for n, matrix in enumerate(matrices))
+        sparse = getattr(self.cell, "often_rests", False)
+        taps = (tap(terms[n], matrix, operands, n, sparse) for n, matrix in enumerate(matrices))
         terms = (*taps, *terms[len(matrices) :])
         times = tuple(times_constant(matrix, ops.shape(state[0])[0]) for matrix in matrices)
         after = scan(lambda old, x: self.cell.step(x, old, times, True), terms, state)

@@ -9,6 +9,7 @@ from trainer.layers.boundary_cell import lstm_update
 from trainer.layers.configured import Configured
 from trainer.layers.loop import Loop, Products, Tensors
 from trainer.layers.sequences import blank
+from trainer.tuning.products import times_sparsely
 from trainer.tuning.rows import shapes_may_vary
 
 
@@ -17,6 +18,8 @@ class SegmentCell(Configured):
 
     Terms: the gates' input terms, and 1 if a segment ends here. State: h and c.
     """
+
+    often_rests = True
 
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__({"units": units}, **kwargs)
@@ -64,8 +67,16 @@ class SegmentLstm(Configured):
         if not training and shapes_may_vary():
             summaries, ends = _gathered(summaries, ends)
         first = (blank(summaries, self.units),) * 2
-        terms = (self.gates(summaries), ends[..., None])
+        terms = (self._input_terms(summaries, training), ends[..., None])
         return self.loop(terms, first, training=training)[0][:, -1]
+
+    def _input_terms(self, x: Any, training: bool) -> Any:
+        """The detector learns from every step's, but only a segment's end gets a gradient."""
+        if not (training and shapes_may_vary() and self.gates.built):
+            return self.gates(x)
+        kernel, bias = (ops.cast(w, x.dtype) for w in (self.gates.kernel, self.gates.bias))
+        terms = times_sparsely(ops.reshape(x, (-1, x.shape[-1])), kernel) + bias
+        return ops.reshape(terms, (*ops.shape(x)[:2], 4 * self.units))
 
 
 def _gathered(summaries: Any, ends: Any) -> tuple[Any, Any]:
