@@ -79,17 +79,12 @@ def by_cores(videos: list[Path]) -> None:
 
 
 def cost_of_shortcuts(clips: RealClips) -> None:
-    def said(**options: Any) -> dict[str, str]:
-        captions = cutline.load(**options).caption_many(clips.videos.values())
-        return dict(zip(clips.videos, map(str, captions), strict=True))
-
-    every_frame = {"8 bits, every frame": clips.captions(cutline.load())}
     clips.compare(
         {
-            "--precise": said(precise=True),
-            **every_frame,
-            "default": said(),
-            "--fast": said(fast=True),
+            "--precise": clips.captions_of_files(cutline.load(precise=True)),
+            "8 bits, every frame": clips.captions(cutline.load()),
+            "default": clips.captions_of_files(cutline.load()),
+            "--fast": clips.captions_of_files(cutline.load(fast=True)),
         }
     )
 
@@ -98,13 +93,14 @@ if __name__ == "__main__":
     flags = parser(__doc__)
     flags.add_argument("parts", nargs="*", default=["warm", "cold", "cores"])
     flags.add_argument("--msrvtt", type=Path, help="the folder of its videos, for `score`")
+    flags.add_argument("--videos", choices=["development", "final"], default="development")
     given = flags.parse_args()
     some = list(Clips(given.data, "train", "val").videos.values())[::2]
     parts = {
         "warm": lambda: warm(some),
         "cold": lambda: cold(some[0]),
         "cores": lambda: by_cores(some),
-        "score": lambda: cost_of_shortcuts(RealClips.msrvtt(given.msrvtt, "development")),
+        "score": lambda: cost_of_shortcuts(RealClips.msrvtt(given.msrvtt, given.videos)),
     }
     for part in given.parts:
         parts[part]()

@@ -49,9 +49,9 @@ if __name__ == "__main__":
     chosen = flags.parse_args()
     engine = cutline.load(chosen.job_dir)
     videos = RealClips.msrvtt(chosen.msrvtt, "final" if chosen.test else "development")
-    captions = videos.captions(engine)
+    captions = videos.captions_of_files(engine)
     against_published(chosen.data, videos, captions)
     confidence_curve(videos, captions)
     if chosen.test:
         videos = Clips(chosen.data, "test")
-        against_published(chosen.data, videos, videos.captions(engine))
+        against_published(chosen.data, videos, videos.captions_of_files(engine))

@@ -40,9 +40,13 @@ class RealClips:
         return cls(load_dataset("msrvtt", folder), set(ids))
 
     def captions(self, engine: Engine) -> dict[str, Caption]:
-        """Through the feature cache, so that a second run takes seconds."""
+        """From every frame, through the feature cache, so that a second run takes seconds."""
         spec = FeatureSpec(engine.contract.backbone, engine.contract.sampling.max_frames)
         return {c: engine.from_features([extract(spec, v)])[0] for c, v in self.videos.items()}
+
+    def captions_of_files(self, engine: Engine) -> dict[str, Caption]:
+        """What `cutline caption` says, with the shortcuts that the engine takes."""
+        return dict(zip(self.videos, engine.caption_many(self.videos.values()), strict=True))
 
     def compare(self, systems: Mapping[str, Mapping[str, str]]) -> None:
         """Prints each system's CIDEr, and its paired difference from the first."""

@@ -15,7 +15,7 @@ _SIDE, _CELLS, _LEVELS = 64, 8, 8
 _MOST_AT_ONCE = 8  # Every subset of them is tried.
 # A key frame must bring the frames this much nearer to their own, in total. Neighbours in one shot
 # are typically 0.2 apart, and across a cut, 1. It was chosen on the development videos.
-_PRICE = 0.5
+_PRICE = 0.6
 
 
 def nearest_key_frames(jpegs: Sequence[bytes]) -> np.ndarray:
