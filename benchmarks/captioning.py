@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import time
-import timeit
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import cutline
+from benchmarks.generated import matmul_rate
 from benchmarks.msvd import Clips, parser
 from benchmarks.peer import pytorch
 from benchmarks.real_clips import RealClips
@@ -40,24 +40,21 @@ def warm(videos: list[Path]) -> None:
                 seconds[name] += time.perf_counter() - began
                 same[name] += sum(a == b for a, b in zip(said[name], said["PyTorch"], strict=True))
     assert same["--precise"] >= 0.8 * len(videos), "the two sides disagree"
-    rate = _float32_gflops()
     for name, own in seconds.items():
         print(
             f"{name}: {own / len(videos):.2f} s a clip, {seconds['PyTorch'] / own:.2f}x; "
             f"{same[name]} of {len(videos)} captions are the peer's"
         )
+    rate = matmul_rate() / 1e9
     share = _GFLOP_PER_VIDEO * len(videos) / seconds["--precise"] / rate
     print(f"--precise does {share:.0%} of the float32 matmul rate, {rate:.0f} GFLOP/s")
 
 
-def _float32_gflops() -> float:
-    square = np.ones((2048, 2048), np.float32)
-    return 2 * 2048**3 / 1e9 / min(timeit.repeat(lambda: square @ square, number=1, repeat=4))
-
-
 def _timed(*command: object, **options: Any) -> float:
-    began = time.perf_counter()
-    subprocess.run([sys.executable, *map(str, command)], capture_output=True, check=True, **options)
+    """Python may keep its bytecode, as after a usual install, whatever this shell says."""
+    began, env = time.perf_counter(), {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+    python = [sys.executable, *map(str, command)]
+    subprocess.run(python, capture_output=True, check=True, env=env, **options)
     return time.perf_counter() - began
 
 
@@ -66,7 +63,8 @@ def cold(video: Path) -> None:
         "PyTorch": ["-m", "benchmarks.peer.captioner", video],
         "cutline caption": ["-m", "cutline", "caption", video],
     }
-    theirs, ours = np.median([[_timed(*c) for c in commands.values()] for _ in range(3)], 0)
+    turns = [[_timed(*command) for command in commands.values()] for _ in range(6)]
+    theirs, ours = np.median(turns[1:], 0)
     print(f"cold: {ours:.2f} s, PyTorch {theirs:.2f} s, {theirs / ours:.2f}x")
 
 

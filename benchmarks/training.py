@@ -65,11 +65,13 @@ def compare(name: str, steps: int, units: int | None = None, msvd: Path | None =
                 step(batch)
         # They take turns, so that a busy moment slows them alike.
         ours, *theirs = np.sum([[step(b) for step in steppers.values()] for b in batches], 0)
+        rate, their_rate = matmul_rate(), call("timing:matmul_rate")
 
     epoch_seconds = ours * CLIPS * CAPTIONS_PER_CLIP / captions
-    share = _useful_flop(weights, batches) / ours / matmul_rate()
+    share = _useful_flop(weights, batches) / ours / rate
     print(f"{name}: {captions / ours:.1f} captions/s, an epoch in {epoch_seconds:.0f} s, ", end="")
     print(f"{share:.0%} of the matmul rate on real frames and words")
+    print(f"  that rate is {rate / 1e9:.0f} GFLOP/s, and PyTorch's own {their_rate / 1e9:.0f}")
     for peer, own in zip(PEERS[name], theirs, strict=True):
         print(f"  PyTorch, {peer}: {captions / own:.1f} captions/s; ours is {own / ours:.2f}x")
 

@@ -1,6 +1,7 @@
 """The peer's side of the training and search benchmarks."""
 
 import time
+import timeit
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,13 @@ def start_training(weights: Arrays, dropout: float, tricks: bool, batch: Arrays)
     )
     with torch.no_grad():
         return _loss(model, batch).item()
+
+
+def matmul_rate() -> float:
+    """PyTorch's own FLOP a second, which on some processors is far below TensorFlow's."""
+    square = torch.ones(3072, 3072, device=DEVICE)
+    seconds = timeit.repeat(lambda: (square @ square)[0, 0].item(), number=1, repeat=4)
+    return 2 * 3072**3 / min(seconds)
 
 
 def step(batch: Arrays) -> float:

@@ -99,7 +99,7 @@ def test_a_large_vocabulary_is_sampled_at_its_quantiles():
     np.testing.assert_array_equal(drawn, 4 + np.searchsorted(running, uniform))
 
 
-@pytest.mark.parametrize("words", [700, 704])
+@pytest.mark.parametrize("words", [700, 701, 704])
 def test_the_best_words_are_found_by_blocks(words):
     scores = np.random.default_rng(0).normal(-9, 1, (30, words)).astype(np.float32)
     scores[0, -3:] += 9

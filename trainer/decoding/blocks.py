@@ -15,10 +15,12 @@ def top_k(scores: Any, k: int) -> tuple[Any, Any]:
     if scores.shape[1] <= 2 * k * _BLOCK:
         found, places = ops.top_k(scores, k)
         return found, places
-    blocks = _in_blocks(scores, float("-inf"))
+    # A size that divides the row, if one is near, spares a padded copy of it.
+    size = min(range(_BLOCK, 2 * _BLOCK), key=lambda size: scores.shape[1] % size > 0)
+    blocks = _in_blocks(scores, float("-inf"), size)
     best = ops.top_k(ops.max(blocks, -1), k)[1]
-    found, places = ops.top_k(ops.reshape(_of_each_row(blocks, best), (-1, k * _BLOCK)), k)
-    return found, _BLOCK * _of_each_row(best, places // _BLOCK) + places % _BLOCK
+    found, places = ops.top_k(ops.reshape(_of_each_row(blocks, best), (-1, k * size)), k)
+    return found, size * _of_each_row(best, places // size) + places % size
 
 
 def quantile(probabilities: Any, share: Any) -> Any:
@@ -33,9 +35,9 @@ def quantile(probabilities: Any, share: Any) -> Any:
     return _BLOCK * block + ops.sum(ops.cast(within < left, "int32"), -1)
 
 
-def _in_blocks(x: Any, filler: float) -> Any:
-    padded = ops.pad(x, [[0, 0], [0, -x.shape[1] % _BLOCK]], constant_values=filler)
-    return ops.reshape(padded, (-1, -(-x.shape[1] // _BLOCK), _BLOCK))
+def _in_blocks(x: Any, filler: float, size: int = _BLOCK) -> Any:
+    padded = ops.pad(x, [[0, 0], [0, -x.shape[1] % size]], constant_values=filler)
+    return ops.reshape(padded, (-1, -(-x.shape[1] // size), size))
 
 
 def _of_each_row(x: Any, places: Any) -> Any:

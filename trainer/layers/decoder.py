@@ -12,6 +12,7 @@ from trainer.layers.gru import Gru
 from trainer.layers.sequences import blank
 from trainer.tuning.packing import Packing
 from trainer.tuning.products import times_transposed
+from trainer.tuning.rows import shapes_may_vary
 
 Context = dict[str, Any]
 _WORTH_SHARING = 1 << 17  # Weights from a word to one gate.
@@ -154,8 +155,11 @@ class Decoder(Configured):
             bias = ops.take(bias, sentences, 0)
         if self.narrow:
             outputs = self.narrow(outputs)
-        words = ops.cast(self.embedding if self.narrow else self.output_words, outputs.dtype)
-        return ops.cast(times_transposed(outputs, words), "float32") + bias
+        if "word_columns" in context:
+            products = ops.matmul(outputs, ops.cast(context["word_columns"], outputs.dtype))
+        else:
+            products = times_transposed(outputs, ops.cast(self._word_rows(), outputs.dtype))
+        return ops.cast(products, "float32") + bias
 
     def call(self, encoding: Context, tokens: Any, training: bool = False) -> Any:
         context, states = self.start(encoding, 1)
@@ -163,6 +167,13 @@ class Decoder(Configured):
         sentences = ops.arange(ops.size(tokens), dtype="int32") // ops.shape(tokens)[1]
         logits = self.logits(context, ops.reshape(outputs, (-1, self.units)), sentences)
         return ops.reshape(logits, (*ops.shape(tokens), self.word_bias.shape[0]))
+
+    def _word_rows(self) -> Any:
+        return self.embedding if self.narrow else self.output_words
+
+    def _for_all_rows(self) -> Context:
+        """More context for a search, whose many small products gain by one transposition."""
+        return {"word_columns": ops.transpose(self._word_rows())} if shapes_may_vary() else {}
 
     def _attend(self, queries: Any, segments: Any, ends: Any) -> Any:
         scores = ops.einsum("blu,btu->blt", queries, segments) * self.units**-0.5

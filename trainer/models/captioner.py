@@ -17,6 +17,7 @@ from trainer.decoding.beam_search import Step, beam_search
 from trainer.decoding.consensus import agreement
 from trainer.decoding.filters import IMPOSSIBLE
 from trainer.decoding.sample import sample
+from trainer.layers.decoder import Decoder
 from trainer.models import KINDS, LanguageModel, build_parts
 from trainer.tuning.rows import taken
 
@@ -120,10 +121,11 @@ class Captioner(keras.Layer):
         """A search moves and drops rows, so each carries its video's number and its parent's."""
         decoder: LanguageModel = self.decoder
         contexts, first_states = decoder.start(encoding, 1)
+        shared = decoder._for_all_rows() if isinstance(decoder, Decoder) else {}
 
         def step(tokens: Any, states: list[Any]) -> tuple[Any, list[Any]]:
             videos, parents, *states = states
-            context = taken(contexts, videos)
+            context = {**taken(contexts, videos), **shared}
             outputs, states = decoder.read(context, tokens[:, None], states, parents=parents)
             rows = ops.cumsum(ops.ones_like(videos))
             return decoder.logits(context, outputs[:, 0]), [videos, rows, *states]
