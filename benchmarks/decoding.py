@@ -18,7 +18,7 @@ from preprocessing.features.specification import FeatureSpec
 from trainer.export.padding import padded
 from trainer.layers.decoder import Decoder
 
-_VIDEOS, _TURNS = 32, 20
+_VIDEOS, _TURNS = 32, 60
 # It runs in each checkout, and answers a line with its videos a second over the next second or so.
 _TIMER = """
 import sys, time, numpy, cutline, tensorflow

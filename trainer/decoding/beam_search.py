@@ -1,16 +1,15 @@
 """Batched beam search. A beam of one is greedy search."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from keras import ops
 
 from preprocessing.text.vocabulary import END, START
 from trainer.config import Decoding
-from trainer.decoding import blocks
+from trainer.decoding.blocks import _top_k_of_groups
 from trainer.decoding.filters import IMPOSSIBLE, allowed
-from trainer.tuning.rows import on_wanted, taken
+from trainer.tuning.rows import _spared, taken
 
 Step = Callable[[Any, list[Any]], tuple[Any, list[Any]]]
 
@@ -32,22 +31,23 @@ def beam_search(
     def unfinished(position: Any, done: Any, *_: Any) -> Any:
         return ops.logical_and(position <= max_words, ops.logical_not(ops.all(done)))
 
-    def best_moves(position: Any, live: Any, states: Any) -> tuple[Any, ...]:
-        """A video's best moves are among each sentence's, so only those leave the vocabulary."""
+    def next_words(position: Any, live: Any, states: Any) -> tuple[Any, ...]:
         logits, states = step(ops.where(position == 0, START, live[:, -1]), list(states))
-        log_p, each = ops.log_softmax(logits), min(beam, logits.shape[-1])
-        moves, words = blocks.top_k(allowed(log_p, live, False, options.longest_echo), each)
-        return log_p[:, END], moves, words, states
+        log_p = ops.log_softmax(logits)
+        return log_p[:, END], allowed(log_p, live, False, options.longest_echo), states
 
     def advance(
         position: Any, done: Any, live: Any, sums: Any, ended: Any, scores: Any, states: Any
     ) -> tuple[Any, ...]:
         wanted = (sums > IMPOSSIBLE / 2) & ~ops.repeat(done, beam) if any_rows else None
-        end, moves, words, states = on_wanted(wanted, partial(best_moves, position), live, states)
-        ending, each = sums + ops.where(position > 0, end, IMPOSSIBLE), moves.shape[1]
+        rows, (history, states) = _spared(wanted, (live, states))
+        end, moves, states = next_words(position, history, states)
+        ending = sums + ops.where(position > 0, taken(end, rows), IMPOSSIBLE)
         norm = ops.cast(position + 1, "float32") ** options.length_penalty
-        totals = sums[:, None] + ops.where(position < max_words, moves, IMPOSSIBLE)
-        best, choice = ops.top_k(ops.reshape(totals, (batch, beam * each)), beam)
+        going_on = sums + ops.where(position < max_words, 0.0, IMPOSSIBLE)
+        best, members, words = _top_k_of_groups(
+            moves, ops.reshape(rows, (-1, beam)), ops.reshape(going_on, (-1, beam)), beam
+        )
 
         # A sentence ends only if ending is among the beam's best moves. A video that is done
         # takes no more, so its result does not depend on how long its batch runs.
@@ -60,10 +60,9 @@ def beam_search(
         ended = ops.take(ops.reshape(both, (-1, max_words)), 2 * first_row + kept, axis=0)
         done = done | (best[:, 0] / norm <= scores[:, -1])
 
-        parents = ops.reshape(first_row + choice // each, (-1,))
-        word = ops.take(ops.reshape(words, (-1,)), ops.reshape(first_row * each + choice, (-1, 1)))
-        live, states = taken((live, tuple(states)), parents)
-        live = ops.concatenate([live[:, 1:], word], 1)
+        parents = ops.reshape(first_row + members, (-1,))
+        live = ops.concatenate([taken(live, parents)[:, 1:], ops.reshape(words, (-1, 1))], 1)
+        states = taken(tuple(states), taken(rows, parents))
         return position + 1, done, live, ops.reshape(best, (-1,)), ended, scores, states
 
     start = (

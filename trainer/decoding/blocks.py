@@ -15,12 +15,29 @@ def top_k(scores: Any, k: int) -> tuple[Any, Any]:
     if scores.shape[1] <= 2 * k * _BLOCK:
         found, places = ops.top_k(scores, k)
         return found, places
+    rows = ops.arange(ops.shape(scores)[0], dtype="int32")[:, None]
+    found, _, places = _top_k_of_groups(scores, rows, ops.zeros_like(scores[:, :1]), k)
+    return found, places
+
+
+def _top_k_of_groups(scores: Any, rows: Any, offsets: Any, k: int) -> tuple[Any, Any, Any]:
+    """The `k` highest among each group's `rows` [groups, members] of `scores`, plus `offsets`.
+
+    Returns them, their members and their places in the row, [groups, k] each.
+    """
+    words = scores.shape[1]
     # A size that divides the row, if one is near, spares a padded copy of it.
-    size = min(range(_BLOCK, 2 * _BLOCK), key=lambda size: scores.shape[1] % size > 0)
-    blocks = _in_blocks(scores, float("-inf"), size)
-    best = ops.top_k(ops.max(blocks, -1), k)[1]
-    found, places = ops.top_k(ops.reshape(_of_each_row(blocks, best), (-1, k * size)), k)
-    return found, size * _of_each_row(best, places // size) + places % size
+    size = min(range(_BLOCK, 2 * _BLOCK), key=lambda size: words % size > 0)
+    blocks, count = _in_blocks(scores, float("-inf"), size), -(-words // size)
+    peaks = ops.take(ops.max(blocks, -1), rows, 0) + offsets[..., None]
+    best = ops.top_k(ops.reshape(peaks, (-1, rows.shape[1] * count)), k)[1]
+
+    numbers = _of_each_row(rows, best // count) * count + best % count
+    inside = ops.take(ops.reshape(blocks, (-1, size)), numbers, 0)
+    inside = inside + _of_each_row(offsets, best // count)[..., None]
+    found, places = ops.top_k(ops.reshape(inside, (-1, k * size)), k)
+    block = _of_each_row(best, places // size)
+    return found, block // count, ops.minimum(block % count * size + places % size, words - 1)
 
 
 def quantile(probabilities: Any, share: Any) -> Any:

@@ -37,8 +37,15 @@ def on_wanted(wanted: Any, function: Callable[..., Any], *tensors: Any) -> Any:
     """`function(*tensors)`, right in the `wanted` rows (None for all). The rest copy those."""
     if wanted is None or not shapes_may_vary():
         return function(*tensors)
-    places = ops.cumsum(ops.cast(_with_first(wanted), "int32")) - 1
-    return taken(function(*only(wanted, tensors)), places)
+    places, tensors = _spared(wanted, tensors)
+    return taken(function(*tensors), places)
+
+
+def _spared(wanted: Any, tensors: Any) -> tuple[Any, Any]:
+    """Where each row, or a stand-in for it, lies among the `wanted` of `tensors`; and those."""
+    if wanted is None or not shapes_may_vary():
+        return ops.arange(ops.shape(tensors[0])[0], dtype="int32"), tensors
+    return ops.cumsum(ops.cast(_with_first(wanted), "int32")) - 1, only(wanted, tensors)
 
 
 def on_distinct(keys: Any, function: Callable[[Any], Any], x: Any) -> Any:
