@@ -27,7 +27,7 @@ def compare(name: str, given: argparse.Namespace) -> None:
     from trainer.training.batches import for_captioning
 
     made = Generated(name, given.units)
-    model, options = made.model, replace(made.model.decoding, beam=5, max_words=8)
+    model, options = made.model, replace(made.model.decoding, beam=5, max_words=8, consensus=0)
     model.decoder.output_words.assign(8 * model.decoder.output_words)  # No near ties.
     if model.finds_boundaries:  # Few boundaries, as the paper found, and not one in two frames.
         frames = model.encoder.frames
