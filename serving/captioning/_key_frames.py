@@ -38,7 +38,8 @@ def _distances(jpegs: Sequence[bytes]) -> np.ndarray:
     colours, edges = (np.stack([*map(describe, thumbnails)]) for describe in (_colours, _edges))
     in_colour = np.linalg.norm(colours[:, None] - colours, axis=-1)
     in_edges = np.abs(edges[:, None] - edges).mean(-1)
-    distances: np.ndarray = np.sqrt(in_colour * in_edges)
+    # Plain pictures all have the same edges, and would be no distance apart whatever their colours.
+    distances: np.ndarray = np.maximum(np.sqrt(in_colour * in_edges), in_colour / 3)
     return distances
 
 

@@ -29,3 +29,13 @@ def test_frames_that_all_differ_are_all_seen(count):
 
 def test_a_still_picture_is_seen_once_in_each_eight_frames():
     assert nearest_key_frames([frame(0)] * 11).tolist() == [0] * 8 + [8] * 3
+
+
+def test_plain_pictures_are_told_apart_by_their_colours():
+    def plain(colour):
+        Image.new("RGB", (224, 224), colour).save(jpeg := io.BytesIO(), "JPEG")
+        return jpeg.getvalue()
+
+    assert (
+        nearest_key_frames([plain("red")] * 6 + [plain("blue")] * 2).tolist() == [0] * 6 + [6] * 2
+    )
