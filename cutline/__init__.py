@@ -61,7 +61,7 @@ def load(
         n_best: How many alternatives each caption should have.
         features: For a model of ready-made features, where to find each stream's.
         fast: On a CPU, look at fewer frames.
-        precise: On a CPU, multiply in float32 as a server does, not in 8 bits.
+        precise: On a CPU, see every frame, in float32, as a server does.
         describer: Use a vision-language model: True for the usual one, or `smolvlm2-500m`,
             `smolvlm2-256m` or a folder. It is slower, and knows far more subjects.
         describer_if_unsure: Use the describer only where the first model's confidence is low.

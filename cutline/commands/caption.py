@@ -12,8 +12,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flag = parser.add_argument
     flag("--job-dir", type=Path, help="use its model in place of the packaged one")
     flag("--beam", type=whole_number(1, MAX_BEAM), metavar="N", help="1 is greedy")
-    flag("--fast", action="store_true", help="on a CPU: five frames, not eight, in 8 bits")
-    flag("--precise", action="store_true", help="on a CPU: multiply in float32, not in 8 bits")
+    flag("--fast", action="store_true", help="on a CPU: sample five frames, not eight")
+    flag("--precise", action="store_true", help="on a CPU: see every frame, in float32")
     add_features_flag(parser)
     add_describer_flags(parser)
     flag(
