@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 import cutline
-from benchmarks.generated import matmul_rate
 from benchmarks.msvd import Clips, parser
 from benchmarks.peer import pytorch
 from benchmarks.real_clips import RealClips
@@ -22,6 +21,8 @@ _GFLOP_PER_VIDEO = 8 * 35
 
 def warm(videos: list[Path]) -> None:
     """The systems take turns on each group of clips, so that a busy moment slows them alike."""
+    from benchmarks.generated import matmul_rate
+
     with pytorch() as call:
         systems = {
             "PyTorch": lambda some: [call("captioner:caption", video) for video in some],

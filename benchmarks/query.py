@@ -21,7 +21,8 @@ HERE = Path(__file__).parents[1]
 def command(checkout: Path, *arguments: object) -> tuple[float, str]:
     """The seconds that a new process of that checkout takes, and what it prints."""
     call, began = [sys.executable, "-m", "cutline", *map(str, arguments)], time.perf_counter()
-    env = {**os.environ, "PYTHONPATH": str(checkout)}
+    # Python may keep its bytecode, as after a usual install, whatever this shell says.
+    env = {**os.environ, "PYTHONPATH": str(checkout), "PYTHONDONTWRITEBYTECODE": ""}
     done = subprocess.run(call, cwd=checkout, env=env, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
