@@ -28,13 +28,15 @@ def _top_k_of_groups(scores: Any, rows: Any, offsets: Any, k: int) -> tuple[Any,
     words = scores.shape[1]
     # A size that divides the row, if one is near, spares a padded copy of it.
     size = min(range(_BLOCK, 2 * _BLOCK), key=lambda size: words % size > 0)
-    blocks, count = _in_blocks(scores, float("-inf"), size), -(-words // size)
+    blocks = _in_blocks(scores, float("-inf"), size)
+    count = blocks.shape[1]
     peaks = ops.take(ops.max(blocks, -1), rows, 0) + offsets[..., None]
     best = ops.top_k(ops.reshape(peaks, (-1, rows.shape[1] * count)), k)[1]
 
-    numbers = _of_each_row(rows, best // count) * count + best % count
+    members = best // count
+    numbers = _of_each_row(rows, members) * count + best % count
     inside = ops.take(ops.reshape(blocks, (-1, size)), numbers, 0)
-    inside = inside + _of_each_row(offsets, best // count)[..., None]
+    inside = inside + _of_each_row(offsets, members)[..., None]
     found, places = ops.top_k(ops.reshape(inside, (-1, k * size)), k)
     block = _of_each_row(best, places // size)
     return found, block // count, ops.minimum(block % count * size + places % size, words - 1)

@@ -24,7 +24,8 @@ def tap(term: Any, matrix: Any, operands: list[Any], n: int, sparse: bool = Fals
     def tapped(term: Any, _: Any) -> tuple[Any, Any]:
         def gradient(upstream: Any) -> tuple[Any, Any]:
             x, dy = (ops.reshape(one, (-1, one.shape[-1])) for one in (operands[n], upstream))
-            x, dy = only(_is_nonzero(dy), (x, dy)) if sparse else (x, dy)
+            if sparse:
+                x, dy = only(_is_nonzero(dy), (x, dy))
             return upstream, ops.einsum("ri,ro->io", x, dy)
 
         return term, gradient
