@@ -13,7 +13,6 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 
@@ -100,18 +99,28 @@ def milliseconds(work: Callable[[str], object], texts: list[str]) -> str:
     return f"{np.median(times):.0f} ms (slowest {max(times):.0f})"
 
 
-def warm(index: Path, scenes: int) -> None:
+def load_pages(file: Path, *, into_memory: bool) -> None:
+    """Has the system's cache hold all of the file, or none."""
+    with file.open("rb", buffering=0) as opened:
+        while into_memory and opened.read(1 << 24):
+            pass
+        if not into_memory:
+            os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def warm(index: Path, scenes: int, *, in_memory: bool) -> None:
+    """Times whole searches, the text's vector included. No text is searched for twice."""
     rng = np.random.default_rng(1)
+    descriptions = list(dict.fromkeys(caption(rng) for _ in range(40)))[:20]
     lines = [speech(rng.integers(scenes // IN_VIDEO))[n] for n in range(20)]
-    texts = [caption(rng) for _ in range(20)] + [" ".join(own.split()[3:8]) for own in lines]
-    vectors = {texts[0]: _vectors.of_text(texts[0])}
-    encoding = milliseconds(lambda text: vectors.update({text: _vectors.of_text(text)}), texts)
-    with Catalogue(index) as catalogue, mock.patch.object(_vectors, "of_text", vectors.get):
-        for text in texts[:3]:
+    phrases = [" ".join(own.split()[3:8]) for own in lines]
+    load_pages(file_of(index), into_memory=in_memory)
+    with Catalogue(index) as catalogue:
+        for text in "a red car", "snow", "two cats":
             catalogue.search(text)
-        shown, said = (milliseconds(catalogue.search, own) for own in (texts[:20], texts[20:]))
-        found = sum(text in (catalogue.search(text)[0].quote or "") for text in texts[20:])
-    print(f"{scenes:,} scenes, warm: {encoding} for the text's vector, and then")
+        shown, said = (milliseconds(catalogue.search, own) for own in (descriptions, phrases))
+        found = sum(text in (catalogue.search(text)[0].quote or "") for text in phrases)
+    print(f"{scenes:,} scenes, warm, with the file {'in memory' if in_memory else 'on the disk'}:")
     print(f"  {shown} for a description, {said} for a phrase; {found} of 20 phrases are first")
 
 
@@ -139,4 +148,5 @@ if __name__ == "__main__":
         flush=True,
     )
     for place, size in sizes.items():
-        warm(place, size)
+        warm(place, size, in_memory=True)
+    warm(flags.folder / "large", flags.scenes, in_memory=False)

@@ -10,19 +10,22 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
+import simsimd
 
 from serving.library import _frames, _pictures
 from serving.library._database import Database
 from serving.library._vectors import WIDTH
 
 CENTRE = Path(__file__).with_name("picture_centre.npy")
+SPREAD = Path(__file__).with_name("picture_spread.npy")
 _IDS_IN_BLOCK = 1 << 14
 _WORDS = WIDTH // 64
 _ROW = np.dtype([("scene", "<i8"), ("scale", "<f2"), ("hubness", "<f2")])
+_RAW_ROW = f"V{_ROW.itemsize}"  # NumPy copies these several times as fast as it does fields.
 _BYTES = 8 * _WORDS + _ROW.itemsize
-_BY_DISTANCE = 15  # For each scene that is wanted, about this many pass the first comparison.
+_BY_DISTANCE = 30  # For each scene that is wanted, about this many pass the first comparison.
 _SAMPLED = 100_000  # So many distances say which of them all are near.
-_BITS_OF_BYTE = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(np.float32)
+_PLACE_VALUES = 1 << np.arange(6)  # Of the binary digits to which a query is rounded.
 
 
 class Block(NamedTuple):
@@ -30,7 +33,7 @@ class Block(NamedTuple):
 
     Attributes:
         rows: [scenes]. The bits, as ±1 and times `scale`, stand for the vector less the centre.
-        bits: [words, scenes], so that a word of them all is compared in one pass through memory.
+        bits: [scenes, words].
     """
 
     rows: np.ndarray
@@ -41,19 +44,33 @@ class Block(NamedTuple):
         apart, rows = means - centre(), np.empty(len(scenes), _ROW)
         rows["scene"], rows["hubness"] = scenes, _pictures.excess_hubness(means)
         rows["scale"] = np.square(apart).sum(1) / np.abs(apart).sum(1).clip(1e-12)
-        return cls(rows, _signs(apart).T)
+        return cls(rows, _signs(apart))
 
     @classmethod
     def joined(cls, blocks: Sequence["Block"]) -> Self:
-        rows = np.concatenate([block.rows.view(f"V{_ROW.itemsize}") for block in blocks])
-        return cls(rows.view(_ROW), np.concatenate([block.bits for block in blocks], axis=1))
+        rows = np.concatenate([block.rows.view(_RAW_ROW) for block in blocks])
+        return cls(rows.view(_ROW), np.concatenate([block.bits for block in blocks]))
 
     def only(self, wanted: np.ndarray) -> "Block":
         places = np.flatnonzero(wanted)
-        return Block(self.rows.take(places), self.bits.take(places, 1))
+        return Block(self.rows.view(_RAW_ROW).take(places).view(_ROW), self.bits.take(places, 0))
+
+    def distances(self, codes: np.ndarray) -> np.ndarray:
+        """Returns [scenes, codes]: in how many bits each pair differs. It needs a scene or more."""
+        ours, theirs = (bits.view(np.uint8) for bits in (self.bits, codes))
+        return np.asarray(simsimd.cdist(ours, theirs, "hamming", dtype="bin8", out_dtype="uint16"))
+
+    def products(self, vector: np.ndarray) -> np.ndarray:
+        """Returns the vector's product with each code, as ±1: a Hamming distance for each digit."""
+        step = max(np.abs(vector).max(), 1e-12) / _PLACE_VALUES.sum()
+        levels = np.rint((vector / step + _PLACE_VALUES.sum()) / 2).astype(int)
+        digits = _signs(levels & _PLACE_VALUES[:, None])
+        agreement = WIDTH - 2 * self.distances(digits).astype(np.float32)
+        products: np.ndarray = agreement @ (step * _PLACE_VALUES).astype(np.float32)
+        return products
 
     def checksum(self) -> int:
-        return zlib.crc32(self.bits.tobytes(), zlib.crc32(self.rows.tobytes()))
+        return zlib.crc32(self.bits.T.tobytes(), zlib.crc32(self.rows.tobytes()))
 
 
 def show(database: Database, scenes: Sequence[int], *, shown: bool) -> None:
@@ -105,26 +122,23 @@ class Codes:
         self._searches += 1
         if len(self) <= count:
             return _by_id(Block.joined([*self._blocks()]).rows) if self else np.empty(0, _ROW)
-        vector = query.rough_vector
-        rows, bits = self._by_hamming_distance(vector, _BY_DISTANCE * count)
-        # Then each bit counts as much as the vector's own dimension, by a table for each byte.
-        table = vector.reshape(-1, 8) @ (2 * _BITS_OF_BYTE.T - 1)  # [bytes, 256]
-        columns = np.ascontiguousarray(bits).view(np.uint8).reshape(_WORDS, -1, 8)
-        products = sum(own.take(columns[n // 8, :, n % 8]) for n, own in enumerate(table))
-        scores = rows["scale"] * products - query.hubness * rows["hubness"]
-        return _by_id(rows[np.argsort(-scores)[:count]])
+        vector = query.rough_vector * _spread()
+        near = self._by_hamming_distance(vector, _BY_DISTANCE * count)
+        scores = near.rows["scale"] * near.products(vector)
+        scores -= query.hubness * near.rows["hubness"].astype(np.float32)
+        return _by_id(near.rows[np.argpartition(-scores, min(count, len(scores)) - 1)[:count]])
 
     def _by_hamming_distance(self, vector: np.ndarray, count: int) -> Block:
         """Returns about the `count` codes that are nearest to the vector's own."""
-        code, step = _signs(vector[None]).T, -(-len(self) // _SAMPLED)
-        apart = [np.bitwise_count(b.bits ^ code).sum(0, dtype=np.uint16) for b in self._blocks()]
+        code, step = _signs(vector[None]), -(-len(self) // _SAMPLED)
+        apart = [block.distances(code)[:, 0] for block in self._blocks()]
         sample = np.concatenate([own[::step] for own in apart])
         limit = int(np.bincount(sample).cumsum().searchsorted(count / len(self) * len(sample)))
         near = zip(self._blocks(), apart, strict=True)
         return Block.joined([block.only(own <= limit) for block, own in near])
 
     def _blocks(self) -> Iterator[Block]:
-        for key in self._sizes:
+        for key in filter(self._sizes.get, self._sizes):
             block = self._kept.get(key) or _read(self._database, key[0])
             if self._searches > 1:
                 self._kept[key] = block
@@ -136,6 +150,16 @@ def centre() -> np.ndarray:
     """The average picture's vector."""
     average: np.ndarray = np.load(CENTRE).astype(np.float32)
     return average
+
+
+@functools.cache
+def _spread() -> np.ndarray:
+    """How far pictures lie from the centre in each dimension, and so how much its bit is worth.
+
+    The mean is 1. benchmarks/picture_spread.py measures it.
+    """
+    spread: np.ndarray = np.load(SPREAD).astype(np.float32)
+    return spread
 
 
 def _by_id(rows: np.ndarray) -> np.ndarray:
@@ -161,9 +185,9 @@ def _read(database: Database, number: int) -> Block:
     if scenes:
         database.read_blob("codes", "packed", number, packed.data)
     bits, rows = packed[: scenes * 8 * _WORDS], packed[scenes * 8 * _WORDS :]
-    return Block(rows.view(_ROW), bits.view("<u8").reshape(_WORDS, scenes))
+    return Block(rows.view(_ROW).copy(), bits.view("<u8").reshape(_WORDS, scenes).T.copy())
 
 
 def _write(database: Database, number: int, block: Block) -> None:
-    packed = block.bits.tobytes() + block.rows.tobytes()
+    packed = block.bits.T.tobytes() + block.rows.tobytes()
     database.run("REPLACE INTO codes VALUES (?, ?, ?)", number, block.checksum(), packed)

@@ -86,6 +86,10 @@ class Database:
             )
         return version
 
+    def state(self) -> object:
+        """Equal to an earlier one only if nothing has been written since, by anyone."""
+        return self, self.value("PRAGMA data_version"), self._sql.total_changes()
+
     @contextmanager
     def transaction(self, *, to_write: bool = False) -> Iterator[None]:
         """Inside it, reads see the index as it was at one instant, and writes are all or none."""

@@ -64,13 +64,15 @@ def in_names(database: Database, text: str, count: int) -> list[Hit]:
     return hits
 
 
-def scene_at(database: Database, video: int, time: float) -> int:
+def scene_of(database: Database, hit: Hit) -> int:
     """Returns the scene that is shown then, or the first if the sound starts before it."""
+    if hit.scene:
+        return hit.scene
     scenes = "SELECT id FROM cues WHERE video = ?1 AND track = ?2"
     query = f"""SELECT coalesce(
         ({scenes} AND start <= ?3 ORDER BY start DESC LIMIT 1), ({scenes} ORDER BY start LIMIT 1)
     )"""
-    return int(database.value(query, video, SCENES, time))
+    return int(database.value(query, hit.video, SCENES, hit.span[0] if hit.span else 0))
 
 
 def _hit(phrase: Phrase, rows: Sequence[Any]) -> Iterator[Hit]:

@@ -44,20 +44,28 @@ class Phrase:
     def __len__(self) -> int:
         return len(self._asked)
 
+    @property
+    def most_passages(self) -> float:
+        """About how many passages hold its rarest term, of those that any passage has."""
+        return min(filter(None, self._counts.values()), default=0)
+
     def candidates(self, count: int) -> list[int]:
-        """Returns about `count` rowids, from the strictest query down to looser ones.
+        """Returns about `count` rowids, those of the strictest queries first.
 
         SQLite's own BM25 would score every passage that has any of the words, which takes seconds
-        in an archive. An intersection that stops at its limit takes milliseconds.
+        in an archive. An intersection that stops at its limit takes milliseconds. So the loose ones
+        are asked first: once they stay under their limits, stricter ones can add nothing.
         """
-        found: dict[int, None] = {}
-        for queries in self._queries():
-            for query in queries:
-                sql = f"SELECT rowid FROM {self._table}(?) LIMIT ?"
-                rows = self._database.column(sql, query, -(-count // len(queries)))
-                found |= dict.fromkeys(rows)
-            if len(found) >= count:
+        sql, levels = f"SELECT rowid FROM {self._table}(?) LIMIT ?", []
+        for queries in reversed([*self._queries()]):
+            limit = -(-count // len(queries))
+            answers = [self._database.column(sql, query, limit) for query in queries]
+            levels.append([row for rows in answers for row in rows])
+            if all(len(rows) < limit for rows in answers):
                 break
+        found: dict[int, None] = {}
+        while levels and len(found) < count:
+            found |= dict.fromkeys(levels.pop())
         return list(found)
 
     def match(self, said: Sequence[str]) -> Match | None:
@@ -84,6 +92,7 @@ class Phrase:
         return Match(math.fsum(self._weights[term] for term in held), order, first, last)
 
     def _queries(self) -> Iterator[list[str]]:
+        """From strict to loose. Each list of queries finds all that those before it do."""
         present = sorted((t for t in self._asked if self._counts[t]), key=self._counts.__getitem__)
         rarest = [_quoted(self._asked[term]) for term in present[:_MOST_TERMS_ASKED]]
         if present and len(present) == len(self._asked):

@@ -17,7 +17,8 @@ from serving.library._pictures import Query
 from serving.library._words import prepared, tokens
 
 SHORTLIST = 100
-BY_CODES, _BY_WORDS = 16, 60  # Codes choose so many times the shortlist; words, so many scenes.
+BY_CODES, _BY_WORDS = 12, 60  # Codes choose so many times the shortlist; words, so many scenes.
+_TOO_COMMON = 10_000  # Words that more of the model's captions have single out no scene.
 _CONTEXT_SECONDS, _MOST_WITH_CONTEXT = 10.0, 50
 # What a scene gains for having all of a text's words: in the model's caption, in what is said,
 # written or its file's name, and in what a person has typed, and so vouches for.
@@ -55,6 +56,23 @@ class Found:
         return self.shown + by_words
 
 
+@dataclass(frozen=True)
+class Words:
+    """What the full-text indexes have of a text.
+
+    Attributes:
+        state: The database's, for which alone this holds.
+        captioned: Scenes for which the model's caption has the words.
+        cues, names: Hits, each with its scene.
+    """
+
+    state: object
+    captions: Phrase
+    captioned: list[int]
+    cues: list[tuple[int, Hit]]
+    names: list[tuple[int, Hit]]
+
+
 def gain(hit: Hit) -> float:
     """A few words may meet by chance, but hardly in the query's own order."""
     in_order = min(hit.terms - 1, _MOST_WORDS_IN_ORDER) * hit.match.order**2
@@ -69,28 +87,36 @@ def by_picture(database: Database, codes: Codes, query: Query, top: int) -> list
     return _ordered(found)
 
 
-def by_text(
-    database: Database, codes: Codes, query: Query, text: str, parts: Parted, top: int
-) -> list[Found]:
-    """Returns at least the `top` scenes, best first."""
+def look_up(database: Database, text: str, parts: Parted, top: int) -> Words:
+    """All that a text finds without its vector."""
     count = max(_BY_WORDS, top if top > SHORTLIST else 0)
-    found = {scene: Found(scene) for scene in _shortlist(database, codes, query, top)}
-    if not found:
-        return []
     captions = Phrase(database, _passages.CAPTIONS, parts.wanted)
-    for scene in _in_reach(database, captions.candidates(count // 3)):
-        found.setdefault(scene, Found(scene))
-    for hit in _best_hits(_hits.in_cues(database, text, 2 * count), parts, count):
-        scene = hit.scene or _hits.scene_at(database, hit.video, hit.span[0] if hit.span else 0)
-        _add(found.setdefault(scene, Found(scene)), hit)
+    captioned = captions.candidates(count // 3) if captions.most_passages <= _TOO_COMMON else []
+    cues = _best_hits(_hits.in_cues(database, text, 2 * count), parts, count)
     names = _best_hits(_hits.in_names(database, text, count), parts, count)
-    for hit in names:
-        scene = _hits.scene_at(database, hit.video, 0)
-        found.setdefault(scene, Found(scene))
+    return Words(
+        database.state(),
+        captions,
+        _in_reach(database, captioned),
+        [(_hits.scene_of(database, hit), hit) for hit in cues],
+        [(_hits.scene_of(database, hit), hit) for hit in names],
+    )
+
+
+def by_text(database: Database, codes: Codes, query: Query, words: Words, top: int) -> list[Found]:
+    """Returns at least the `top` scenes, best first."""
+    shortlist = _shortlist(database, codes, query, top)
+    if not shortlist:
+        return []
+    worded = [scene for scene, _ in words.cues + words.names]
+    found = {scene: Found(scene) for scene in [*shortlist, *words.captioned, *worded]}
+    for scene, hit in words.cues:
+        _add(found[scene], hit)
     _look_closely(database, query, list(found.values()))
-    by_video = _read_captions(database, captions, found)
+    by_video = _read_captions(database, words.captions, found)
     _look_with_context(database, query, _ordered(found))
-    for hit in names:  # A name counts for one scene, or the rest of its video would fill the list.
+    # A name counts for one scene, or the rest of its video would fill the list.
+    for _, hit in words.names:
         _add(max(by_video[hit.video], key=lambda own: own.score), hit)
     return _ordered(found)
 

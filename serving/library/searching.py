@@ -3,6 +3,7 @@
 import itertools
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
@@ -64,10 +65,21 @@ class Catalogue:
         check_text(text)
         _check_top(top, offset)
         parts = parted(text)
-        query = TextQuery.of(parts)
+
+        def look_up() -> _ranking.Words:
+            with self._using() as database:
+                return _ranking.look_up(database, text, parts, offset + top)
+
+        # The vector may need a download, so it is not made while the index is locked.
+        with ThreadPoolExecutor(1) as pool:
+            meanwhile = pool.submit(look_up)
+            query, words = TextQuery.of(parts), meanwhile.result()
 
         def rank(database: Database) -> list[_ranking.Found]:
-            return _ranking.by_text(database, self._codes, query, text, parts, offset + top)
+            current = words
+            if words.state != database.state():
+                current = _ranking.look_up(database, text, parts, offset + top)
+            return _ranking.by_text(database, self._codes, query, current, offset + top)
 
         return self._page(rank, query, top, offset, only_fitting)
 

@@ -4,6 +4,7 @@
 import csv
 import json
 import shutil
+import threading
 from pathlib import Path
 
 import av
@@ -117,6 +118,43 @@ def test_the_codes_keep_the_nearest_of_many(tmp_path, monkeypatch):
         like = unit(vectors[n] + 0.03 * rng.standard_normal(WIDTH, np.float32))
         monkeypatch.setattr("serving.library._vectors.of_example", lambda _, like=like: like)
         assert api.search(like="any", index=tmp_path, top=1)[0].start == n
+
+
+def test_a_code_s_product_is_that_of_its_signs():
+    rng = np.random.default_rng(0)
+    apart, query = rng.standard_normal((50, WIDTH), np.float32), rng.standard_normal(WIDTH)
+    block = _codes.Block.of(np.arange(50), _codes.centre() + apart)
+    rounding = np.abs(query).max() / 63 * np.sqrt(WIDTH / 3)
+    np.testing.assert_allclose(block.products(query), np.sign(apart) @ query, atol=4 * rounding)
+    np.testing.assert_allclose(block.products(np.zeros(WIDTH)), 0, atol=1e-9)
+
+
+def test_a_phrase_is_found_behind_many_passages_that_have_its_words(tmp_path, model):
+    said = [(10 * n, 10 * n + 1, "gate north open") for n in range(300)]
+    put(tmp_path, "talk", [WHITE] * 4, 1000, speech=[*said, (3500, 3501, "open north gate")])
+    assert api.search("open north gate", tmp_path)[0].start == 3500
+
+
+def test_an_edit_that_is_saved_while_the_text_is_encoded_counts(talk, model, monkeypatch):
+    look_up, looked = _ranking.look_up, threading.Event()
+
+    def noticed(*arguments):
+        words = look_up(*arguments)
+        looked.set()
+        return words
+
+    def slowly(_):
+        assert looked.wait(30)
+        with Catalogue(talk) as other:
+            other.edit(cue, "zebras")
+        return RED
+
+    with Catalogue(talk) as catalogue:
+        cue = catalogue.scenes(catalogue.videos()[0].id)[0].id
+        monkeypatch.setattr(_ranking, "look_up", noticed)
+        monkeypatch.setattr("serving.library._vectors.of_text", slowly)
+        first = catalogue.search("zebras")[0]
+    assert (first.scene, first.quote) == (cue, "zebras")
 
 
 def test_results_leave_as_tables_lists_and_clips(cutline, index, videos, tmp_path):
