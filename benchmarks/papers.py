@@ -30,7 +30,7 @@ ROWS = {
     "lstm": Request(recipe="paper/lstm", motion=NONE),
     "fourier": _EVE,
     "mean": replace(_EVE, recipe="paper/gru-mp-irv2"),
-    "objects": replace(_EVE, objects="detr"),
+    "objects": replace(_EVE, objects="detr-small"),
 }
 CURVES, FEWER_VIDEOS, ALL_VIDEOS = ("boundary", "fourier"), (80, 160), 1200
 RUNS = [*ROWS, *(f"{row}-{videos}" for row in CURVES for videos in FEWER_VIDEOS)]
