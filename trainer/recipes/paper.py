@@ -56,7 +56,7 @@ FULL_GRU_EVE = Recipe(
         learning_rate=2e-4,
         decay=False,
         monitor="loss",
-        patience=2,
+        patience=1,
         buckets=True,
         head_start=True,
         # Keras 3 adds it under the root, where its own 1e-7 outweighs most of these gradients.
