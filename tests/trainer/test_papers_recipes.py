@@ -21,6 +21,7 @@ from trainer.models.boundary import BoundaryEncoder
 from trainer.models.captioner import Captioner
 from trainer.recipes import RECIPES
 from trainer.recipes.departures import departures
+from trainer.training._loss import CaptionLoss
 from trainer.training.objective import Objective
 
 SPEC = FeatureSpec(ready_made=(("appearance", 6),))
@@ -56,6 +57,37 @@ def test_a_detector_that_reads_change_starts_with_a_boundary_at_each_cut():
     model.change.threshold.assign(0.5)
     fired = [np.flatnonzero(own).tolist() for own in model(inputs)["boundaries"]]
     assert fired == [[2], [], [1, 3]]
+
+
+def test_a_sparing_model_pays_in_training_for_each_boundary_beyond_the_second():
+    sizes = Architecture("boundary", 4, 16, dropout=0, parts=("damped", "change", "sparing"))
+    model = Captioner(sizes, SPEC, WORDS, Decoding(1, 4))
+    model.encoder.change.slope.assign(100)  # Every change of picture fires, and nothing else.
+    loss, tokens = CaptionLoss(model, Training(1)), WORDS.encode(["a b c"], 4)[:, None]
+
+    def price(pictures):
+        batch = {**padded([np.eye(6)[pictures]]), "tokens": tokens}
+        return float(loss(batch, training=True)["loss"] - loss(batch)["loss"])
+
+    assert price([0, 0, 1, 1, 2, 2]) == pytest.approx(0, abs=1e-5)
+    assert price([0, 1, 2, 3, 4, 5]) == pytest.approx(3 * 0.05, abs=1e-5)
+    assert not model.encoder.change.trainable_weights
+
+
+def test_a_sparing_encoder_starts_by_remembering_the_first_of_eight_frames():
+    frames = np.random.default_rng(0).normal(size=(8, 6))
+    inputs = padded([frames, np.vstack([-frames[:1], frames[1:]])])
+
+    def remembered(*parts):
+        model = encoder("damped", "change", *parts)
+        model(inputs)
+        model.take_head_start([inputs])
+        model.change.bias.assign(-100)
+        hidden = np.asarray(model(inputs)["hidden"])
+        at_first, at_last = (np.linalg.norm(hidden[0, t] - hidden[1, t]) for t in (0, 7))
+        return at_last / at_first
+
+    assert remembered() < 0.2 and remembered("sparing") > 0.5
 
 
 def test_the_loss_per_sentence_changes_the_gradient_and_not_the_figure():

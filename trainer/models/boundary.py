@@ -20,6 +20,9 @@ from trainer.models._principal import WIDEST_TO_ANALYSE, principal_embedding
 
 Inputs = dict[str, Any]
 _EMBEDDING_PACE = 0.05
+_LONG_MEMORY = (-2.0, 6.0, 0.0, 3.0)  # Biases of the input, forget, candidate and output gates.
+_FREE_BOUNDARIES = 2
+_PRICE = 0.05  # Of each further boundary, in the loss of each word.
 
 
 class SequenceEncoder(keras.Layer):
@@ -79,12 +82,15 @@ class SequenceEncoder(keras.Layer):
 
 
 class BoundaryEncoder(SequenceEncoder):
-    """The paper's encoder. Two of the architecture's `parts` change its detector.
+    """The paper's encoder. Three of the architecture's `parts` change its detector.
 
     - "damped" divides Eq. 1's logit by the root of the units, as attention does its scores. The
       logit is otherwise a product of two trained factors over a thousand terms each, which a few
       steps drive to where the sigmoid has no gradient.
     - "change" adds a ChangePrior to the logit.
+    - "sparing" has a video pay, in training, for the boundaries that it expects beyond its second.
+      A small model otherwise learns to cut at every frame, so that its second LSTM sees them all.
+      The ChangePrior is then not trained, or it would flatten to one chance for all frames.
     """
 
     def __init__(self, sizes: Architecture, features: FeatureSpec) -> None:
@@ -92,6 +98,16 @@ class BoundaryEncoder(SequenceEncoder):
         self.frames = BoundaryLstm(sizes.units, sizes.units**-0.5 if "damped" in sizes.parts else 1)
         self.segments = SegmentLstm(sizes.units)
         self.change = ChangePrior() if "change" in sizes.parts else None
+        self._is_sparing = "sparing" in sizes.parts
+        if self._is_sparing and self.change:
+            self.change.trainable = False
+
+    def take_head_start(self, batches: Iterable[Inputs]) -> None:
+        """Long segments need a long memory, so with "sparing" both LSTMs start as running sums."""
+        super().take_head_start(batches)
+        if self._is_sparing:
+            for lstm in self.frames, self.segments:
+                lstm.gates.bias.assign(np.repeat(_LONG_MEMORY, lstm.units))
 
     def adapt(self, batches: Iterable[Inputs]) -> None:
         distances: list[np.ndarray] = []
@@ -112,6 +128,9 @@ class BoundaryEncoder(SequenceEncoder):
         x, count = self.embedded(inputs, training), inputs["appearance_count"]
         prior = self.change(inputs["appearance"]) if self.change else None
         cut = self.frames(x, count, training=training, packed=True, prior=prior)
+        if self._is_sparing and training:
+            expected = ops.sum(ops.cast(cut["boundary_probability"], "float32"), 1)
+            cut["price"] = _PRICE * ops.relu(expected - _FREE_BOUNDARIES)
         summaries = self.dropout(cut["hidden"], training=training)
         video = self.segments(summaries, cut["ends"], training=training)
         return {**cut, "video": self.dropout(video, training=training)}

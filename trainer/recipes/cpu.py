@@ -27,7 +27,11 @@ BOUNDARY = Recipe(
     name="cpu/boundary",
     features=FEATURES,
     architecture=Architecture(
-        model="boundary", embedding=96, units=128, dropout=0.3, parts=("damped", "change")
+        model="boundary",
+        embedding=96,
+        units=128,
+        dropout=0.3,
+        parts=("damped", "change", "sparing"),
     ),
     training=TRAINING,
     decoding=Decoding(beam=5, length_penalty=1.0, consensus=32),

@@ -14,6 +14,7 @@ _ROWS = {
 _DETECTOR = {
     "damped": "the detector's logit is divided by the root of the units",
     "change": "the detector also reads how far each frame is from the one before",
+    "sparing": "in training, a video pays for its boundaries beyond the second",
 }
 
 
@@ -67,6 +68,8 @@ def _head_start(recipe: Recipe, is_eve: bool) -> list[str]:
     found = ["the decoder starts with common words likely"]
     if not recipe.word_vectors:
         found[0] += ", and larger word vectors"
+    if "sparing" in recipe.architecture.parts and recipe.architecture.model == "boundary":
+        found.append("both LSTMs start with gates that forget almost nothing")
     if is_eve:
         found.append("each stream is scaled as a whole")
     elif sum(s.width for s in streams(recipe.features) if s.name != "cuts") <= WIDEST_TO_ANALYSE:

@@ -26,6 +26,8 @@ class CaptionLoss(keras.Model):
     - `divisor` [videos], to divide the summed loss by in place of the batch's own words
     - `spliced` frames with their true `cuts`, for a supervised loss on the boundary detector
 
+    An encoder may give a `price` [videos], which is added for each of a video's words.
+
     With `training.per_sentence` the loss keeps its value, but has the gradient of the loss for each
     sentence, which is several times as large.
     """
@@ -42,10 +44,11 @@ class CaptionLoss(keras.Model):
         encoding, targets = encoder(batch, training=training), batch["tokens"]
         weights = ops.cast(targets != PAD, "float32")
         divisor = ops.max(batch["divisor"]) if "divisor" in batch else ops.sum(weights)
+        price = ops.sum(encoding["price"][:, None, None] * weights) if "price" in encoding else 0
         if "advantages" in batch:
             weights = weights * ops.cast(batch["advantages"], "float32")[..., None]
         log_p = log_likelihoods(self.model.decoder, encoding, targets, training)
-        loss = -ops.sum(log_p * weights) / divisor
+        loss = (price - ops.sum(log_p * weights)) / divisor
         if self._sentences:
             value = ops.stop_gradient(loss)
             loss = value + (loss - value) * divisor / self._sentences
