@@ -7,7 +7,7 @@ import functools
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import simsimd
@@ -58,7 +58,8 @@ class Block(NamedTuple):
     def distances(self, codes: np.ndarray) -> np.ndarray:
         """Returns [scenes, codes]: in how many bits each pair differs. It needs a scene or more."""
         ours, theirs = (bits.view(np.uint8) for bits in (self.bits, codes))
-        return np.asarray(simsimd.cdist(ours, theirs, "hamming", dtype="bin8", out_dtype="uint16"))
+        counts: Any = "uint16"  # SimSIMD's type hints leave out its integer outputs.
+        return np.asarray(simsimd.cdist(ours, theirs, "hamming", dtype="bin8", out_dtype=counts))
 
     def products(self, vector: np.ndarray) -> np.ndarray:
         """Returns the vector's product with each code, as ±1: a Hamming distance for each digit."""
