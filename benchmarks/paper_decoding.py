@@ -1,4 +1,4 @@
-"""The papers' models with other ways of choosing a sentence than the likeliest word at each step.
+"""The papers' models with three ways of choosing a sentence: greedy, a beam, and a beam's vote.
 
 It reads the jobs of benchmarks.papers. A run of the learning curve is scored on the training and
 validation videos that it did not learn from, which may be used for choosing. Any other is scored
@@ -32,11 +32,10 @@ def unseen(dataset: Dataset, videos: int) -> Dataset:
 def compare(name: str, job: Path, dataset: Dataset, scorer: Scorer) -> None:
     row, _, videos = name.partition("-")
     scored = unseen(dataset, int(videos)) if videos else dataset
-    recipe, references = replace(ROWS[row], dataset="msvd").resolved(), scored.references("test")
-    model, records = (
-        storage.load_model(*storage.locate(job)),
-        build_records(scored, recipe.features),
-    )
+    model, references = storage.load_model(*storage.locate(job)), scored.references("test")
+    # The model's own features hold the object labels that its training captions chose.
+    recipe = replace(replace(ROWS[row], dataset="msvd").resolved(), features=model.features)
+    records = build_records(scored, recipe.features)
     data = VideoData(records, "test", references, model.vocabulary, recipe)
     ways = {"greedy": replace(VOTING, beam=1, consensus=0), "beam": replace(VOTING, consensus=0)}
     greedy: dict[str, float] = {}
@@ -53,7 +52,7 @@ def compare(name: str, job: Path, dataset: Dataset, scorer: Scorer) -> None:
 if __name__ == "__main__":
     flags = parser(__doc__)
     flags.add_argument("--job-dir", type=Path, default=Path("jobs/papers"))
-    flags.add_argument("--runs", nargs="+", choices=RUNS, default=["boundary-160", "boundary"])
+    flags.add_argument("--runs", nargs="+", choices=RUNS, default=["boundary-80", "fourier-80"])
     given = flags.parse_args()
     msvd, shared = load_dataset("msvd", given.data / "msvd"), Scorer()
     print(f"| run | clips | decoding | CIDEr | less greedy | broken |\n{'|---' * 6}|")

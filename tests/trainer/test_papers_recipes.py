@@ -136,11 +136,14 @@ def test_a_papers_job_from_before_its_recipe_was_mended_goes_on_as_it_began(tiny
     assert today.recipe.training.epochs == 50 and today.recipe.training.averaging
     old = today.settings | {"training.monitor": "CIDEr", "training.patience": 50}
     old["training.head_start"] = False
+    old |= {"decoding.beam": 1, "decoding.length_penalty": 0.7, "decoding.consensus": 0}
     for name in "per_sentence", "epsilon", "averaging":
         del old[f"training.{name}"]
     (tmp_path / storage.CHECKPOINTS / "00001").mkdir(parents=True)
     settings.FORMAT.write_file(tmp_path / "job.json", {"settings": old})
-    training = plan(request).recipe.training
+    recipe = plan(request).recipe
+    assert recipe.decoding.beam == 1 < today.recipe.decoding.beam
+    training = recipe.training
     assert (training.epsilon, training.averaging, training.patience) == (1e-7, None, 50)
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from trainer.config import Recipe, Training
+from trainer.config import Decoding, Recipe, Training
 from trainer.models import KINDS
 
 
@@ -23,4 +23,6 @@ def previous(recipe: Recipe) -> Recipe:
             averaging=None,
             epsilon=Training.epsilon,
         )
+        if kind.has_fixed_encoder:
+            recipe = replace(recipe, decoding=Decoding(beam=1, max_words=30))
     return replace(recipe, architecture=replace(recipe.architecture, parts=()), training=training)

@@ -33,6 +33,7 @@ def departures(recipe: Recipe, *, inherited: bool = False, mixes: bool = False) 
     theirs = _facts(_ROWS.get(recipe.name.rpartition("/")[2], full))
     theirs["objects"] = theirs["objects"].replace("detr", "yolo")
     theirs["frames"] = "every one" if is_eve else "one in 5"
+    theirs["beam"] = "no word on it" if is_eve else "1"
     found = [
         f"{topic}: {mine}, where the paper has {theirs[topic]}"
         for topic, mine in _facts(recipe).items()

@@ -3,9 +3,16 @@
 python -m trainer.task --dataset=msvd --recipe=paper/boundary
 python -m trainer.task --dataset=msvd --recipe=paper/gru-eve --word-vectors cc.en.300.bin
 
-On MSVD the papers report a CIDEr of 63.5 and 78.1. Neither command has been run to its end; each
-prints an estimate of its time. paper/boundary-resnet50, which lacks C3D, takes 15 minutes of one
-core on 319 training videos once their features are cached, and scores 54.4 (docs/results.md).
+On MSVD the papers report a CIDEr of 63.5 and 78.1. Neither command has been run; each prints an
+estimate of its time. These rows have, on 319 training videos and one core, in bfloat16, and
+without C3D or fastText (docs/results.md):
+
+    recipe                                  minutes: features, training    CIDEr
+    paper/boundary-resnet50                 13, 10                         56.3
+    paper/boundary-change-resnet50          13, 10                         50.9
+    paper/lstm                              13, 7                          54.1
+    paper/gru-mp-irv2 --max-frames=16       9, 32                          67.5
+    paper/gru-eve-hft-irv2 --max-frames=16  9, 32                          69.4
 """
 
 from dataclasses import replace
@@ -63,7 +70,7 @@ FULL_GRU_EVE = Recipe(
         epsilon=1e-14,
         averaging=0.98,
     ),
-    Decoding(beam=1, max_words=30),
+    Decoding(beam=5, max_words=30, length_penalty=1.0, consensus=32),
     word_vectors=True,
 )
 
