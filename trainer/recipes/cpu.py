@@ -2,7 +2,7 @@
 
 python -m trainer.task --dataset=msvd --model=boundary
 
-docs/results.md says what they score.
+On 319 of MSVD's videos, that takes 13 minutes of one core and scores CIDEr 88.3 (docs/results.md).
 """
 
 from dataclasses import replace
