@@ -15,11 +15,16 @@ from preprocessing.records.shards import build_records
 from trainer import storage
 from trainer.metrics.bootstrap import interval
 from trainer.metrics.coco import Scorer
-from trainer.recipes import cpu
+from trainer.recipes import paper
 from trainer.training.validation import Predictor
 from trainer.training.video_data import VideoData
 
-VOTING = cpu.BOUNDARY.decoding
+VOTING = paper.FULL_GRU_EVE.decoding
+WAYS = {
+    "greedy": replace(VOTING, beam=1, consensus=0),
+    "beam": replace(VOTING, consensus=0),
+    "voting": VOTING,
+}
 
 
 def unseen(dataset: Dataset, videos: int) -> Dataset:
@@ -37,10 +42,9 @@ def compare(name: str, job: Path, dataset: Dataset, scorer: Scorer) -> None:
     recipe = replace(replace(ROWS[row], dataset="msvd").resolved(), features=model.features)
     records = build_records(scored, recipe.features)
     data = VideoData(records, "test", references, model.vocabulary, recipe)
-    ways = {"greedy": replace(VOTING, beam=1, consensus=0), "beam": replace(VOTING, consensus=0)}
     greedy: dict[str, float] = {}
-    for way, decoding in (ways | {"voting": VOTING}).items():
-        predict = Predictor(model, replace(decoding, max_words=recipe.decoding.max_words))
+    for way, decoding in WAYS.items():
+        predict = Predictor(model, decoding)
         said = {data.ids[clip]: caption for clip, caption in predict(data)}
         ciders = scorer.cider_by_clip(said, references)
         greedy = greedy or ciders
