@@ -28,7 +28,7 @@ _WORDS = ["".join(_SYLLABLES[n // 52**k % 52] for k in range(3)) for n in range(
 
 
 def caption(rng: np.random.Generator) -> str:
-    """Of so few words that each is in a quarter of the captions or more: the slowest case."""
+    """Of so few words that each is in a quarter of the captions: too common to be looked up."""
     return "a {} {} a {} in a {}".format(*(rng.choice(kind.split()) for kind in SHOWN))
 
 
@@ -102,9 +102,10 @@ def milliseconds(work: Callable[[str], object], texts: list[str]) -> str:
 def load_pages(file: Path, *, into_memory: bool) -> None:
     """Has the system's cache hold all of the file, or none."""
     with file.open("rb", buffering=0) as opened:
-        while into_memory and opened.read(1 << 24):
-            pass
-        if not into_memory:
+        if into_memory:
+            while opened.read(1 << 24):
+                pass
+        else:
             os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
