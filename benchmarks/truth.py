@@ -90,15 +90,14 @@ def _table(path: Path) -> list[dict[str, str]]:
     return list(csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE))
 
 
-def main(folder: Path, work: Path, use: str, described: int) -> None:
+def main(folder: Path, work: Path, use: str) -> None:
     rows = [row for row in _table(CLIPS) if row["use"] == use]
     videos = [folder / row["file"] for row in rows]
     kinds = {_clip(video): row["kind"] for video, row in zip(videos, rows, strict=True)}
     work.mkdir(parents=True, exist_ok=True)
-    sample = random.Random(0).sample(videos, len(videos))[:described]
     systems = {}
     for name, flags in SYSTEMS.items():
-        said = captions(sample if name == "describer" else videos, work / f"{name}.jsonl", *flags)
+        said = captions(videos, work / f"{name}.jsonl", *flags)
         systems[name] = {_clip(Path(video)): caption for video, caption in said.items()}
     judged = {(row["clip"], row["caption"]): row for row in _table(JUDGEMENTS)}
 
@@ -111,13 +110,11 @@ def main(folder: Path, work: Path, use: str, described: int) -> None:
     if waiting:
         return ask_for_judgements(waiting, work)
 
-    slow = systems["describer"]
-    fast = {clip: systems["plain"][clip] for clip in slow}
+    fast, slow = systems["plain"], systems["describer"]
     # Put together from the other two, as the flag would, to save the time.
     asked = {clip: slow[clip] for clip, said in fast.items() if said.is_unsure}
     print(f"--describer-if-unsure asks the describer about {len(asked)} of {len(fast)}")
-    alongside = {"plain, on the describer's clips": fast, "describer-if-unsure": fast | asked}
-    print_shares(systems | alongside, judged, kinds)
+    print_shares(systems | {"describer-if-unsure": fast | asked}, judged, kinds)
     for name, said in systems.items():
         print_calibration(name, said, judged)
 
@@ -129,6 +126,5 @@ if __name__ == "__main__":
     flags.add_argument("folder", type=Path, metavar="FOLDER")
     flags.add_argument("work", type=Path, metavar="WORK")
     flags.add_argument("--use", choices=("report", "tune"), default="report")
-    flags.add_argument("--described", type=int, default=80, help="clips for the slow describer")
     given = flags.parse_args()
-    main(given.folder, given.work / given.use, given.use, given.described)
+    main(given.folder, given.work / given.use, given.use)

@@ -27,6 +27,7 @@ _PREAMBLE = (
     "",
 )
 _ABBREVIATION = rb" ?([A-Z]|Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|No|Fig|Vol|Sc|vs)"
+_OPENING = rb" ?(An?|Two|Three|Four|Several|People)"
 _UNFINISHED_SENTENCE = (r"([.!?]) [^.!?]*$", r"\1")
 
 
@@ -66,6 +67,15 @@ class Chat:
         ids = [marks[_BEGIN], *self._ids("User:"), *[*frame, marks[_AROUND]] * frames]
         ids += [*self._ids(question.text), self.end]
         return np.array(ids + self._ids("\nAssistant:"), np.int32)
+
+    def answer(self, caption: str) -> np.ndarray:
+        """The ids with which the model would begin to write `caption`, capital and all."""
+        return np.array(self._ids(f" {caption[:1].upper()}{caption[1:]}"), np.int32)
+
+    @functools.cached_property
+    def openings(self) -> np.ndarray:
+        """Marks the tokens that a sentence about a subject begins with, as a heading does not."""
+        return np.array([bool(re.fullmatch(_OPENING, token)) for token in self.spellings])
 
     @functools.cached_property
     def spellings(self) -> list[bytes]:

@@ -1,27 +1,21 @@
-"""Checks a caption's clothes, colours and place against the frames, and drops what they deny.
+"""Checks a caption's clothes, colours, animals and place, each against its rivals.
 
-These are the details that the describer most often makes up. Each is set against rivals, as "a red
-car" is against "a blue car", in the space that SigLIP gives to pictures and sentences. A detail is
-only ever dropped, never replaced, so the check cannot make a true caption false.
+"A red car" is set against "a blue car", in the space that SigLIP gives to pictures and sentences.
+A detail is dropped or made vaguer, never swapped, so the check cannot make a true caption false.
 """
 
-import io
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
-
-from preprocessing.backbones import BACKBONES
-from preprocessing.backbones.picture_text import PICTURE_TEXT
-from preprocessing.video.sampling import Sampling
 
 Similarities = Callable[[Sequence[str]], np.ndarray]
 """Takes sentences, and returns each one's cosine similarity to the frames."""
-BACKBONE = "siglip2"
-_MARGIN = 0.005  # About half a unit of SigLIP's logit. Nearer than that is a tie.
 
+_ANIMALS = """bear camel cat cow deer dinosaur dog donkey dragon elephant fox frog giraffe goat
+hamster horse kangaroo lion lizard llama monkey mouse panda pig rabbit raccoon rat sheep snake
+squirrel tiger turtle wolf wombat zebra""".split()  # noqa: SIM905
 _COLOURS = "red orange yellow green blue purple pink brown black white gray"
 _GARMENTS = "shirt jacket suit dress sweater coat uniform hat shorts"
 _PLACES = (
@@ -35,13 +29,27 @@ _LINK = "is|are|was|and|or|in|on|at|of|with|that|to|by|from"
 
 @dataclass(frozen=True)
 class _Detail:
-    """`pattern` matches the words to drop. Its group `claim` is swapped for each of `rivals`."""
+    """`pattern` matches what gives way to `vaguer`. Each rival stands in for its group `claim`.
+
+    Attributes:
+        margin: By how much a rival must fit better. SigLIP is less sure of colours and clothes than
+            the describer is, and surer of animals.
+    """
 
     pattern: str
     rivals: Sequence[str]
+    vaguer: str = ""
+    margin: float = 0.02
 
 
 _DETAILS = (
+    _Detail(
+        rf"(?<!teddy )(?<!hot )(?<!computer )\b(?P<claim>{'|'.join(_ANIMALS)})"
+        rf"(?= (?:{_LINK}|\w+ing|\w+s)\b|$)",
+        _ANIMALS,
+        "animal",
+        -0.003,
+    ),
     _Detail(
         rf"(?<! is)(?<! are) (?:wearing|dressed in|in) (?:an? )?(?:[\w-]+ ){{0,2}}?"
         rf"(?P<claim>{_GARMENTS.replace(' ', '|')})(?: and {_GARMENT})?(?= (?!and )|$)",
@@ -59,33 +67,19 @@ _DETAILS = (
 )
 
 
-def checked(caption: str, similarities: Similarities) -> str:
+def without_wrong_details(caption: str, similarities: Similarities) -> str:
     """Returns `caption` without each detail for which a rival fits the frames better."""
     if '"' in caption:  # Text that was read is not a claim about colours or places.
         return caption
     for detail in _DETAILS:
         for found in reversed(list(re.finditer(detail.pattern, caption))):
             before, after = caption[: found.start("claim")], caption[found.end("claim") :]
-            rivals = [_joined(before, f"{rival}{after}") for rival in detail.rivals]
+            rivals = [_joined(before, f"{rival}{after}") for rival in detail.rivals if rival != found["claim"]]
             own, *others = similarities([caption, *rivals])
-            if max(others) > own + _MARGIN:
-                caption = _joined(caption[: found.start()], caption[found.end() :])
-    return caption
-
-
-def similarities_to(jpegs: Sequence[bytes]) -> Similarities:
-    """The frames are encoded only if a sentence is asked about."""
-    towers = PICTURE_TEXT[BACKBONE]
-    frames: list[np.ndarray] = []
-
-    def similarities(sentences: Sequence[str]) -> np.ndarray:
-        if not frames:
-            sampling = Sampling(BACKBONES[BACKBONE].size, len(jpegs))
-            vectors = towers.pictures(sampling.jpeg_of(Image.open(io.BytesIO(j))) for j in jpegs)
-            frames.extend(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
-        return np.asarray(towers.sentences(sentences) @ np.mean(frames, 0))
-
-    return similarities
+            if max(others) > own + detail.margin:
+                caption = _joined(caption[: found.start()], detail.vaguer + caption[found.end() :])
+    caption = re.sub(r"\ba (?=[ai]|e[^u]|o[^n])", "an ", caption)
+    return re.sub(r"\ban? ((?:\w+ )*?)animal and an animal\b", r"two \1animals", caption)
 
 
 def _joined(before: str, after: str) -> str:

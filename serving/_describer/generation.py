@@ -1,7 +1,7 @@
 """A question about some frames, answered in this process. An export has the same loop."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +54,22 @@ class Prefill:
     def sample(self, count: int, random: np.random.Generator) -> list[Answer]:
         """Returns `count` answers, each sampled apart from the others."""
         return self._decode(count, random)
+
+    def about_a_subject(self) -> "Prefill":
+        """With only "A", "Two" and the like to begin with. Of text, the model reads out scraps."""
+        openings = self.chat.openings
+        logits = np.where(openings, self.logits[:, : len(openings)], search.IMPOSSIBLE)
+        return replace(self, logits=logits)
+
+    def word_probabilities(self, caption: str) -> dict[str, float]:
+        """How likely the model is to write each word of `caption`, after those before it."""
+        ids, network, rows = self.chat.answer(caption), self.network, self.kv_cache[0].shape[0]
+        visible = np.tri(len(ids), rows + len(ids), rows) * (np.arange(rows + len(ids)) > 0)
+        x, positions = network.checkpoint.words(ids), rows - 1 + np.arange(len(ids))
+        states, _ = network.forward(x, positions, visible, self.kv_cache)
+        each = _log_softmax(network.logits(states))[np.arange(len(ids) - 1), ids[1:]]
+        word_of = np.cumsum([self.chat.spellings[n].startswith(b" ") for n in ids[1:]], dtype=int)
+        return dict(zip(caption.split(), np.exp(np.bincount(word_of, each)), strict=False))
 
     def _decode(self, count: int, random: np.random.Generator | None) -> list[Answer]:
         question, chat, network = self.question, self.chat, self.network

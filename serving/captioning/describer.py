@@ -16,15 +16,15 @@ from pipeline.manifest import fingerprint
 from preprocessing.runtime._runtime import Runtime
 from preprocessing.runtime.gpu import naming_lack_of_memory
 from serving._describer.chat import Chat
+from serving._describer.check import Witness, supported
 from serving._describer.checkpoint import DEFAULT, Checkpoint
-from serving._describer.details import checked, similarities_to
 from serving._describer.export import describer_contract, describer_identity
 from serving._describer.generation import Answer, Prefill
 from serving._describer.network import Network
 from serving._describer.question import question_for
 from serving.captioning._captioners import Cascade, FromFrames
 from serving.captioning._key_frames import nearest_key_frames, without_repeats
-from serving.captioning._timeline import SceneCaptioner
+from serving.captioning._timeline import SceneCaptioner, packaged_model
 from serving.captioning.engine import Engine
 from serving.captioning.results import Caption, Segment
 from trainer.export._styles import PLAIN, checked_style
@@ -33,6 +33,7 @@ from trainer.export.padding import Features, Frames, by_input
 
 MAX_BEAM = 16
 _KEY_FRAME_PRICE = 0.25  # Lower than a trained model's, so that a shot with movement keeps more.
+_CHECK_REVISION = 2  # Raise it when the check comes to keep other words.
 _ADVICE = "use --describer smolvlm2-256m"
 
 
@@ -46,7 +47,7 @@ class Describer(Engine):
         beam: The beam's width, in place of the question's own. One is greedy search.
         n_best: Widens the beam, if need be, to give this many alternatives.
         precise: On a CPU, do as a GPU does: multiply in float32, and see every frame that differs.
-        style: "plain" drops a caption's colours, clothes and place where the frames deny them.
+        style: "plain" keeps of a caption only what the frames support.
         runtime: The device and precision, in place of those that suit this machine.
     """
 
@@ -81,18 +82,18 @@ class Describer(Engine):
     @functools.cached_property
     def identity(self) -> str:
         answers = describer_identity(self._checkpoint, self._question)
-        return fingerprint([answers, self._runtime.in_8_bits, self._checks])
+        check = self._checks and [_CHECK_REVISION, packaged_model().identity]
+        return fingerprint([answers, self._runtime.in_8_bits, check])
 
     def from_frames(self, videos: Sequence[Frames]) -> list[Caption]:
         with naming_lack_of_memory(_ADVICE):
-            return [_caption(self._best(self._prefill(video), video)) for video in videos]
+            return [_caption(self._ask(video)[1]) for video in videos]
 
     def varied(self, video: Frames, count: int) -> list[str]:
         """Up to `count` different captions for training, the first being that of `from_frames`."""
         seed = hashlib.sha256(b"".join(by_input(video)["frames"])).digest()
         with naming_lack_of_memory(_ADVICE):
-            prefill = self._prefill(video)
-            best = self._best(prefill, video)
+            prefill, best = self._ask(video)
             random = np.random.default_rng(int.from_bytes(seed))
             drawn = prefill.sample(2 * (count - 1), random) if count > 1 else []
         # Twice as many are drawn as are wanted, since the least likely are the most often wrong.
@@ -110,21 +111,24 @@ class Describer(Engine):
         for path in paths:  # One takes seconds, so none waits for a batch to finish.
             yield from super()._caption_files([path])
 
-    def _best(self, prefill: Prefill, video: Frames) -> list[Answer]:
-        """The beam's answers, best first, and that one checked against the frames."""
-        best, *others = prefill.beam_search()
-        if self._checks:
-            best = best._replace(
-                text=checked(best.text, similarities_to(by_input(video)["frames"]))
-            )
-        return [best, *others]
-
-    def _prefill(self, video: Frames) -> Prefill:
+    def _ask(self, video: Frames) -> tuple[Prefill, list[Answer]]:
+        """The model once it has read the question, and its beam's answers, best first."""
         chat, network = self._loaded
         jpegs = without_repeats(by_input(video)["frames"])
         if self._runtime.in_8_bits and self._question.is_caption:
             jpegs = [jpegs[n] for n in np.unique(nearest_key_frames(jpegs, _KEY_FRAME_PRICE))]
-        return Prefill.of(network, chat, self._question, network.embed_frames(jpegs))
+        prefill = Prefill.of(network, chat, self._question, network.embed_frames(jpegs))
+        if not self._checks:
+            return prefill, prefill.beam_search()
+        prefill = prefill.about_a_subject()
+        best, *others = prefill.beam_search()
+        witness = Witness(by_input(video)["frames"])
+        second = packaged_model().from_features([witness.vectors])[0]
+        probabilities = prefill.word_probabilities(best.text)
+        if text := supported(best.text, probabilities, witness.fits, second, len(jpegs) == 1):
+            # The root raises the mean confidence to the share of checked captions that are true.
+            return prefill, [Answer(text, best.score, best.confidence**0.5), *others]
+        return prefill, [Answer(str(second), best.score, second.confidence), *others]
 
     @functools.cached_property
     def _loaded(self) -> tuple[Chat, Network]:

@@ -17,20 +17,23 @@ from trainer.models.captioner import Captioner, Inputs
 
 MAX_WORDS = 13
 _CLAIMS, _SUBJECTS, _PLACES = 28, 5, 3  # The best supported wordings of each, which are combined.
-# These were chosen on the development videos and the outside clips for tuning.
+# These were chosen on the clips for tuning that the model card lists.
 _SCALES = {"claims": (80.0, 5.0), "who": (120.0, 8.0), "where": (100.0, 0.0)}
 # The support at which a claim is as likely true as not, and how steeply its log odds rise.
-_ODDS = {"claims": (0.17, 2.5), "anyone": (0.02, 2.0), "who": (0.17, 4.0), "where": (0.35, 4.0)}
+_ODDS = {"claims": (0.15, 2.5), "anyone": (0.02, 2.0), "who": (0.14, 4.0), "where": (0.35, 4.0)}
 # Footage that is like the training clips needs less support: their phrases are evidence too.
-_NEAREST, _USUAL_LIKENESS, _FAMILIARITY = 8, 0.4, 12.0
-_LEAST_AGREEMENT, _LENGTH, _BREADTH = 0.02, 0.5, -0.15
+_NEAREST, _USUAL_LIKENESS, _FAMILIARITY = 8, 0.4, 14.0
+_SHARPNESS, _LEAST_AGREEMENT = 24.0, 0.01
+# What each counts for in a sentence's merit, beside 1 for the logarithm of its agreement.
+_TRUTH, _LENGTH, _BREADTH, _MATCH = 1.2, 0.5, -0.17, 1.5
 
 
 class PlainCaptioner(keras.Layer):
     """A grounded model's plain style. It takes the model's encoder, and does without its decoder.
 
     A candidate is a subject, a claim and a place. Its merit is the chance that all three are true,
-    times what it tells: more if it is long and narrow, and if people said so of similar clips.
+    times what it tells: more if it is long and narrow, if its words match the video's meaning,
+    and if people said so of similar clips.
 
     Args:
         tables: As `make_tables` gives them.
@@ -50,7 +53,7 @@ class PlainCaptioner(keras.Layer):
         """As `Captioner.caption`. The confidence is the chance that the best sentence is true."""
         frames, shows, weights, mean = self.encoder._pooled(inputs)
         meaning = self.encoder.bridge(mean)
-        likeness, nearest, nearness = self.encoder._neighbours(meaning)
+        likeness, nearest, _ = self.encoder._neighbours(meaning)
         familiar = _FAMILIARITY * (ops.mean(likeness[:, :_NEAREST], 1) - _USUAL_LIKENESS)
 
         seen = in_context(
@@ -71,9 +74,12 @@ class PlainCaptioner(keras.Layer):
         sentences, truth, breadth = self._candidates(chances)
 
         known = ops.where(sentences < self._known, sentences, UNKNOWN)
+        nearness = ops.softmax(_SHARPNESS * likeness)
         agreement = self.encoder.phrasebook(known, nearest, nearness) + _LEAST_AGREEMENT
         length = ops.sum(ops.cast(sentences != PAD, "float32"), -1)
-        merit = truth * agreement * ops.exp(_LENGTH * ops.log(length) + _BREADTH * breadth)
+        match = self.encoder._match(known, meaning)
+        tells = ops.exp(_LENGTH * ops.log(length) + _BREADTH * breadth + _MATCH * match)
+        merit = ops.power(truth, _TRUTH) * agreement * tells
         return _ranked(sentences, merit, truth, options.beam)
 
     def _candidates(self, chances: dict[str, Any]) -> tuple[Any, Any, Any]:

@@ -8,7 +8,7 @@ from keras import ops
 from trainer._plain.tables import Tables
 from trainer.layers.bridge import Bridge
 
-# These were chosen on the development videos and the outside clips for tuning.
+# These were chosen on the clips for tuning that the model card lists.
 _WHOLE_VIDEO = 0.2  # Each frame is read with this share of the video's mean.
 _TEXT_FROM, _TEXT_SLOPE, _TEXT_BOOST = 0.18, 80.0, 6.0
 _BLANK_BOOST = 20.0
@@ -36,13 +36,13 @@ class Tree:
         """[batch, wordings]: the probability of each one's claim and its special cases together.
 
         `frames` is what `in_context` gives, and `weights` [batch, time] sums to 1 for each video.
+        It is the root mean square over frames, since what one shot shows clearly is in the video.
         """
         posterior = ops.softmax(ops.matmul(frames, self._weights) + bias)
-        shares = ops.sum(posterior * weights[..., None], 1)
-        before = ops.pad(ops.cumsum(shares, 1), [[0, 0], [1, 0]])
+        before = ops.pad(ops.cumsum(posterior, 2), [[0, 0], [0, 0], [1, 0]])
         first = self.tables["claim"]
-        end = self.tables["ends"][first]
-        return ops.maximum(ops.take(before, end, 1) - ops.take(before, first, 1), 1e-6)
+        each = ops.take(before, self.tables["ends"][first], 2) - ops.take(before, first, 2)
+        return ops.sqrt(ops.sum(each * each * weights[..., None], 1) + 1e-12)
 
     def at(self, part: str, rows: Any) -> Any:
         """A table's `rows`. Truth values come as 0 and 1."""

@@ -91,14 +91,18 @@ class GroundedEncoder(keras.Layer):
         _, nearest, weights = self._neighbours(meaning)
         expected = self.phrasebook(sentences, nearest, weights)
         expected = ops.log(expected + 1e-3)
-        # The text tower would take longer than all the rest. Its vector is nearly a sum of words'.
-        said = unit(ops.sum(ops.take(self.word_meanings, sentences, 0), 2))
-        match = ops.sum(said * meaning[:, None], -1)
+        match = self._match(sentences, meaning)
 
         merit = ops.exp(expected + _FLUENCY * scores + _REPETITION * repeats)
         confidence = ops.sigmoid(_ODDS[0] + _ODDS[1] * expected + _ODDS[2] * match)
         merit = ops.where(scores > IMPOSSIBLE / 2, merit, scores)
         return merit, confidence * encoding["shows"][:, None]
+
+    def _match(self, sentences: Any, meaning: Any) -> Any:
+        """[batch, sentences]: the cosine of each one's meaning with the video's."""
+        # The text tower would take longer than all the rest. Its vector is nearly a sum of words'.
+        said = unit(ops.sum(ops.take(self.word_meanings, sentences, 0), 2))
+        return ops.sum(said * meaning[:, None], -1)
 
     def _pooled(self, inputs: dict[str, Any]) -> tuple[Any, Any, Any, Any]:
         """Unit frames, how far each is from blank (0 to 1), their weights, and their mean."""

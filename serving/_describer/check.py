@@ -1,0 +1,106 @@
+"""Keeps of the describer's caption what the frames support.
+
+SigLIP is a second witness: it says how well a sentence fits the frames. A phrase stays if what it
+adds to that fit makes up for the describer's own doubt about its words. A caption that fits far
+worse than the best claim of the packaged model's lexicon has misread the scene, and is given up.
+"""
+
+import functools
+import io
+import math
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from PIL import Image
+from safetensors.numpy import load_file
+
+from preprocessing.backbones import BACKBONES
+from preprocessing.backbones.picture_text import PICTURE_TEXT
+from preprocessing.video.sampling import Sampling
+from serving._describer.details import Similarities, without_wrong_details
+from serving._describer.phrases import Phrase, content_words, phrases_of, sentence_of, shorter_forms
+from trainer import storage
+from trainer.export._styles import LEXICON
+
+_BACKBONE = "siglip2"
+# These were chosen on the outside clips for tuning. Fits are cosines.
+_MISREAD_BELOW = -0.04
+# For the least likely word of each part: the probability at which it is neither doubted nor
+# trusted, and the fit that makes up for each nat below that.
+_SUBJECT, _VERB, _REST = (0.05, 0.016), (0.25, 0.03), (0.33, 0.016)
+_MOST_TRUST = 0.012
+_LEAST, _SECONDED = 0.02, 0.5  # The least probabilities of any word, and of one that both say.
+_TEXT = re.compile(r"\b(slide with|text)\b")
+_SURFACE = re.compile(r'"|\b(slide|screen|text|page|logo|title|sign|word|letter|poster|background)')
+_GOING = re.compile(r"(walk|run)(s|n?ing)?$")
+
+
+class Witness:
+    """SigLIP's view of some frames.
+
+    Attributes:
+        vectors: The frames', [frames, width], as the packaged model reads them.
+    """
+
+    def __init__(self, jpegs: Sequence[bytes]) -> None:
+        sampling = Sampling(BACKBONES[_BACKBONE].size, len(jpegs))
+        small = (sampling.jpeg_of(Image.open(io.BytesIO(jpeg))) for jpeg in jpegs)
+        self.vectors = PICTURE_TEXT[_BACKBONE].pictures(small)
+        self._mean = _unit(self.vectors).mean(0)
+        self._best = (_claims() @ self._mean).max()
+        self._fits: dict[str, float] = {}
+
+    def fits(self, sentences: Sequence[str]) -> np.ndarray:
+        """Each one's cosine with the frames, less that of the lexicon's best claim."""
+        if new := [one for one in dict.fromkeys(sentences) if one not in self._fits]:
+            cosines = PICTURE_TEXT[_BACKBONE].sentences(new) @ self._mean
+            self._fits.update(zip(new, cosines - self._best, strict=True))
+        return np.array([self._fits[one] for one in sentences])
+
+
+def supported(
+    caption: str,
+    probabilities: Mapping[str, float],
+    fits: Similarities,
+    second: str = "",
+    is_still: bool = False,
+) -> str | None:
+    """Returns `caption` without what the frames do not support, or None if it is misread.
+
+    Args:
+        probabilities: The describer's, for each word.
+        fits: As `Witness.fits`.
+        second: The packaged model's caption.
+        is_still: The describer saw one frame, where walking cannot be told from standing.
+    """
+    chances = {word: probabilities.get(word, 1.0) for word in caption.split()}
+    chances |= {word: max(chances[word], _SECONDED) for word in second.split() if word in chances}
+    chances |= {word: 0.0 for word in chances if is_still and _GOING.match(word)}
+
+    def trust(words: str, usual: float, price: float, least: float = _LEAST) -> float:
+        chance = min((chances[word] for word in content_words(words)), default=usual)
+        return min(price * math.log(max(chance, least) / usual), _MOST_TRUST)
+
+    def trust_in(phrases: Sequence[Phrase]) -> float:
+        return sum(trust(one.verb, *_VERB) + trust(one.rest, *_REST) for one in phrases[1:])
+
+    if _TEXT.search(second) and not _SURFACE.search(caption):  # It read a slide as if it saw that.
+        return None
+    phrases = phrases_of(caption)
+    # A name that it makes up is very unlikely, once it is in lower case.
+    if fits([caption])[0] + min(0, trust(phrases[0].rest, *_SUBJECT, 1e-9)) < _MISREAD_BELOW:
+        return None
+    for place in reversed(range(1, len(phrases))):
+        forms = [phrases, *shorter_forms(phrases, place)]
+        phrases = forms[np.argmax(fits([*map(sentence_of, forms)]) + [*map(trust_in, forms)])]
+    return without_wrong_details(sentence_of(phrases), fits)
+
+
+@functools.cache
+def _claims() -> np.ndarray:
+    return _unit(load_file(storage.PACKAGED / LEXICON)["claims.probes"].astype(np.float32))
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
