@@ -19,7 +19,7 @@ from trainer.export._styles import LEXICON
 from trainer.models._grounding import is_grounded
 
 _PLAIN_BACKBONE = "siglip2"  # The plain style's thresholds hold for no other.
-_PLAIN_ALGORITHM = 2  # Raise it when trainer/_plain comes to say other things from the same tables.
+_PLAIN_ALGORITHM = 3  # Raise it when trainer/_plain comes to say other things from the same tables.
 
 
 def package(job_dir: Path, target: Path = storage.PACKAGED) -> None:

@@ -26,11 +26,11 @@ from trainer.export._styles import LEXICON
 _BACKBONE = "siglip2"
 # These were chosen on the outside clips for tuning. Fits are cosines.
 _MISREAD_BELOW = -0.04
-# For the least likely word of each part: the probability at which it is neither doubted nor
-# trusted, and the fit that makes up for each nat below that.
-_SUBJECT, _VERB, _REST = (0.05, 0.016), (0.25, 0.03), (0.33, 0.016)
-_MOST_TRUST = 0.012
-_LEAST, _SECONDED = 0.02, 0.5  # The least probabilities of any word, and of one that both say.
+# For the least likely word of a part: the probability at which it is neither doubted nor trusted,
+# and the fit that makes up for each nat below that.
+_SUBJECT, _OTHERS = (0.05, 0.016), (0.4, 0.2)
+_TRUST = (-0.075, 0.008)  # Its bounds. Text that is read out is unlikely, but fits very well.
+_SECONDED = 0.5  # The least probability of a word that both models say.
 _TEXT = re.compile(r"\b(slide with|text)\b")
 _SURFACE = re.compile(r'"|\b(slide|screen|text|page|logo|title|sign|word|letter|poster|background)')
 _GOING = re.compile(r"(walk|run)(s|n?ing)?$")
@@ -78,18 +78,18 @@ def supported(
     chances |= {word: max(chances[word], _SECONDED) for word in second.split() if word in chances}
     chances |= {word: 0.0 for word in chances if is_still and _GOING.match(word)}
 
-    def trust(words: str, usual: float, price: float, least: float = _LEAST) -> float:
+    def trust(words: str, usual: float, price: float) -> float:
         chance = min((chances[word] for word in content_words(words)), default=usual)
-        return min(price * math.log(max(chance, least) / usual), _MOST_TRUST)
+        return float(np.clip(price * math.log(chance / usual + 1e-9), *_TRUST))
 
     def trust_in(phrases: Sequence[Phrase]) -> float:
-        return sum(trust(one.verb, *_VERB) + trust(one.rest, *_REST) for one in phrases[1:])
+        return sum(trust(part, *_OTHERS) for one in phrases[1:] for part in (one.verb, one.rest))
 
     if _TEXT.search(second) and not _SURFACE.search(caption):  # It read a slide as if it saw that.
         return None
     phrases = phrases_of(caption)
     # A name that it makes up is very unlikely, once it is in lower case.
-    if fits([caption])[0] + min(0, trust(phrases[0].rest, *_SUBJECT, 1e-9)) < _MISREAD_BELOW:
+    if fits([caption])[0] + min(0, trust(phrases[0].rest, *_SUBJECT)) < _MISREAD_BELOW:
         return None
     for place in reversed(range(1, len(phrases))):
         forms = [phrases, *shorter_forms(phrases, place)]

@@ -44,7 +44,7 @@ class _Detail:
 
 _DETAILS = (
     _Detail(
-        rf"(?<!teddy )(?<!hot )(?<!computer )\b(?P<claim>{'|'.join(_ANIMALS)})"
+        rf"(?<!teddy )(?<!hot )(?<!computer )\b(?P<claim>(?:polar |giant |guinea )?(?:{'|'.join(_ANIMALS)}))"
         rf"(?= (?:{_LINK}|\w+ing|\w+s)\b|$)",
         _ANIMALS,
         "animal",
@@ -74,7 +74,11 @@ def without_wrong_details(caption: str, similarities: Similarities) -> str:
     for detail in _DETAILS:
         for found in reversed(list(re.finditer(detail.pattern, caption))):
             before, after = caption[: found.start("claim")], caption[found.end("claim") :]
-            rivals = [_joined(before, f"{rival}{after}") for rival in detail.rivals if rival != found["claim"]]
+            rivals = [
+                _joined(before, f"{rival}{after}")
+                for rival in detail.rivals
+                if rival != found["claim"]
+            ]
             own, *others = similarities([caption, *rivals])
             if max(others) > own + detail.margin:
                 caption = _joined(caption[: found.start()], detail.vaguer + caption[found.end() :])

@@ -9,11 +9,11 @@ _OF_PLACE = (
     "in front of|on top of|next to|in|on|at|with|near|under|behind|inside|around|against|by|beside"
 )
 # Once its verb is gone, a preposition of movement gives way to one of place.
-_OF_MOVEMENT = {"through": "in", "across": "in", "down": "on", "along": "on", "up": "on"}
-_PREPOSITION = "|".join([_OF_PLACE, *_OF_MOVEMENT, "into|onto|from|over|towards?|for|to"])
+_OF_MOVEMENT = {"through": "in", "across": "in", "down": "on", "along": "on"}
+_PREPOSITION = "|".join([_OF_PLACE, *_OF_MOVEMENT, "up|into|onto|from|over|towards?|for|to"])
 _ARTICLE = "an?|two|three|four|several|some"
 _DETERMINER = f"{_ARTICLE}|the|his|her|their|its"
-_ACTIONS = "sit|stand|walk|run|ride|perform|show|share|hold|play|lie|look|pose|jump|swim|drive"
+_ACTIONS = "sit|stand|walk|run|ride|perform|show|share|hold|play|lie|look|pose|jump|drive|hang"
 _NOUNS = "building|painting|drawing|clothing|ceiling|lighting|setting|railing|string|swing|ring"
 # With no "is" or "are", a word is taken for a verb only before a preposition or a determiner.
 _VERB = re.compile(
@@ -21,6 +21,11 @@ _VERB = re.compile(
     rf"|(?!(?:{_NOUNS})\b)(?:(?:{_ACTIONS})s?|\w+ing|\w+[^e ]ed)"
     rf"(?= (?:{_PREPOSITION}|{_DETERMINER}) ))"
     rf"(?: (?:up|down)(?= (?:{_OF_PLACE}) |$))?\b"
+)
+_ONE_THING = re.compile(r"an?( (?!of\b|and\b)[\w-]+)+")
+_THIRD_PERSON = re.compile(rf"\w+[^su' ]s(?= ({_PREPOSITION}|{_DETERMINER}|out) )")
+_NEEDS_ITS_PREPOSITION = re.compile(
+    r"\b(cover|fill|dress|surround|decorat|look|gaz|star|smil|point|wav|work|talk|speak)(e?[sd]|ing)"
 )
 _FUNCTION_WORD = re.compile(rf"{_PREPOSITION}|{_DETERMINER}|is|are|being|and|of|it")
 _NEVER_LAST = re.compile(
@@ -47,7 +52,7 @@ class Phrase:
         first, _, others = self.rest.partition(" ")
         if first in _OF_MOVEMENT and others:
             return Phrase("", f"{_OF_MOVEMENT[first]} {others}")
-        if self.verb.endswith(("covered", "filled", "dressed", "surrounded", "decorated")):
+        if _NEEDS_ITS_PREPOSITION.search(self.verb):
             return None
         if re.match(rf"({_OF_PLACE}) ", self.rest):
             return Phrase("", self.rest)
@@ -63,6 +68,8 @@ def phrases_of(caption: str) -> list[Phrase]:
         if start <= verb_ends[starts[-1]] + 1 or _must_go_on(before):
             continue
         verb = _VERB.match(caption, start)
+        if not verb and len(starts) == 1 and _ONE_THING.fullmatch(before):
+            verb = _THIRD_PERSON.match(caption, start)
         if verb or re.match(rf"({_PREPOSITION}) (?!of )", caption[start:]):
             starts.append(start)
             verb_ends[start] = verb.end() if verb else start
@@ -97,4 +104,4 @@ def _stands_alone(phrase: Phrase) -> bool:
     """Whether it is still true of the subject when the phrase before it has gone."""
     if phrase.verb:
         return phrase.verb.startswith(("is", "are")) or not phrase.verb.endswith(("ing", "ed"))
-    return bool(re.match(r"(in front of|in|on|at) (?!it$|the \w+$)", phrase.rest))
+    return bool(re.match(r"(in front of|in|on) an? |at (night|dusk|dawn|sun)", phrase.rest))

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from serving._narration.animals import with_confirmed_animals
 from serving._narration.pauses import survey
 from serving._narration.placement import place
 from serving._narration.report import report_left_out
@@ -12,9 +11,6 @@ from serving._narration.wording import scene_candidates, text_candidates
 from serving._ocr.lettering import is_lettering
 from serving._speech.soundtrack_choice import chosen_soundtrack
 from serving._tracks.cues import Cue, Track
-from serving._tracks.scenes import scene_of
-from serving.captioning._timeline import packaged_model
-from serving.captioning.results import Caption
 
 
 class DescriptionMaker:
@@ -34,29 +30,15 @@ class DescriptionMaker:
         self._soundtrack = soundtrack
 
     def provenance(self, video: Path) -> Mapping[str, Any]:
-        return {"algorithm": 4, "soundtrack": self._soundtrack}
+        return {"algorithm": 5, "soundtrack": self._soundtrack}
 
     def make(self, video: Path, tracks: Mapping[str, Track], done: Sequence[Cue]) -> Iterator[Cue]:
         scenes, speech, texts = (tracks[n].cues if n in tracks else () for n in self.needs)
         if scenes or texts:
             sound = survey(video, speech, chosen_soundtrack(video, self._soundtrack))
             scenes = tuple(scene for scene in scenes if not is_lettering(scene, texts))
-            if scenes and _is_describers(tracks["scenes"]):
-                scenes = tuple(with_confirmed_animals(scene, _plain_caption) for scene in scenes)
             cues = place(text_candidates(texts, speech), scene_candidates(scenes, speech), sound)
             yield from cues[len(done) :]
-
-
-def _is_describers(scenes: Track) -> bool:
-    """Whether the packaged model found the scenes for another, and so can read their vectors."""
-    finder = scenes.provenance.get("finder")
-    return finder not in (None, scenes.provenance.get("model")) and (
-        finder == packaged_model().identity
-    )
-
-
-def _plain_caption(scene: Cue) -> Caption:
-    return packaged_model().from_features([scene_of(scene).frames])[0]
 
 
 def fitting(cues: Iterable[Cue]) -> list[Cue]:

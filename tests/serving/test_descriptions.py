@@ -1,11 +1,7 @@
 """What is described, and where it is placed."""
 
-import base64
 import itertools
-from types import SimpleNamespace
 
-import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,7 +10,6 @@ from serving._narration.placement import place
 from serving._narration.wording import scene_candidates, speaking_seconds, text_candidates
 from serving._tracks.cues import Cue, Track
 from serving._tracks.descriptions import DescriptionMaker, fitting, report_unfitted
-from serving.captioning.results import Caption
 from tests.serving.talking import RATE, soundtrack, spoken, write
 
 DOG, COOK = "a dog is running on a beach", "a woman is slicing onions in a bright kitchen"
@@ -115,23 +110,3 @@ def test_a_caption_that_only_reads_the_slide_is_not_told_as_a_picture(tmp_path):
         "text": Track("text", (Cue(0, 9, DOG, 0.99, {"standing": True}),)),
     }
     assert not list(DescriptionMaker().make(write(tmp_path / "a.mp4", 9), tracks, ()))
-
-
-@pytest.mark.parametrize(
-    ("caption", "told"),
-    [
-        ("a white pig stands in a field", "A cartoon rabbit."),
-        ("two rabbits stand in a field", "Two rabbits stand in a field."),
-        ("a caterer stands in a field", "A caterer stands in a field."),
-    ],
-)
-def test_an_animal_is_named_only_if_both_models_see_it(tmp_path, monkeypatch, caption, told):
-    packaged = SimpleNamespace(
-        identity="packaged", from_features=lambda _: [Caption("a cartoon rabbit", confidence=0.9)]
-    )
-    monkeypatch.setattr("serving._tracks.descriptions.packaged_model", lambda: packaged)
-    seen = {"times": [1], "shots": [], "vectors": base64.b64encode(np.ones(4, "<f2")).decode()}
-    made_by = {"model": "describer", "finder": "packaged"}
-    scenes = Track("scenes", (Cue(0, 9, caption, 0.8, seen),), made_by)
-    (cue,) = DescriptionMaker().make(write(tmp_path / "a.mp4", 9), {"scenes": scenes}, ())
-    assert cue.text == told

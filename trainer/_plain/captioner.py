@@ -25,7 +25,7 @@ _ODDS = {"claims": (0.15, 2.5), "anyone": (0.02, 2.0), "who": (0.14, 4.0), "wher
 _NEAREST, _USUAL_LIKENESS, _FAMILIARITY = 8, 0.4, 14.0
 _SHARPNESS, _LEAST_AGREEMENT = 24.0, 0.01
 # What each counts for in a sentence's merit, beside 1 for the logarithm of its agreement.
-_TRUTH, _LENGTH, _BREADTH, _MATCH = 1.2, 0.5, -0.17, 1.5
+_TRUTH, _LENGTH, _BREADTH, _MATCH = 1.8, 0.5, -0.17, 1.5
 
 
 class PlainCaptioner(keras.Layer):
