@@ -2,8 +2,8 @@
 
 MOVED = {
     "pipeline.aligned": "preprocessing.runtime.shared_arrays",
-    "pipeline.lean": "trainer.startup.quick_import",
-    "pipeline.lean:lean_import": "trainer.startup.quick_import:quick_import",
+    "pipeline.lean": "preprocessing.runtime._quick_import",
+    "pipeline.lean:lean_import": "preprocessing.runtime._quick_import:quick_import",
     "pipeline.quiet": "trainer.startup.quiet",
     "preprocessing.annotations": "preprocessing.datasets.annotations",
     "preprocessing.annotations.fields": "preprocessing.datasets.annotations.fields",
@@ -74,6 +74,7 @@ MOVED = {
     "trainer.layers.recall": "trainer.layers.nearest_clips",
     "trainer.layers.recall:Recall": "trainer.layers.nearest_clips:NearestClips",
     "trainer.layers.rows": "trainer.tuning.rows",
+    "trainer.startup.quick_import": "preprocessing.runtime._quick_import",
     "trainer.models.baselines:ToldEncoder": "trainer.models.baselines:PresetBoundaryEncoder",
     "trainer.models.describer": "serving._describer",
     "trainer.models.describer.answering": "serving._describer.generation",

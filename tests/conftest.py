@@ -1,5 +1,7 @@
+import gc
 import os
 import shutil
+import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,6 +35,19 @@ def pytest_configure(config):
     if config.getoption("numprocesses", None):
         for library in "OMP_NUM", "OPENBLAS_NUM", "TF_NUM_INTRAOP", "TF_NUM_INTEROP":
             os.environ.setdefault(f"{library}_THREADS", "1")
+    # Nothing here runs for long enough to repay a compiler's optimisations, or freeing memory.
+    os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+    os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:+UseSerialGC -XX:TieredStopAtLevel=1")
+    os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x4000000")
+
+
+def pytest_collection_finish():
+    """Tracing makes millions of objects, and TensorFlow copies the stack for each operation."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
+    if "keras" in sys.modules:
+        sys.modules["keras"].config.disable_traceback_filtering()
+        sys.modules["tensorflow"].debugging.disable_traceback_filtering()
 
 
 def pytest_addoption(parser):

@@ -11,12 +11,15 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import flatbuffers
-import keras
 import numpy as np
-import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
 
+from preprocessing.runtime._quick_import import UNUSED, quick_import
 from preprocessing.runtime.lite import PRECISE
+
+with quick_import((*UNUSED, "jax")):
+    import keras
+    import tensorflow as tf
 
 _LARGE = 1 << 18  # Weights.
 

@@ -93,7 +93,8 @@ def supported(
         return None
     for place in reversed(range(1, len(phrases))):
         forms = [phrases, *shorter_forms(phrases, place)]
-        phrases = forms[np.argmax(fits([*map(sentence_of, forms)]) + [*map(trust_in, forms)])]
+        trusts = np.array([trust_in(form) for form in forms])
+        phrases = forms[np.argmax(fits([sentence_of(form) for form in forms]) + trusts)]
     return without_wrong_details(sentence_of(phrases), fits)
 
 

@@ -44,7 +44,8 @@ class _Detail:
 
 _DETAILS = (
     _Detail(
-        rf"(?<!teddy )(?<!hot )(?<!computer )\b(?P<claim>(?:polar |giant |guinea )?(?:{'|'.join(_ANIMALS)}))"
+        r"(?<!teddy )(?<!hot )(?<!computer )"
+        rf"\b(?P<claim>(?:polar |giant |guinea )?(?:{'|'.join(_ANIMALS)}))"
         rf"(?= (?:{_LINK}|\w+ing|\w+s)\b|$)",
         _ANIMALS,
         "animal",

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import cutline as api
 from preprocessing.video import open_video
@@ -35,9 +36,9 @@ def asked(monkeypatch):
         text = "frames " + " ".join(str(number_of(frame)) for frame in pixels(frames))
         calls.append(text)
         drawn = [Answer(text, -1, 0.9), Answer("=rare", -9, 0.1), Answer("likely", -2, 0.8)]
-        return SimpleNamespace(beam_search=lambda: [Answer(text, -1, 0.9)], sample=lambda *_: drawn)
+        return SimpleNamespace(sample=lambda *_: drawn), drawn[:1]
 
-    monkeypatch.setattr(Describer, "_prefill", ask)
+    monkeypatch.setattr(Describer, "_ask", ask)
     return calls
 
 
@@ -107,18 +108,18 @@ def test_a_timeline_describes_each_scene_from_its_own_frames(folder, videos, ask
 def test_an_interrupted_timeline_prints_and_keeps_the_parts_that_were_done(
     cutline, folder, videos, asked, cut_in_two, monkeypatch
 ):
-    call, prefill = (
+    call, ask = (
         ("caption", videos / "a.mp4", "--timeline", "--describer", folder),
-        Describer._prefill,
+        Describer._ask,
     )
 
     def only_once(*arguments):
         if asked:
             raise KeyboardInterrupt
-        return prefill(*arguments)
+        return ask(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Describer, "_prefill", only_once)
+        patch.setattr(Describer, "_ask", only_once)
         stopped = cutline(*call)
     assert (stopped.status, stopped.out.split("\t")[2:]) == (130, ["frames 2 6 10\n"])
     resumed = cutline(*call)
@@ -133,6 +134,17 @@ def test_a_still_shot_is_shown_to_the_describer_once(folder, tmp_path, monkeypat
     model.caption(write_video(tmp_path / "still.mp4", draw=lambda n, *size: picture(3, *size)))
     model.caption(write_video(tmp_path / "moving.mp4"))
     assert shown == [1, 3]
+
+
+def test_a_caption_that_the_frames_deny_gives_way_to_the_packaged_models(folder, siglip, tmp_path):
+    Image.new("RGB", (64, 64)).save(tmp_path / "black.png")
+    expected = api.load().caption(tmp_path / "black.png")
+    checked, unchecked = (
+        api.load(describer=folder, precise=True, style=style).caption(tmp_path / "black.png")
+        for style in ("plain", "benchmark")
+    )
+    assert checked == expected != unchecked
+    assert checked.confidence == pytest.approx(expected.confidence, abs=0.05)
 
 
 def test_a_scene_of_two_frames_shows_each_once(videos):

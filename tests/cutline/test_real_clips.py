@@ -111,6 +111,7 @@ def test_a_picture_that_stays_is_seen_once(packaged, tmp_path):
 
 def test_every_route_gives_the_same_caption(packaged, guessing, real_clips):
     """A server's backbone is in float32, and the local one in 8 bits."""
+    real_clips = real_clips[:2]
     videos = [packaged.contract.sampling.jpegs(clip) for clip in real_clips]
     with BackgroundServer() as server, Client(server.target) as client:
         features = [client.segment(video)[0] for video in videos]

@@ -1,7 +1,8 @@
-import importlib.util
+import io
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from pipeline.errors import CutlineError
 from preprocessing.backbones import load_backbone
@@ -9,8 +10,6 @@ from preprocessing.backbones.picture_text import picture_text
 from preprocessing.backbones.weights import RESNET50, SIGLIP, SIGLIP2, HubModel
 from preprocessing.features.extraction import FeatureSpec, activations
 from preprocessing.video.sampling import pixels
-from tests.conftest import unavailable
-from tests.processes import python
 
 
 def cosines(a, b):
@@ -18,17 +17,10 @@ def cosines(a, b):
 
 
 @pytest.fixture
-def reference(tmp_path):
-    """Runs `transformers` in a process of its own, away from TensorFlow."""
-    if not importlib.util.find_spec("transformers"):
-        unavailable("needs the `reference` extra")
-
-    def run(code):
-        start = "import glob, numpy, torch, transformers as t\ntorch.set_grad_enabled(False)\n"
-        python(f"{start}{code}\nnumpy.save('out.npy', out.flatten(1).numpy())", cwd=tmp_path)
-        return np.load(tmp_path / "out.npy")
-
-    return run
+def transformers():
+    torch = pytest.importorskip("torch", reason="needs the `reference` extra")
+    with torch.inference_mode():
+        yield pytest.importorskip("transformers", reason="needs the `reference` extra")
 
 
 @pytest.mark.parametrize(
@@ -38,19 +30,15 @@ def reference(tmp_path):
         ("resnet50", "ResNetModel", "ConvNextImageProcessorPil", RESNET50),
     ],
 )
-def test_a_backbone_matches_its_reference(
-    name, model, processor, hub, real_clips, reference, tmp_path
-):
+def test_a_backbone_matches_its_reference(name, model, processor, hub, real_clips, transformers):
     spec = FeatureSpec(name, max_frames=1)
     jpegs = [spec.sampling.jpegs(clip)[0] for clip in real_clips]
-    for n, jpeg in enumerate(jpegs):
-        (tmp_path / f"{n}.jpg").write_bytes(jpeg)
-    expected = reference(
-        "from PIL import Image\nimages = [Image.open(p) for p in sorted(glob.glob('*.jpg'))]\n"
-        f"prepare = t.{processor}.from_pretrained({hub.repository!r})\n"
-        "inputs = prepare(images, do_resize=False, return_tensors='pt')\n"
-        f"out = t.{model}.from_pretrained({hub.repository!r})(**inputs).pooler_output"
+    prepare, network = (
+        getattr(transformers, kind).from_pretrained(hub.repository) for kind in (processor, model)
     )
+    images = [Image.open(io.BytesIO(jpeg)) for jpeg in jpegs]
+    inputs = prepare(images, do_resize=False, return_tensors="pt")
+    expected = network(**inputs).pooler_output.flatten(1).numpy()
     found = np.asarray(load_backbone(name)(pixels(jpegs)))
     in_8_bits = cosines(found, activations(spec, jpegs)).min()
     assert in_8_bits > (0.97 if name == "siglip2" else 0.99)
@@ -58,16 +46,14 @@ def test_a_backbone_matches_its_reference(
     assert cosines(found, expected[::-1]).min() < 0.95
 
 
-def test_the_text_tower_matches_its_reference(siglip, reference):
+def test_the_text_tower_matches_its_reference(siglip, transformers):
     from preprocessing.text.sentences import embed_sentences
 
     sentences = ["two dogs swim in a pool", "a chef's knife, on a café table!"]
-    expected = reference(
-        f"words = t.AutoTokenizer.from_pretrained({SIGLIP2.repository!r})\n"
-        f"ids = words({sentences!r}, padding='max_length', max_length=64, return_tensors='pt')\n"
-        f"tower = t.SiglipTextModel.from_pretrained({SIGLIP2.repository!r})\n"
-        "out = tower(ids.input_ids).pooler_output"
-    )
+    words = transformers.AutoTokenizer.from_pretrained(SIGLIP2.repository)
+    ids = words(sentences, padding="max_length", max_length=64, return_tensors="pt").input_ids
+    tower = transformers.SiglipTextModel.from_pretrained(SIGLIP2.repository)
+    expected = tower(ids).pooler_output.numpy()
     assert cosines(embed_sentences(sentences, "siglip2"), expected).min() > 0.997
     assert cosines(expected, expected[::-1]).max() < 0.9
 

@@ -103,6 +103,22 @@ def test_each_answer_of_a_shared_kv_cache_has_the_probability_that_transformers_
         assert confidence == pytest.approx(np.exp(each.mean() / 3), abs=1e-3)
 
 
+def test_a_words_probability_is_that_of_its_tokens_in_transformers(network, chat):
+    prompt, ids = chat.prompt(SHORT, 2), chat.answer("a red ox")
+    assert b"".join(chat.spellings[n] for n in ids) == b" A red ox"
+    logits = reference_of(network.checkpoint)([*prompt, *ids[:-1]], FRAMES[:2])[len(prompt) :]
+    each = tf.nn.log_softmax(logits).numpy()[np.arange(len(ids) - 1), ids[1:]]
+    found = ask(network).word_probabilities("a red ox")
+    expected = [each[1:5].sum(), each[5:].sum()]
+    assert np.log([found["red"], found["ox"]]) == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_caption_about_a_subject_begins_with_an_article(network):
+    asked = ask(network)
+    assert not asked.beam_search()[0].text.startswith("a")
+    assert asked.about_a_subject().beam_search()[0].text.startswith("a")
+
+
 def test_8_bit_parts_agree_with_float32_for_any_length(network, monkeypatch):
     def converted_here(name, key, make, threads):  # A process for each part would take a minute.
         function, inputs = make()

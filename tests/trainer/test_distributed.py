@@ -58,6 +58,8 @@ def test_two_workers_match_one_process_also_after_one_is_killed(expected, tiny_s
 
 def test_two_mirrored_devices_match_one(expected, tiny_shapes, tmp_path):
     code = """
+from trainer.startup.quiet import quieten_tensorflow
+quieten_tensorflow(own_process=True)
 import sys, tensorflow as tf, trainer.task
 (cpu,) = tf.config.list_physical_devices("CPU")
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
