@@ -35,7 +35,7 @@ def boundary_histograms(probabilities: Iterable[np.ndarray]) -> Figure:
     counts, places = figure.subplots(1, 2)
     counts.bar(*np.unique([len(own) for own in fired], return_counts=True), color=ACCENT)
     counts.set(xlabel="boundaries in a video", ylabel="videos")
-    places.hist(np.concatenate(fired), 12, (-1e-6, 1), color=ACCENT)
+    places.hist(np.concatenate(fired), 12, range=(-1e-6, 1), color=ACCENT)
     places.set(xlabel="place in the video", ylabel="boundaries")
     return figure
 

@@ -191,13 +191,13 @@ def test_a_moved_video_keeps_its_rows(label, videos, asked, old, new, cell):
 
 
 def test_a_file_that_is_saved_during_the_run(label, monkeypatch, asked):
-    prefill = Describer._prefill
+    ask = Describer._ask
 
     def after_saving(*arguments):
         if len(asked) == 2:
             resave(label.output, columns=(3, 2, 1, 0), delimiter=";")
-        return prefill(*arguments)
+        return ask(*arguments)
 
-    monkeypatch.setattr(Describer, "_prefill", after_saving)
+    monkeypatch.setattr(Describer, "_ask", after_saving)
     assert label.run(*SCENES).status == 0
     assert [clip for clip, _, _ in read(label.output)] == ["a", "a", "day 2/-b", "day 2/-b"]

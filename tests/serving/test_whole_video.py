@@ -223,14 +223,14 @@ def test_only_the_page_itself_health_and_the_description_need_no_key(site, call)
 def test_each_request_has_its_own_question_for_the_describer(site, tmp_path, monkeypatch):
     """In this process, where the describer's network can be stood in for."""
 
-    def prefill(describer, _):
+    def ask(describer, _):
         answer = Answer(f"{describer.name} on {describer._question.text}", -1, 0.5)
-        return SimpleNamespace(beam_search=lambda: [answer])
+        return None, [answer]
 
     async def here(_, task, name, on_report):
         task(SimpleNamespace(predict=Model().predict, report=on_report, report_count=None))
 
-    monkeypatch.setattr(Describer, "_prefill", prefill)
+    monkeypatch.setattr(Describer, "_ask", ask)
     monkeypatch.setattr(Workers, "run", here)
     monkeypatch.setitem(vars(site.options), "describer", str(write_describer(tmp_path / "tiny")))
     for question in "Who is there?", "什么颜色":
