@@ -24,7 +24,12 @@ from trainer.metrics.bootstrap import interval
 
 CLIPS = Path(__file__).with_name("truth_clips.tsv")
 JUDGEMENTS = Path(__file__).with_name("truth_judgements.tsv")
-SYSTEMS = {"plain": (), "benchmark": ("--style=benchmark",), "describer": ("--describer",)}
+SYSTEMS = {
+    "plain": (),
+    "benchmark": ("--style=benchmark",),
+    "describer": ("--describer",),
+    "describer-unchecked": ("--style=benchmark", "--describer"),
+}
 _FRAMES, _FRAME_SIZE, _WORDS_WIDTH, _CLIPS_ON_A_SHEET = 3, (340, 230), 540, 8
 _CONFIDENCES = (0, UNSURE_BELOW, 0.7, 0.9, 1.001)
 Said = Mapping[str, Caption]
@@ -114,8 +119,14 @@ def main(folder: Path, work: Path, use: str) -> None:
     # Put together from the other two, as the flag would, to save the time.
     asked = {clip: slow[clip] for clip, said in fast.items() if said.is_unsure}
     print(f"--describer-if-unsure asks the describer about {len(asked)} of {len(fast)}")
+    checked, unchecked = (
+        marks(systems[name], judged, "nothing_false")
+        for name in ("describer", "describer-unchecked")
+    )
+    print(f"The check adds {interval(checked - unchecked)} to the describer's true captions")
     print_shares(systems | {"describer-if-unsure": fast | asked}, judged, kinds)
     for name, said in systems.items():
+        print(f"\n{name}: {np.mean([len(one.split()) for one in said.values()]):.1f} words")
         print_calibration(name, said, judged)
 
 

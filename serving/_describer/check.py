@@ -92,6 +92,8 @@ def supported(
     if fits([caption])[0] + min(0, trust(phrases[0].rest, *_SUBJECT)) < _MISREAD_BELOW:
         return None
     for place in reversed(range(1, len(phrases))):
+        if place >= len(phrases):  # It went with the one after it.
+            continue
         forms = [phrases, *shorter_forms(phrases, place)]
         trusts = np.array([trust_in(form) for form in forms])
         phrases = forms[np.argmax(fits([sentence_of(form) for form in forms]) + trusts)]
