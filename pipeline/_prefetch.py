@@ -1,7 +1,7 @@
 """Work done on other threads, a bounded number of items ahead of the one who wants it."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, Future
 from typing import TypeVar
 
@@ -11,7 +11,7 @@ Result = TypeVar("Result")
 
 def prefetched(
     work: Callable[[Item], Result], items: Iterable[Item], pool: Executor, ahead: int
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """As `pool.map`, but with at most `ahead` items taken and not yet yielded."""
     waiting: deque[Future[Result]] = deque()
     try:

@@ -1,13 +1,13 @@
 """Runs the model's encoder and boundary detector over samples, in overlapping windows."""
 
 import itertools
-from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
 
+from pipeline._prefetch import prefetched
 from serving._scenes.samples import Sample
 from serving._scenes.segmenter import Segmenter, joined
 
@@ -28,7 +28,10 @@ def segmented(
     on_progress(0, len(times))
     window: list[Sample] = []
     wanted, settled, is_last = _FIRST_WINDOW, 0, False
-    with closing(_prefetched(samples)) as coming:
+    thread = ThreadPoolExecutor(1, "decode")
+    ahead = prefetched(lambda _: next(samples, None), itertools.count(), thread, WINDOW)
+    with closing(samples), thread, closing(ahead):
+        coming = iter(ahead.__next__, None)
         while not is_last:
             window += itertools.islice(coming, wanted - len(window))
             activations, probabilities = _segment(model, window)
@@ -39,19 +42,6 @@ def segmented(
                 window[n].activations, window[n].probability = activations[n], probabilities[n]
                 yield window[n]
             window, wanted, settled = window[-2 * MARGIN :], min(2 * wanted, WINDOW), MARGIN
-
-
-def _prefetched(samples: Generator[Sample, None, None]) -> Generator[Sample, None, None]:
-    """The same samples, made on another thread up to a window before they are wanted."""
-    thread = ThreadPoolExecutor(1, "decode")
-    try:
-        asked = deque(thread.submit(next, samples, None) for _ in range(WINDOW))
-        while sample := asked.popleft().result():
-            asked.append(thread.submit(next, samples, None))
-            yield sample
-    finally:
-        thread.shutdown(cancel_futures=True)
-        samples.close()
 
 
 def _segment(model: Segmenter, window: list[Sample]) -> tuple[np.ndarray, list[float]]:

@@ -72,7 +72,6 @@ def scenes(
     longest: float | None = None,
     on_progress: OnProgress | None = None,
     after: float = 0.0,
-    cuts: Iterable[float] | None = None,
 ) -> Generator[Scene, None, None]:
     """The scenes of a video, in order and without gaps, each as soon as it has ended.
 
@@ -83,14 +82,20 @@ def scenes(
         longest: Split any scene that lasts more seconds than this. At least 1.
         on_progress: Called with the number of frames seen and their total. Raise in it to cancel.
         after: Resume at the end of an earlier run's scene, in the player's seconds.
-        cuts: When the shots start, if that is known. Otherwise the same pass finds them.
     """
-    video, times = plan(engine.contract, path, rate, longest)
-    on_progress = on_progress or (lambda *_: None)
-    yield from scenes_at(engine, video, times, longest, on_progress, after=after, cuts=cuts)
+    video, times = _plan(engine.contract, path, rate, longest)
+    if after >= on_player(video, video.duration):
+        return
+    step, start = video.duration / len(times), max(0.0, after - video.start)
+    first = max(0, int(times.searchsorted(start)) - context(step) - MARGIN)
+    decoded = samples_of(engine.contract, video, times[first:], seeks=first > 0)
+    with closing(segmented(engine, decoded, times, on_progress or (lambda *_: None))) as seen:
+        samples = _from(after, with_boundaries(seen, step), video)
+        samples = no_longer_than(longest, samples, start, video.duration) if longest else samples
+        yield from _gathered(samples, video, start, engine.contract.sampling.max_frames)
 
 
-def plan(
+def _plan(
     contract: Contract, path: Path | Video, rate: float | None, longest: float | None
 ) -> tuple[Video, np.ndarray]:
     """The open video, and the times at which the model is to look at it."""
@@ -112,30 +117,6 @@ def plan(
     return video, midpoints(count, video.duration)
 
 
-def scenes_at(
-    model: Segmenter,
-    video: Video,
-    times: np.ndarray,
-    longest: float | None,
-    on_progress: OnProgress,
-    whole: Subsample | None = None,
-    *,
-    after: float = 0.0,
-    cuts: Iterable[float] | None = None,
-) -> Generator[Scene, None, None]:
-    """Yields the scenes of a `plan`, and adds every sample's activations to `whole`."""
-    if after >= on_player(video, video.duration):
-        return
-    step, start = video.duration / len(times), max(0.0, after - video.start)
-    first = max(0, int(times.searchsorted(start)) - context(step) - MARGIN)
-    known = None if cuts is None else [cut - video.start for cut in cuts]
-    decoded = samples_of(model.contract, video, times[first:], first > 0, known)
-    with closing(segmented(model, decoded, times, on_progress)) as seen:
-        samples = _from(after, with_boundaries(seen, step), video)
-        samples = no_longer_than(longest, samples, start, video.duration) if longest else samples
-        yield from _gathered(samples, video, start, model.contract.sampling.max_frames, whole)
-
-
 def _from(after: float, samples: Iterator[Marked], video: Video) -> Iterator[Marked]:
     """Drops the run-up: the samples of the scenes that ended by `after`."""
     for sample in samples:
@@ -145,7 +126,7 @@ def _from(after: float, samples: Iterator[Marked], video: Video) -> Iterator[Mar
 
 
 def _gathered(
-    samples: Iterable[Marked], video: Video, start: float, wanted: int, whole: Subsample | None
+    samples: Iterable[Marked], video: Video, start: float, wanted: int
 ) -> Iterator[Scene]:
     start, times, frames = on_player(video, start), Subsample(wanted), Subsample(wanted)
     shots = [on_player(video, 0)]
@@ -160,5 +141,3 @@ def _gathered(
         if sample:
             times.add(np.array(on_player(video, sample.time)))
             frames.add(sample.activations)
-            if whole:
-                whole.add(sample.activations)

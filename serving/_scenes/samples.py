@@ -1,7 +1,7 @@
 """One pass over a video: every frame is checked for a cut, and a few a second are sampled."""
 
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -39,19 +39,16 @@ class Sample:
 
 
 def samples_of(
-    contract: Contract, video: Video, times: np.ndarray, seeks: bool, cuts: Iterable[float] | None
+    contract: Contract, video: Video, times: np.ndarray, seeks: bool
 ) -> Generator[Sample, None, None]:
     """Yields a sample at each of `times`, and one more for any scene that falls between two.
 
-    Args:
-        seeks: Skip the frames before the first of `times`.
-        cuts: When the shots start. If None, they are detected.
+    With `seeks`, the frames before the first of `times` are skipped.
     """
     spares = np.arange(0, video.duration, 0.9 * shots.SHORTEST_SCENE)
     wanted, spare = shown_by(video, times), shown_by(video, spares)
     first = wanted[0] if seeks else 0
-    frames = frames_of(video, first, wanted + spare)
-    frames = shots.with_transitions(frames) if cuts is None else shots.with_known_cuts(frames, cuts)
+    frames = shots.with_transitions(frames_of(video, first, wanted + spare))
     frames = shots.with_scene_starts(frames, video.duration)
     due = deque(zip(times.tolist(), wanted, strict=True))
     sampler = _Sampler(contract, video, times)

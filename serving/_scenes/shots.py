@@ -1,7 +1,6 @@
 """Shot boundary detection. It needs no model, so every caller gets the same shots."""
 
 import itertools
-from collections import deque
 from collections.abc import Iterable, Iterator
 
 from serving._scenes import fades, hard_cuts
@@ -20,16 +19,6 @@ def with_transitions(frames: Iterable[Frame]) -> Iterator[Frame]:
             is_inside = window[0].time + fades.REACH <= own.time <= window[-1].time - fades.REACH
             own.transition = "fade" if is_inside else None  # Not the video's own fade in or out.
         yield own
-
-
-def with_known_cuts(frames: Iterable[Frame], cuts: Iterable[float]) -> Iterator[Frame]:
-    """As `with_transitions`, for ascending times that were rounded up to a millisecond."""
-    coming = deque(cuts)
-    for frame in frames:
-        while coming and coming[0] < frame.time + 1e-3:
-            if coming.popleft() > frame.time - 1e-3 and frame.time > 0:
-                frame.transition = "cut"
-        yield frame
 
 
 def with_scene_starts(frames: Iterable[Frame], end: float) -> Iterator[Frame]:

@@ -33,7 +33,7 @@ from trainer.export.padding import Features, Frames, by_input
 
 MAX_BEAM = 16
 _KEY_FRAME_PRICE = 0.25  # Lower than a trained model's, so that a shot with movement keeps more.
-_CHECK_REVISION = 3  # Raise it when the check comes to keep other words.
+_CHECK_REVISION = 4  # Raise it when the check comes to keep other words.
 _ADVICE = "use --describer smolvlm2-256m"
 
 
@@ -128,7 +128,7 @@ class Describer(Engine):
         if text := supported(best.text, probabilities, witness.fits, second, len(jpegs) == 1):
             # The root raises the mean confidence to the share of checked captions that are true.
             return prefill, [Answer(text, best.score, best.confidence**0.5), *others]
-        return prefill, [Answer(str(second), best.score, second.confidence), *others]
+        return prefill, [Answer(str(second), best.score, second.confidence or 0.0), *others]
 
     @functools.cached_property
     def _loaded(self) -> tuple[Chat, Network]:

@@ -179,7 +179,6 @@ def test_shots_lists_them_all_and_a_part_joins_very_short_ones(edited):
     parts = times.searchsorted(edges(found)[:-1], "right") - 1
     assert parts.tolist() == [0, 154, 200, 220, 232, 420]
     assert [time for scene in found for time in scene.shots] == shots
-    assert edges(scenes(Blind(), path, rate=1, cuts=shots)) == edges(found)
 
 
 def test_the_timeline_and_the_shots_track_agree(edited, cutline, monkeypatch, tmp_path):
