@@ -53,7 +53,7 @@ class Phrase:
         first, _, others = self.rest.partition(" ")
         if first in _OF_MOVEMENT and others:
             return Phrase("", f"{_OF_MOVEMENT[first]} {others}")
-        if _NEEDS_ITS_PREPOSITION.search(self.verb):
+        if _NEEDS_ITS_PREPOSITION.search(self.verb) or _OWN_BODY.fullmatch(self.rest):
             return None
         if re.match(rf"({_OF_PLACE}) ", self.rest):
             return Phrase("", self.rest)
