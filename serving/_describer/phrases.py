@@ -27,6 +27,7 @@ _THIRD_PERSON = re.compile(rf"\w+[^su' ]s(?= ({_PREPOSITION}|{_DETERMINER}|out) 
 _NEEDS_ITS_PREPOSITION = re.compile(
     r"\b(cover|fill|dress|surround|decorat|look|gaz|star|smil|point|wav|work|talk|speak)(e?[sd]|ing)"
 )
+_SOMEONE = re.compile(r"\b((wo)?m[ae]n|boy|girl|child|kid|baby|person|people|bride|groom)")
 _OWN_BODY = re.compile(r"with (his|her|their|its) \w+")
 _FUNCTION_WORD = re.compile(rf"{_PREPOSITION}|{_DETERMINER}|is|are|being|and|of|it")
 _NEVER_LAST = re.compile(
@@ -85,6 +86,8 @@ def shorter_forms(phrases: Sequence[Phrase], place: int) -> Iterator[list[Phrase
     before, own, after = [*phrases[:place]], phrases[place], [*phrases[place + 1 :]]
     if own.verb not in ("", "is", "are", "wearing") and (still := own.without_verb()):
         yield [*before, still, *itertools.takewhile(_stands_alone, after)]
+    if _SOMEONE.search(own.rest):  # What follows may be said of them, and not of the subject.
+        after = []
     if not own.verb and _OWN_BODY.fullmatch(str(before[-1])):  # "With his hands" must go on.
         del before[-1]
     yield [*before, *itertools.takewhile(_stands_alone, after)]

@@ -33,7 +33,7 @@ from trainer.export.padding import Features, Frames, by_input
 
 MAX_BEAM = 16
 _KEY_FRAME_PRICE = 0.25  # Lower than a trained model's, so that a shot with movement keeps more.
-_CHECK_REVISION = 4  # Raise it when the check comes to keep other words.
+_CHECK_REVISION = 5  # Raise it when the check comes to keep other words.
 _ADVICE = "use --describer smolvlm2-256m"
 
 

@@ -57,6 +57,7 @@ def test_a_detail_is_dropped_if_a_rival_fits_better_and_the_sentence_stands(
         ("a dog with a ball in its mouth", ["a dog", "a dog with a ball"]),
         ("a man with his hands in the air", ["a man", "a man"]),
         ("a man is gesturing with his hands", ["a man"]),
+        ("a man in a suit and a woman in a dress", ["a man", "a man in a suit and a woman"]),
         ("a boat with a sail on a lake", ["a boat on a lake", "a boat with a sail"]),
         ("a screen with letters in white", ["a screen", "a screen with letters"]),
         ('a sign that says "keep to the left"', []),
