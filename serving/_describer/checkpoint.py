@@ -35,6 +35,7 @@ DESCRIBERS = {
 _TOWER_HEAD_WIDTH = 64
 # As multiples of the weights' size.
 _MEMORY_IN_8_BITS, _MEMORY_IN_FLOAT32, _MEMORY_TO_EXPORT = 0.8, 1.8, 2.8
+_GIGABYTES_TO_CHECK = 0.6  # For SigLIP's two towers and the packaged model.
 _GIGABYTES_TO_CONVERT = 2.2  # For TensorFlow, and for the vision encoder, which both sizes share.
 
 
@@ -101,12 +102,17 @@ class Checkpoint:
         return self.files.digest()
 
     def check_memory(
-        self, in_8_bits: bool = False, to_export: bool = False, to_convert: bool = False
+        self,
+        in_8_bits: bool = False,
+        to_export: bool = False,
+        to_convert: bool = False,
+        to_check: bool = False,
     ) -> None:
         """Refuses, before any download, to start what the system would kill."""
         weights = self.files.megabytes or self.files.file("model.safetensors").stat().st_size / 1e6
         to_run = _MEMORY_IN_8_BITS if in_8_bits else _MEMORY_IN_FLOAT32
         needed = weights * (_MEMORY_TO_EXPORT if to_export else to_run) / 1000
+        needed += _GIGABYTES_TO_CHECK * to_check
         if in_8_bits and (to_convert or not self.files.local("model.safetensors")):
             needed = max(needed, _GIGABYTES_TO_CONVERT)
         free = available_memory() / 1e9

@@ -69,7 +69,7 @@ class Describer(Engine):
             raise CutlineError(f"the describer's --beam and --n-best are from 1 to {MAX_BEAM}")
         self._checks = checked_style(style) == PLAIN and question.is_caption
         self._runtime = runtime or Runtime.here(in_8_bits=not precise)
-        self._checkpoint.check_memory(self._runtime.in_8_bits)
+        self._checkpoint.check_memory(self._runtime.in_8_bits, to_check=self._checks)
 
     @property
     def name(self) -> str:

@@ -24,6 +24,7 @@ from serving._describer.export import export_describer
 from serving._describer.generation import Prefill
 from serving._describer.network import Network
 from serving._describer.question import PARAGRAPH, SENTENCE, Question, question_for
+from serving.captioning.describer import Describer
 from serving.protocol.status import ServingError
 from serving.server.servable import Servable
 from tests.conftest import unavailable
@@ -332,6 +333,13 @@ def test_too_little_memory_is_said_before_any_download(monkeypatch):
     absent = replace(DESCRIBERS["smolvlm2-500m"], repository="no/such")
     with pytest.raises(CutlineError, match=r"needs 2\.2 GB of memory and 2\.0 GB is free.*256m"):
         Network(Checkpoint("smolvlm2-500m", absent), IN_8_BITS)
+
+
+def test_the_check_asks_for_its_own_memory(folder, monkeypatch):
+    monkeypatch.setattr("serving._describer.checkpoint.available_memory", lambda: 3e8)
+    Describer(folder, style="benchmark")
+    with pytest.raises(CutlineError, match=r"needs 0\.6 GB"):
+        Describer(folder)
 
 
 def test_a_first_conversion_asks_for_its_own_memory(folder, monkeypatch, tmp_path):
