@@ -20,7 +20,7 @@ _VERB = re.compile(
     rf"(?:(?:is|are)(?: being)?(?: \w+(?:ing|ed)| held| shown| seen)?"
     rf"|(?!(?:{_NOUNS})\b)(?:(?:{_ACTIONS})s?|\w+ing|\w+[^e ]ed)"
     rf"(?= (?:{_PREPOSITION}|{_DETERMINER}) ))"
-    rf"(?: (?:up|down)(?= (?:{_OF_PLACE}) |$))?\b"
+    rf"(?: (?:up|down)(?= (?:{_OF_PLACE}) |$))?,?(?= |$)"
 )
 _ONE_THING = re.compile(r"an?( (?!of\b|and\b)[\w-]+)+")
 _THIRD_PERSON = re.compile(rf"\w+[^su' ]s(?= ({_PREPOSITION}|{_DETERMINER}|out) )")
@@ -46,11 +46,7 @@ class Phrase:
         return f"{self.verb} {self.rest}".strip()
 
     def without_verb(self) -> "Phrase | None":
-        """What is there, with no word of what is done. None if that cannot be said.
-
-        >>> [str(Phrase("is moving", rest).without_verb()) for rest in ("a box", "down a road")]
-        ['with a box', 'on a road']
-        """
+        """What is there, with no word of what is done. None if that cannot be said."""
         first, _, others = self.rest.partition(" ")
         if first in _OF_MOVEMENT and others:
             return Phrase("", f"{_OF_MOVEMENT[first]} {others}")

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
 from preprocessing.video.sampling import jpeg
@@ -58,6 +60,8 @@ def test_a_detail_is_dropped_if_a_rival_fits_better_and_the_sentence_stands(
         ("a man with his hands in the air", ["a man", "a man"]),
         ("a man is gesturing with his hands", ["a man"]),
         ("a man in a suit and a woman in a dress", ["a man", "a man in a suit and a woman"]),
+        ("a girl is red-haired", ["a girl"]),
+        ("a man is singing, with a band", ["a man with a band", "a man"]),
         ("a boat with a sail on a lake", ["a boat on a lake", "a boat with a sail"]),
         ("a screen with letters in white", ["a screen", "a screen with letters"]),
         ('a sign that says "keep to the left"', []),
@@ -94,6 +98,21 @@ def fitting(**gains):
 def test_a_phrase_stays_if_the_frames_make_up_for_the_doubt(doubts, gains, options, expected):
     caption = "a man walks through a wood at night"
     assert supported(caption, doubts, fitting(**gains), **options) == expected
+
+
+WORDS = """a an two man dog is are being singing singing, red red-haired walks up down in on with to
+his hands it and of front "stop "stop" dog's 3.5 café"""
+
+
+@given(st.lists(st.sampled_from(WORDS.split()), max_size=12), st.randoms(use_true_random=False))
+@settings(max_examples=300)
+def test_any_words_are_divided_whole_and_only_ever_lose_some(words, random):
+    caption = " ".join(words)
+    assert sentence_of(phrases_of(caption)) == caption.rstrip(",")
+    doubts = {word: random.uniform(0.1, 1) for word in words}
+    kept = supported(caption, doubts, fitting())
+    allowed = {*caption.replace(",", "").split(), "a", "an", "in", "on", "with", "animal"}
+    assert {*kept.replace(",", "").split()} <= allowed | {"two", "animals"}
 
 
 def test_siglip_denies_a_wrong_colour_place_and_subject(siglip):
