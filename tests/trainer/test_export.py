@@ -41,7 +41,7 @@ def served(job):
 def test_the_cpp_loader_runs_every_kind_of_export(model, job, clips, tmp_path, request):
     if model == "packaged":
         request.getfixturevalue("siglip")
-    folder = None if model == "packaged" else job(model, 1 if model == "hybrid" else 12)
+    folder = None if model == "packaged" else job(model)
     export, local = folder / "export/1" if folder else export_packaged(), cutline.load(folder)
     assert "DecodeJpeg" in operations(export / "saved_model.pb") <= ALLOWED
     signature = graph_of(export).signature_def["serving_default"]
