@@ -74,7 +74,6 @@ MOVED = {
     "trainer.layers.recall": "trainer.layers.nearest_clips",
     "trainer.layers.recall:Recall": "trainer.layers.nearest_clips:NearestClips",
     "trainer.layers.rows": "trainer.tuning.rows",
-    "trainer.startup.quick_import": "preprocessing.runtime._quick_import",
     "trainer.models.baselines:ToldEncoder": "trainer.models.baselines:PresetBoundaryEncoder",
     "trainer.models.describer": "serving._describer",
     "trainer.models.describer.answering": "serving._describer.generation",
@@ -90,4 +89,5 @@ MOVED = {
     "trainer.models.describer.question": "serving._describer.question",
     "trainer.models.describer.search": "serving._describer.search",
     "trainer.models.hybrid": "trainer._legacy.hybrid",
+    "trainer.startup.quick_import": "preprocessing.runtime._quick_import",
 }

@@ -20,6 +20,7 @@ from preprocessing.backbones.picture_text import PICTURE_TEXT
 from preprocessing.video.sampling import Sampling
 from serving._describer.details import Similarities, without_wrong_details
 from serving._describer.phrases import Phrase, content_words, phrases_of, sentence_of, shorter_forms
+from serving.library._vectors import unit
 from trainer import storage
 from trainer.export._styles import LEXICON
 
@@ -47,7 +48,7 @@ class Witness:
         sampling = Sampling(BACKBONES[_BACKBONE].size, len(jpegs))
         small = (sampling.jpeg_of(Image.open(io.BytesIO(jpeg))) for jpeg in jpegs)
         self.vectors = PICTURE_TEXT[_BACKBONE].pictures(small)
-        self._mean = _unit(self.vectors).mean(0)
+        self._mean = unit(self.vectors).mean(0)
         self._best = (_claims() @ self._mean).max()
         self._fits: dict[str, float] = {}
 
@@ -102,8 +103,4 @@ def supported(
 
 @functools.cache
 def _claims() -> np.ndarray:
-    return _unit(load_file(storage.PACKAGED / LEXICON)["claims.probes"].astype(np.float32))
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+    return unit(load_file(storage.PACKAGED / LEXICON)["claims.probes"].astype(np.float32))

@@ -126,7 +126,7 @@ class Describer(Engine):
         second = packaged_model().from_features([witness.vectors])[0]
         probabilities = prefill.word_probabilities(best.text)
         if text := supported(best.text, probabilities, witness.fits, second, len(jpegs) == 1):
-            # The root raises the mean confidence to the share of checked captions that are true.
+            # With this root, the mean confidence on the tuning clips is near the true share.
             return prefill, [Answer(text, best.score, best.confidence**0.5), *others]
         return prefill, [Answer(str(second), best.score, second.confidence or 0.0), *others]
 

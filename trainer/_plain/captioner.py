@@ -53,7 +53,7 @@ class PlainCaptioner(keras.Layer):
         """As `Captioner.caption`. The confidence is the chance that the best sentence is true."""
         frames, shows, weights, mean = self.encoder._pooled(inputs)
         meaning = self.encoder.bridge(mean)
-        likeness, nearest, _ = self.encoder._neighbours(meaning)
+        likeness, nearest, nearness = self.encoder._neighbours(meaning, _SHARPNESS)
         familiar = _FAMILIARITY * (ops.mean(likeness[:, :_NEAREST], 1) - _USUAL_LIKENESS)
 
         seen = in_context(
@@ -74,7 +74,6 @@ class PlainCaptioner(keras.Layer):
         sentences, truth, breadth = self._candidates(chances)
 
         known = ops.where(sentences < self._known, sentences, UNKNOWN)
-        nearness = ops.softmax(_SHARPNESS * likeness)
         agreement = self.encoder.phrasebook(known, nearest, nearness) + _LEAST_AGREEMENT
         length = ops.sum(ops.cast(sentences != PAD, "float32"), -1)
         match = self.encoder._match(known, meaning)

@@ -115,11 +115,11 @@ class GroundedEncoder(keras.Layer):
         mean = ops.sum(frames * weights[..., None], 1) / ops.sum(weights, 1, keepdims=True)
         return frames, shows, weights, mean
 
-    def _neighbours(self, meaning: Any) -> tuple[Any, Any, Any]:
+    def _neighbours(self, meaning: Any, sharpness: float = _SHARPNESS) -> tuple[Any, Any, Any]:
         """The nearest memories' cosines, places and weights, [batch, neighbours] each."""
         likeness = ops.einsum("bw,mw->bm", meaning, self.nearest.vectors)
         likeness, nearest = ops.top_k(likeness, min(_NEIGHBOURS, likeness.shape[1]))
-        return likeness, nearest, ops.softmax(_SHARPNESS * likeness)
+        return likeness, nearest, ops.softmax(sharpness * likeness)
 
 
 def build(sizes: Architecture, features: FeatureSpec, words: int) -> tuple[Any, Decoder]:
