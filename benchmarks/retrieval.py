@@ -19,8 +19,8 @@ import numpy as np
 import cutline
 from preprocessing.datasets import load_dataset
 from serving.library import _database, _opening, _store, _vectors
-from serving.library._words import prepared, terms, tokens
 from serving.library.searching import Catalogue
+from tracks.words import prepared, terms, tokens
 
 CUT_OFFS = 1, 5, 10
 Captions = dict[str, Sequence[str]]

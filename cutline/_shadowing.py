@@ -6,7 +6,7 @@ It imports none of them itself, and so must come before any that does.
 from importlib.util import find_spec
 from pathlib import Path
 
-_PACKAGES = ("pipeline", "preprocessing", "serving", "trainer")
+_PACKAGES = ("pipeline", "preprocessing", "serving", "tracks", "trainer")
 
 
 def _check(name: str) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from serving._tracks.cues import Cue
-from serving.library._words import prepared, terms
+from tracks.words import prepared, terms
 
 _LETTERS_A_SECOND = 14.5  # The default voice's pace, or a little slower.
 _SAID = 0.6  # The share of a text's words that, once spoken, make it needless to read it out.

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 from serving._ocr.lettering import is_lettering
 from serving._tracks.cues import Cue
 from serving._transcript.wording import clean, sentence
-from serving.captioning.results import UNSURE_BELOW
 
 SHOWN, WRITTEN, SAID = "Shown", "Written", "Said"
+_VIEW_TRACKS = ("scenes", "descriptions", "shots")
 _NEAR = 0.6  # Seconds by which two tracks may tell one moment apart.
 _LEADS = {SHOWN: 2 * _NEAR, WRITTEN: _NEAR, SAID: 0.0}  # At one moment, they come in this order.
 _PAUSE = 2.5  # Seconds of silence that end a paragraph.
@@ -52,13 +52,11 @@ class Section:
 
 
 def outline(tracks: Mapping[str, Sequence[Cue]]) -> list[Section]:
-    """What is shown comes from the scenes, or without them from the descriptions or the shots."""
     chapters = tracks.get("chapters", ())
     sections = [Section(cue.start, clean(cue.text)) for cue in chapters] or [Section(0.0, "")]
     starts = [section.start for section in sections]
-    pictures = tracks.get("scenes") or tracks.get("descriptions") or tracks.get("shots", ())
     text = tracks.get("text", ())
-    seen = sorted([*_shown(pictures, text), *_written(text)], key=lambda entry: entry.start)
+    seen = sorted([*_shown(_views(tracks), text), *_written(text)], key=lambda entry: entry.start)
     said = _said(tracks.get("speech", ()), [entry.start for entry in seen], starts)
     entries = sorted([*seen, *said], key=lambda entry: entry.start - _LEADS[entry.kind])
     earliest = [*itertools.accumulate((entry.start for entry in reversed(entries)), min)][::-1]
@@ -73,15 +71,23 @@ def _chapter_at(time: float, starts: list[float]) -> int:
     return max(0, bisect.bisect(starts, time + _NEAR) - 1)
 
 
+def _views(tracks: Mapping[str, Sequence[Cue]]) -> list[Cue]:
+    """The cues of the best track of what is shown, and whatever people wrote in the others."""
+    best, *others = [tracks[name] for name in _VIEW_TRACKS if tracks.get(name)] or [()]
+    edits = (cue for cues in others for cue in cues if cue.edited)
+    return sorted([*best, *edits], key=lambda cue: cue.start)
+
+
 def _shown(cues: Sequence[Cue], written: Sequence[Cue]) -> Iterator[Entry]:
-    """Scenes in a row that have the same sentence are one entry."""
-    named = ((sentence(cue.text) or f"Shot {n}.", cue) for n, cue in enumerate(cues, 1))
-    for text, group in itertools.groupby(named, key=lambda pair: pair[0]):
-        cue = next(group)[1]
-        if is_lettering(cue, written):
-            text = "Text."  # What it says is told as it was read, which is surer.
-        is_unsure = cue.confidence is not None and cue.confidence < UNSURE_BELOW
-        yield Entry(cue.start, SHOWN, (text,), (cue.start + cue.end) / 2, is_unsure=is_unsure)
+    """Scenes in a row that a model gave the same sentence are one entry."""
+    previous = None
+    for number, cue in enumerate(cues, 1):
+        text = clean(cue.text) if cue.edited else sentence(cue.text) or f"Shot {number}."
+        if cue.edited or text != previous:
+            # What lettering says is told as it was read, which is surer.
+            lines = ("Text." if is_lettering(cue, written) else text,)
+            yield Entry(cue.start, SHOWN, lines, (cue.start + cue.end) / 2, is_unsure=cue.is_unsure)
+        previous = text
 
 
 def _written(cues: Sequence[Cue]) -> Iterator[Entry]:
@@ -92,7 +98,7 @@ def _written(cues: Sequence[Cue]) -> Iterator[Entry]:
         for cue in sorted(group, key=lambda cue: bool(cue.details.get("standing"))):
             text = clean(cue.text)
             is_new = text not in until or start - until[text] > _REMEMBERED
-            if is_new or cue.details.get("heading"):
+            if is_new or cue.edited or cue.details.get("heading"):
                 lines.append(text)
             until[text] = cue.end
         if lines:

@@ -1,5 +1,6 @@
 """One track as SubRip or WebVTT, and chapters as the list that video sites take."""
 
+import itertools
 from collections.abc import Sequence
 
 from serving._tracks.cues import Cue
@@ -12,24 +13,34 @@ SUBTITLES = ("srt", "vtt")
 
 def subtitles(track: str, cues: Sequence[Cue], format: str) -> str:
     """The file's text. WebVTT names any track but speech, so that it is never taken for speech."""
-    if track == "scenes":  # As `cutline caption --timeline` writes them.
-        parts = [Segment(c.start, c.end, Caption(c.text, confidence=c.confidence)) for c in cues]
-        laid_out = list(formats._cues(parts))
-    else:
-        texts = (_lines(track, cue.text, number) for number, cue in enumerate(cues, 1))
-        laid_out = [(cue.start, cue.end, t) for cue, t in zip(cues, texts, strict=True) if t]
+    laid_out: list[tuple[float, float, str]] = []
+    for is_model_caption, run in itertools.groupby(
+        enumerate(cues, 1), lambda pair: track == "scenes" and not pair[1].edited
+    ):
+        if is_model_caption:  # As `cutline caption --timeline` writes them.
+            laid_out += formats._cues(
+                [Segment(c.start, c.end, Caption(c.text, confidence=c.confidence)) for _, c in run]
+            )
+        else:
+            laid_out += [(c.start, c.end, text) for n, c in run if (text := _lines(track, c, n))]
     if format == "srt":
         return formats._srt(laid_out)
     return formats._vtt(laid_out, "" if track == "speech" else f"Made by Cutline: track {track}")
 
 
-def _lines(track: str, text: str, number: int) -> str:
-    """A title stands in a menu and a description is spoken, so neither is broken into lines."""
-    if track == "shots":
-        return f"Shot {number}"
+def _lines(track: str, cue: Cue, number: int) -> str:
+    """A title stands in a menu and a description is spoken, so neither is broken into lines.
+
+    A person's own line breaks are kept, and none of their words is divided.
+    """
+    text = clean(cue.text)
     if track in ("chapters", "descriptions"):
-        return clean(text)
-    return "\n".join(formats._even_lines(clean(text)))
+        return text
+    if cue.edited:
+        typed = [*filter(None, map(clean, cue.text.splitlines()))]
+        even = formats._even_lines(text)
+        return "\n".join(even if len(typed) == 1 and " ".join(even) == text else typed)
+    return f"Shot {number}" if track == "shots" else "\n".join(formats._even_lines(text))
 
 
 def chapter_list(cues: Sequence[Cue]) -> str:

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-UNSURE_BELOW = 0.5
-"""A caption is unsure if it is more likely false than true."""
+from serving._tracks.cues import UNSURE_BELOW
 
 
 class Caption(str):

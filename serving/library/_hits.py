@@ -12,7 +12,7 @@ from serving.library._contents import SCENES, path_of
 from serving.library._database import Database
 from serving.library._passages import Line
 from serving.library._phrases import Match, Phrase
-from serving.library._words import prepared, prepared_name, storable, tokens
+from tracks.words import prepared, prepared_name, storable, tokens
 
 _LEAST_COVERAGE = 0.4
 _IN_REACH = "EXISTS (SELECT 1 FROM files WHERE files.video = own.video AND NOT away)"

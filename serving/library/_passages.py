@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from serving.library._contents import SCENES
 from serving.library._database import Database
-from serving.library._words import prepared, prepared_name
+from tracks.words import prepared, prepared_name
 
 CAPTIONS, CUES, NAMES = "caption_words", "cue_words", "name_words"
 RUNNING_TEXT = ("speech", "text")

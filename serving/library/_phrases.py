@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from serving.library._database import Database
-from serving.library._words import Term, prepared, terms, tokens
+from tracks.words import Term, prepared, terms, tokens
 
 _MOST_TERMS, _MOST_TERMS_ASKED = 48, 5
 _COUNTED = 400  # The passages that hold a term are counted up to this, and estimated beyond.

@@ -14,7 +14,7 @@ from serving.library._hits import Hit
 from serving.library._negation import Parted
 from serving.library._phrases import Phrase
 from serving.library._pictures import Query
-from serving.library._words import prepared, tokens
+from tracks.words import prepared, tokens
 
 SHORTLIST = 100
 BY_CODES, _BY_WORDS = 12, 60  # Codes choose so many times the shortlist; words, so many scenes.

@@ -1,6 +1,6 @@
 """The tables of an index."""
 
-from serving.library._words import TOKENIZER
+from tracks.words import TOKENIZER
 
 FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"CutL")

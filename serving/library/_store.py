@@ -12,7 +12,7 @@ from serving._tracks.cues import Cue, Track
 from serving.library import _anchoring, _codes, _files, _frames, _passages
 from serving.library._contents import SCENES, Contents
 from serving.library._database import Database
-from serving.library._words import storable
+from tracks.words import storable
 
 DAYS_KEPT = 30
 

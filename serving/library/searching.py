@@ -28,8 +28,8 @@ from serving.library._contents import SCENES
 from serving.library._database import Database, default_index
 from serving.library._negation import parted
 from serving.library._pictures import PictureQuery, Query, TextQuery
-from serving.library._words import storable
 from serving.library.results import IndexedCue, IndexedVideo, Moment
+from tracks.words import storable
 
 __all__ = ["MAX_TOP", "Catalogue", "check_text", "clean_caption", "default_index"]
 MAX_TOP = 10_000

@@ -6,7 +6,7 @@ from pathlib import Path
 from aiohttp import web
 from tensorflow_serving.apis import model_pb2
 
-from serving.captioning.results import UNSURE_BELOW
+from serving._tracks.cues import UNSURE_BELOW
 from serving.library.searching import Catalogue
 from serving.protocol.tensors import Arrays
 from serving.server._describe_routes import describe_routes

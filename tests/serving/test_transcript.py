@@ -76,6 +76,30 @@ def test_a_caption_that_only_reads_the_slide_is_not_passed_off_as_a_picture():
     assert shown == ["Text.", "Stars shine in the night sky."]
 
 
+@pytest.mark.parametrize("format", ["text", "markdown", "html"])
+def test_what_a_person_typed_is_given_word_for_word(format):
+    def typed(start, text):
+        return Cue(start, start + 3, text, 0.1, edited=True)
+
+    tracks = {
+        "scenes": (typed(0, "the night sky"), typed(3, "iPhone"), typed(6, "iPhone")),
+        "text": (Cue(0, 9, "The Night Sky"), typed(6, "The Night Sky")),
+        "descriptions": (Cue(1, 2, "a model wrote this"), typed(4, "Ada points north")),
+    }
+    written = Description("a", 9, tracks).transcript(format)
+    wanted = {"the night sky": 1, "iPhone": 2, "The Night Sky": 2, "Ada points north": 1}
+    assert {text: written.count(text) for text in wanted} == wanted
+    assert not re.search(r"Text\.|unsure|a model|sky\.|iPhone\.", written)
+
+
+@pytest.mark.parametrize("track", ["scenes", "speech", "text", "shots"])
+def test_a_persons_subtitle_is_not_marked_merged_or_divided(track):
+    texts = ["no", "no", "- Who?\n- Me.", "see example.org/" + "long-" * 12]
+    cues = [Cue(n, n + 1, text, 0.1, edited=True) for n, text in enumerate(texts)]
+    events = pysubs2.SSAFile.from_string(subtitles(track, cues, "srt"), "srt")
+    assert [event.plaintext for event in events] == texts
+
+
 def test_speech_without_a_full_stop_still_comes_in_paragraphs():
     speech = tuple(Cue(n, n + 1, "and so it goes on and on") for n in range(100))
     lines = str(Description("a", 100, {"speech": speech})).splitlines()[2:]
