@@ -14,8 +14,10 @@ x-server: &server
     - --grpc_max_threads=384
     - --rest_api_num_threads=384
     - --enable_grpc_healthcheck_service=true
+    - --enable_profiler=false
   init: true
   restart: unless-stopped
+  # TensorFlow Serving takes no key, and any caller can make it load another model.
   ports:
     - 127.0.0.1:8500:8500
     - 127.0.0.1:8501:8501

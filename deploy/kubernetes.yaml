@@ -1,5 +1,6 @@
 # kubectl apply -f deploy/kubernetes.yaml
 # Needs a volume claim, cutline-models, that holds the folder which cutline push writes.
+# Only pods of this namespace with the label cutline-client: "true" can call it.
 # For a CPU, drop "-gpu" from the image and the nvidia.com/gpu limit.
 apiVersion: v1
 kind: ConfigMap
@@ -65,6 +66,7 @@ spec:
             - --grpc_max_threads=384
             - --rest_api_num_threads=384
             - --enable_grpc_healthcheck_service=true
+            - --enable_profiler=false
           ports:
             - {name: grpc, containerPort: 8500}
             - {name: rest, containerPort: 8501}
@@ -104,3 +106,22 @@ spec:
   ports:
     - {name: grpc, port: 8500, targetPort: grpc}
     - {name: rest, port: 8501, targetPort: rest}
+---
+# TensorFlow Serving takes no key, and any gRPC caller can make it load another model. So it hears
+# only from labelled pods, and calls nobody. The cluster's network plugin must enforce policies.
+# To let Prometheus scrape it, add a rule for its pods and the port `rest`.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: cutline
+spec:
+  podSelector:
+    matchLabels: {app: cutline}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - from:
+        - podSelector:
+            matchLabels: {cutline-client: "true"}
+      ports:
+        - {port: grpc}
+        - {port: rest}

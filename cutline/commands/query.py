@@ -22,7 +22,11 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         help="seconds for each request (default: %(default)g)",
     )
     flag("--ca-cert", type=Path, metavar="PEM", help="use TLS, and trust this certificate")
-    flag("--key-file", type=Path, help=f"send the server the key in it (default: ${VARIABLE})")
+    flag(
+        "--key-file",
+        type=Path,
+        help=f"send the key in it (default: ${VARIABLE}, over TLS or to this machine only)",
+    )
 
 
 def run(flags: argparse.Namespace) -> int:
@@ -33,7 +37,7 @@ def run(flags: argparse.Namespace) -> int:
         label=flags.label,
         timeout=flags.timeout,
         ca_cert=flags.ca_cert,
-        key=given_key(flags.key_file),
+        key=flags.key_file and given_key(flags.key_file),
         style=getattr(flags, "style", PLAIN),
     ) as client:
         return caption_all(client, flags)

@@ -1,5 +1,6 @@
 import argparse
 import asyncio
+import functools
 from dataclasses import fields
 from pathlib import Path
 
@@ -28,7 +29,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         help="let the page search and play this index's videos (with no PATH, the default index)",
     )
     flag("--runtime", choices=("embedded", "tensorflow-serving"), default="embedded")
-    flag("--host", help="default: %(default)s; 0.0.0.0 lets other machines in")
+    flag("--host", help="default: %(default)s; 0.0.0.0 lets in other machines that have the key")
     flag("--key-file", type=Path, help=f"ask clients for the key in it (default: ${VARIABLE})")
     flag("--port", type=port, help="for gRPC (default: %(default)s; 0 picks a free one)")
     flag("--rest-api-port", type=port, help="for REST and the page (default: %(default)s)")
@@ -45,7 +46,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(**{**vars(ServerOptions(Path())), "model_base_path": None})
 
 
-def run(flags: argparse.Namespace) -> None:
+def run(flags: argparse.Namespace) -> int:
     flags.key = given_key(flags.key_file)
     if flags.key and len(flags.key) < _SHORTEST_KEY:
         raise CutlineError(
@@ -59,15 +60,23 @@ def run(flags: argparse.Namespace) -> None:
     base = _base_path(flags)
     if not versions(base):
         raise CutlineError(f"{base}: no numbered version in it; cutline push writes one")
-    given = {field.name: getattr(flags, field.name) for field in fields(ServerOptions)}
+    given = {
+        field.name: getattr(flags, field.name) for field in fields(ServerOptions) if field.init
+    }
     options = ServerOptions(**{**given, "model_base_path": base, "labels": dict(flags.label)})
     if flags.runtime == "tensorflow-serving":
         from serving.rollout import model_server
 
-        model_server.run(options)
+        return model_server.run(options, _announce)
     from serving.server.lifecycle import serve
 
-    asyncio.run(serve(options, lambda grpc, page: print(f"gRPC at {grpc}, REST at {page}")))
+    key = options.key if options.key_was_made else None
+    asyncio.run(serve(options, functools.partial(_announce, key=key)))
+    return 0
+
+
+def _announce(grpc: str, rest: str, key: str | None = None) -> None:
+    print(f"gRPC at {grpc}, REST at {rest}" + (f" with the key {key}" if key else ""), flush=True)
 
 
 def _base_path(flags: argparse.Namespace) -> Path:

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 import time
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +16,7 @@ from serving.protocol._key import VARIABLE, checked_key, given_key
 from serving.protocol._messages import PREDICT, PredictRequest, PredictResponse
 from serving.protocol.status import ServingError
 from serving.protocol.tensors import MAX_BYTES, Arrays, read_tensor, write_tensor
+from serving.server.options import host_of, is_loopback
 from trainer.export._styles import PLAIN, checked_style
 
 TIMEOUT = 600.0
@@ -37,7 +39,8 @@ class Client(SignatureEngine):
         retries: How often to try again while the server is unreachable, draining or overloaded.
             By default it is five times, and an overloaded server is tried until the timeout.
         ca_cert: Use TLS, trusting this PEM file.
-        key: The server's key, if it asks for one. The default is `$CUTLINE_KEY`.
+        key: The server's key, if it asks for one. The default is `$CUTLINE_KEY`, but only where
+            nobody can read it on the way: over TLS, or to this machine.
         style: "plain" or "benchmark", where the served model has both.
     """
 
@@ -55,7 +58,10 @@ class Client(SignatureEngine):
         style: str = PLAIN,
     ) -> None:
         self._style = checked_style(style)
-        key = checked_key(key) if key else given_key(None)
+        is_local = _is_this_machine(target)
+        self._is_private = is_local or ca_cert is not None
+        key = checked_key(key) if key else given_key(None) if self._is_private else None
+        options = [*_OPTIONS, ("grpc.enable_http_proxy", int(not is_local))]
         self._metadata = [("authorization", f"Bearer {key}")] if key else []
         self.target, self._timeout, self._retries = target, timeout, retries
         self._spec = PredictRequest().model_spec
@@ -66,9 +72,9 @@ class Client(SignatureEngine):
             self._spec.version_label = label
         if ca_cert:
             credentials = grpc.ssl_channel_credentials(Path(ca_cert).read_bytes())
-            self._channel = grpc.secure_channel(target, credentials, _OPTIONS)
+            self._channel = grpc.secure_channel(target, credentials, options)
         else:
-            self._channel = grpc.insecure_channel(target, _OPTIONS)
+            self._channel = grpc.insecure_channel(target, options)
         self._stub = self._channel.unary_unary(
             PREDICT, PredictRequest.SerializeToString, PredictResponse.FromString
         )
@@ -120,9 +126,22 @@ class Client(SignatureEngine):
             return f"{self.target}: no answer within {self._timeout:g} s; raise --timeout"
         if error.code() == StatusCode.UNAUTHENTICATED:
             fault = "refuses that key" if self._metadata else "wants a key"
-            return f"{self.target}: the server {fault}; put its key in {VARIABLE}"
+            if self._is_private:
+                return f"{self.target}: the server {fault}; put its key in {VARIABLE}"
+            return (
+                f"{self.target}: the server {fault}. {VARIABLE} goes to another machine only over "
+                "TLS (--ca-cert); to send a key unencrypted, name it with --key-file"
+            )
         if "Connection refused" in details:
             return f"{self.target}: connection refused; no server listens there (cutline serve)"
         if "failed to connect" in details:
             return f"{self.target}: cannot connect; is it the gRPC port, with TLS as set? {details}"
         return f"{self.target}: {error.code().name}: {details}"
+
+
+def _is_this_machine(target: str) -> bool:
+    """Whether a gRPC target is sure to stay on this machine."""
+    if re.match(r"unix(-abstract)?:(?!\d+$)", target):
+        return True
+    host = host_of(re.sub(r"^(dns:(///)?|ipv[46]:)(?!\d+$)", "", target))
+    return is_loopback(host) or host in ("0.0.0.0", "::")  # The last two are what `serve` prints.

@@ -5,12 +5,16 @@ import logging
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
-from contextlib import ExitStack
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-from typing import NoReturn
+from urllib.parse import quote
 
 from google.protobuf import text_format
 from tensorflow_serving.config import model_server_config_pb2
@@ -27,36 +31,77 @@ IMAGE = "tensorflow/serving:2.21.0"
 CONFIG = Path(__file__).parent / "config"
 _BINARY = "tensorflow_model_server"
 _SPARE_THREADS = 64  # For status calls and health checks.
-_GROWTH = "TF_FORCE_GPU_ALLOW_GROWTH"
+_GROWTH, _LOG_LEVEL = "TF_FORCE_GPU_ALLOW_GROWTH", "TF_CPP_MIN_LOG_LEVEL"
+_POLL_SECONDS = 0.2
 
 
-def run(options: ServerOptions) -> NoReturn:
-    """Replaces this process with the server, so that signals reach it."""
-    options = _concrete(options)
+def run(options: ServerOptions, announce: Callable[[str, str], object]) -> int:
+    """Runs the server until it ends, and returns its exit status.
+
+    `announce` gets the gRPC and REST addresses once the model is being served.
+    """
+    options = _with_free_ports(options)
     arguments = command(options, cache_home() / "serving" / str(options.port))
+    # By default it would try a broken model for five minutes before it gave up.
+    arguments.append("--max_num_load_retries=0")
     log.info("Starting %s", " ".join(arguments))
-    log.info("gRPC at %s, REST at http://%s", *map(options.address, _ports(options)))
-    os.environ.setdefault(_GROWTH, "true")
-    os.execvp(arguments[0], arguments)
+    # Cutline silences its own TensorFlow, but the server's log is all that says why a load failed.
+    quiet = min(os.environ.get(_LOG_LEVEL, "1"), "1")
+    environment = {_GROWTH: "true", **os.environ, _LOG_LEVEL: quiet}
+    stops: list[int] = []
+    with subprocess.Popen(arguments, env=environment) as server, ExitStack() as handlers:
+
+        def stop(number: int, _: object) -> None:
+            stops.append(number)
+            server.terminate()
+
+        for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
+            handlers.callback(signal.signal, number, signal.signal(number, stop))
+        while server.poll() is None and not _is_serving(options):
+            time.sleep(_POLL_SECONDS)
+        has_served = server.poll() is None
+        if has_served:
+            announce(
+                options.address(options.port), f"http://{options.address(options.rest_api_port)}"
+            )
+        status = server.wait()
+    if stops:
+        return 0
+    when = "while it served" if has_served else "before it served"
+    raise CutlineError(
+        f"{options.model_base_path}: TensorFlow Serving ended with status {status} {when} the "
+        "model; its own messages, above, say why"
+    )
 
 
 def command(options: ServerOptions, config: Path) -> list[str]:
     """Writes the configuration into the folder `config`, and returns the command that uses it."""
     if options.tls_cert or options.tls_key:
         raise CutlineError("TLS is the embedded server's; put a proxy before TensorFlow Serving")
-    if options.key:
+    if options.key and not options.key_was_made:
         raise CutlineError("TensorFlow Serving takes no key; put a proxy before it")
-    options, base, config = _concrete(options), options.model_base_path.resolve(), config.resolve()
+    base, config = options.model_base_path.resolve(), config.resolve()
     _warn_of_damage(options)
     threads = _threads(options)
-    if shutil.which(_BINARY):
-        log.warning("warning: %s listens on every interface, whatever --host says", _BINARY)
+    host, ports = _ip_address(options.host), (options.port, options.rest_api_port)
+    if not host.is_loopback:
+        log.warning(
+            "warning: TensorFlow Serving takes no key, and whoever reaches it can make it load "
+            "another model; keep it behind a firewall"
+        )
+    # The binary listens on every interface, and has no flag against that. Docker binds just one.
+    if shutil.which(_BINARY) and host.is_unspecified:
         _write_config(options, config, str(base))
-        return [_BINARY, *flags(str(config), options.port, options.rest_api_port, threads)]
+        return [_BINARY, *flags(str(config), *ports, threads)]
     docker = (
         subprocess.run(["docker", "info"], capture_output=True) if shutil.which("docker") else None
     )
     if docker is None or docker.returncode:
+        if shutil.which(_BINARY):
+            raise CutlineError(
+                f"{_BINARY} would let in every machine, not only {options.host}; start Docker, "
+                "drop --runtime for the embedded server, or allow that with --host 0.0.0.0"
+            )
         raise CutlineError(
             f"found neither {_BINARY} nor a running Docker; install one, "
             "or drop --runtime for the embedded server"
@@ -65,11 +110,12 @@ def command(options: ServerOptions, config: Path) -> list[str]:
     # Without NVIDIA's container toolkit, Docker refuses --gpus whatever the machine has.
     has_toolkit = b"nvidia" in docker.stdout or shutil.which("nvidia-container-runtime-hook")
     gpu = driver_sees_gpu() and has_toolkit
+    bound = f"[{host}]" if host.version == 6 else host
     return [
         *("docker", "run", "--rm", "--init"),
         *(("--gpus", "all", "--env", f"{_GROWTH}=true") if gpu else ()),
-        *("--publish", f"{options.address(options.port)}:8500"),
-        *("--publish", f"{options.address(options.rest_api_port)}:8501"),
+        *("--publish", f"{bound}:{options.port}:8500"),
+        *("--publish", f"{bound}:{options.rest_api_port}:8501"),
         *("--volume", f"{base}:/models/cutline:ro", "--volume", f"{config}:/config:ro"),
         *("--entrypoint", _BINARY, f"{IMAGE}-gpu" if gpu else IMAGE),
         *flags("/config", 8500, 8501, threads),
@@ -90,6 +136,7 @@ def flags(config: str, port: int, rest_api_port: int, threads: int | None = None
         f"--grpc_max_threads={threads}",
         f"--rest_api_num_threads={threads}",
         "--enable_grpc_healthcheck_service=true",
+        "--enable_profiler=false",
     ]
 
 
@@ -101,26 +148,42 @@ def _threads(options: ServerOptions) -> int:
     return options.max_queue + 2 * options.max_batch_size + _SPARE_THREADS
 
 
-def _ports(options: ServerOptions) -> tuple[int, int]:
-    return options.port, options.rest_api_port
-
-
-def _concrete(options: ServerOptions) -> ServerOptions:
-    """Docker takes no host name, and to TensorFlow Serving port 0 means no port at all."""
+def _ip_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
+    """Docker takes no host name."""
     try:
-        host = str(ipaddress.ip_address(options.host))
-    except ValueError:
-        try:
-            host = socket.gethostbyname(options.host)
-        except OSError as error:
-            raise CutlineError(f"--host {options.host}: no such address ({error})") from error
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return ipaddress.ip_address(host if ":" in host else socket.gethostbyname(host))
+    except (OSError, ValueError) as error:
+        raise CutlineError(f"--host {host}: no such address ({error})") from error
+
+
+def _with_free_ports(options: ServerOptions) -> ServerOptions:
+    """Picks a port for each 0, which TensorFlow Serving reads as "none", and refuses a busy one."""
+    host = _ip_address(options.host)
+    family = socket.AF_INET6 if host.version == 6 else socket.AF_INET
+    ports = []
     with ExitStack() as held:  # Both at once, so that they differ.
-        port, rest_api_port = (
-            n or held.enter_context(socket.create_server((host, 0), family=family)).getsockname()[1]
-            for n in _ports(options)
-        )
-    return replace(options, host=host, port=port, rest_api_port=rest_api_port)
+        for port in options.port, options.rest_api_port:
+            try:
+                probe = held.enter_context(socket.create_server((str(host), port), family=family))
+            except OSError as error:
+                raise CutlineError(
+                    f"cannot listen on {options.address(port)}; is the port in use? See --port"
+                ) from error
+            ports.append(probe.getsockname()[1])
+    key = None if options.key_was_made else options.key
+    return replace(options, port=ports[0], rest_api_port=ports[1], key=key)
+
+
+def _is_serving(options: ServerOptions) -> bool:
+    """Metadata, unlike status, fails until a version is available. REST opens after gRPC."""
+    host = _ip_address(options.host)
+    address = "localhost" if host.is_unspecified else str(host)
+    try:
+        with closing(HTTPConnection(address, options.rest_api_port, timeout=5)) as connection:
+            connection.request("GET", f"/v1/models/{quote(options.model_name)}/metadata")
+            return connection.getresponse().status == 200
+    except (OSError, HTTPException):
+        return False
 
 
 def _warn_of_damage(options: ServerOptions) -> None:

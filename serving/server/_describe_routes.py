@@ -7,7 +7,6 @@ from typing import Any
 import yaml
 from aiohttp import web
 
-from serving.server._access import refuse_other_sites
 from serving.server._jobs import Job, Jobs
 from serving.server._upload import receive
 from serving.server.core import Core
@@ -15,7 +14,6 @@ from serving.server.core import Core
 
 def describe_routes(core: Core, jobs: Jobs) -> list[web.RouteDef]:
     async def submit(request: web.Request) -> Job:
-        refuse_other_sites(request)
         return await jobs.submit(lambda path: receive(request, path, core.options))
 
     async def describe(request: web.Request) -> web.Response:

@@ -16,7 +16,6 @@ from serving.server._library_files import LibraryFiles
 from serving.server._moments import MomentExport
 from serving.server._page_data import json_body, number
 from serving.server._worker import Workers
-from serving.server.options import is_loopback
 
 _SCENE = "/library/scenes/{scene:[0-9]{1,18}}"
 _VIDEO = "/library/videos/{video:[0-9]{1,18}}"
@@ -27,8 +26,8 @@ _PRIVATE = {"Cross-Origin-Resource-Policy": "same-origin", "X-Content-Type-Optio
 
 
 class LibraryRoutes:
-    def __init__(self, catalogue: Catalogue, workers: Workers, host: str) -> None:
-        self._catalogue, self._workers, self._on_loopback = catalogue, workers, is_loopback(host)
+    def __init__(self, catalogue: Catalogue, workers: Workers) -> None:
+        self._catalogue, self._workers = catalogue, workers
 
     def routes(self) -> list[web.RouteDef]:
         files = LibraryFiles(self._catalogue)
@@ -56,9 +55,6 @@ class LibraryRoutes:
 
     def _guarded(self, handler: Handler) -> Handler:
         async def guarded(request: web.Request) -> web.StreamResponse:
-            # A site can point its own name at 127.0.0.1, and its page would then count as ours.
-            if self._on_loopback and not is_loopback(request.url.host or ""):
-                raise web.HTTPForbidden(text="Open this page as localhost, or serve with --host")
             try:
                 response = await handler(request)
             except ServingError:

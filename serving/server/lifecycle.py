@@ -72,15 +72,9 @@ async def _follow(core: Core) -> None:
 
 
 def _warn_if_exposed(options: ServerOptions) -> None:
-    if is_loopback(options.host):
-        return
-    if not options.key:
-        log.warning(
-            "warning: there is no key, so whoever reaches %s can %s; give --key-file",
-            options.host,
-            "watch the indexed videos and edit their text" if options.index else "use the model",
-        )
-    elif not options.tls_cert:
+    if options.key_was_made:
+        log.warning("Other machines need this key, made for this run: %s", options.key)
+    if not is_loopback(options.host) and not options.tls_cert:
         log.warning("warning: the key crosses the network unencrypted; give --tls-cert")
 
 

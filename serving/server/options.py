@@ -1,6 +1,8 @@
 """How a server is set up."""
 
 import ipaddress
+import re
+import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,7 +10,10 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class ServerOptions:
-    """The flags of `cutline serve`, whose --help explains each."""
+    """The flags of `cutline serve`, whose --help explains each.
+
+    A server that other machines can reach always has a `key`: if none is given, one is made.
+    """
 
     model_base_path: Path
     model_name: str = "cutline"
@@ -27,13 +32,26 @@ class ServerOptions:
     describer: str | None = None
     max_upload_mb: int = 1024
     max_upload_minutes: int = 30
+    key_was_made: bool = field(default=False, init=False)
+
+    def __post_init__(self) -> None:
+        if not self.key and not is_loopback(self.host):
+            object.__setattr__(self, "key", secrets.token_hex(16))
+            object.__setattr__(self, "key_was_made", True)
 
     def address(self, port: int) -> str:
         return f"[{self.host}]:{port}" if ":" in self.host else f"{self.host}:{port}"
 
 
+def host_of(address: str) -> str:
+    """Returns the host of HOST, HOST:PORT or [HOST]:PORT, and "" for anything else."""
+    found = re.fullmatch(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d+)?", address.lower())
+    return found[1] or found[2] if found else ""
+
+
 def is_loopback(host: str) -> bool:
+    """Whether only this machine can be meant. A name server may send any other name elsewhere."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
+        return host == "localhost"

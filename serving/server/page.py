@@ -61,7 +61,7 @@ def add_page(app: web.Application, core: Core, catalogue: Catalogue | None = Non
     app.add_routes([web.get("/settings", settings), *describe_routes(core, jobs)])
     app.add_routes([web.post("/render", render), *timeline_routes(workers, slots, options)])
     if catalogue:
-        app.add_routes(LibraryRoutes(catalogue, workers, options.host).routes())
+        app.add_routes(LibraryRoutes(catalogue, workers).routes())
 
 
 async def _static(request: web.Request) -> web.FileResponse:

@@ -14,7 +14,7 @@ from tensorflow_serving.apis import model_pb2
 from serving.protocol.status import ServingError, invalid
 from serving.protocol.tensors import MAX_BYTES
 from serving.server import metrics
-from serving.server._access import require_key
+from serving.server._access import guard
 from serving.server.core import Core
 from serving.server.json_tensors import read_inputs, write_outputs
 
@@ -55,8 +55,7 @@ def rest_app(core: Core) -> web.Application:
         middlewares=[_errors_as_json],
         handler_args={"max_line_size": _LONGEST_ADDRESS, "max_field_size": _LONGEST_ADDRESS},
     )
-    if core.options.key:
-        require_key(app, core.options.key)
+    guard(app, core.options)
     app.add_routes([web.route("*", "/v1/{rest:.*}", models), web.get(metrics.PATH, prometheus)])
     return app
 

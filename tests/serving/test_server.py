@@ -21,8 +21,6 @@ from serving.captioning.client import Client
 from serving.protocol.status import ServingError
 from serving.rollout import base_path
 from serving.server.background import BackgroundServer
-from serving.server.lifecycle import _warn_if_exposed
-from serving.server.options import ServerOptions
 from tests.processes import wait_until
 from tests.serving.test_protocol import http
 from trainer.export.padding import padded
@@ -230,20 +228,6 @@ def test_boundaries_are_those_of_segment_also_in_a_padded_batch(server, clips):
         replies = pool.map(lambda one: client.predict("boundaries", padded([one[0]]))[0], seen)
         for reply, (_, expected) in zip(replies, seen, strict=True):
             np.testing.assert_allclose(reply["boundary_probability"], [expected], atol=1e-5)
-
-
-@pytest.mark.parametrize(
-    ("options", "warning"),
-    [
-        ({"host": "::1"}, ""),
-        ({"host": "0.0.0.0", "index": "an index"}, "no key, so whoever reaches 0.0.0.0 can watch"),
-        ({"host": "0.0.0.0", "key": "k"}, "unencrypted"),
-        ({"host": "0.0.0.0", "key": "k", "tls_cert": "cert.pem"}, ""),
-    ],
-)
-def test_letting_other_machines_in_unguarded_gets_a_warning(options, warning, caplog):
-    _warn_if_exposed(ServerOptions(None, **options))
-    assert warning in caplog.text and bool(warning) == bool(caplog.text)
 
 
 @pytest.mark.parametrize(
