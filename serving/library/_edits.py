@@ -13,12 +13,9 @@ from serving.library import _journal, _store
 from serving.library._contents import SCENES, path_of
 from serving.library._database import Database
 from serving.library._journal import Edit
+from serving.library.results import ConflictError
 
 COLUMNS = "digest, track, start, end, original, texts, path, saved"
-
-
-class ConflictError(CutlineError):
-    """Someone else has changed the text since it was shown."""
 
 
 def edit(database: Database, cue: int, text: str, expected: str | None = None) -> None:
@@ -32,14 +29,17 @@ def edit(database: Database, cue: int, text: str, expected: str | None = None) -
         if text.split() == standing.split():
             return
         if expected is not None and expected.split() != standing.split():
-            raise ConflictError(f"someone else has changed this text to {standing!r}")
+            raise ConflictError(standing)
         texts = () if text.split() == by_model.split() else (*stored.texts, text)
         save(database, [replace(stored, texts=texts)], cue)
 
 
-def undo(database: Database, cue: int) -> None:
+def undo(database: Database, cue: int, expected: str | None = None) -> None:
     with database.transaction(to_write=True):
         stored, by_model = _of_cue(database, cue)
+        standing = stored.texts[-1] if stored.texts else by_model
+        if expected is not None and expected.split() != standing.split():
+            raise ConflictError(standing)
         if stored.track == SCENES and len(stored.texts) == 1 and not by_model:
             raise CutlineError("release 0.1.0 did not keep the model's caption; edit this one")
         if stored.texts:

@@ -3,7 +3,15 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pipeline.errors import VideoError
+from pipeline.errors import CutlineError, VideoError
+
+
+class ConflictError(CutlineError):
+    """Someone else has changed a cue's text to `current` since it was shown."""
+
+    def __init__(self, current: str) -> None:
+        super().__init__(f"someone else has changed this text to {current!r}")
+        self.current = current
 
 
 @dataclass(frozen=True)

@@ -150,10 +150,10 @@ class Catalogue:
             _edits.edit(database, cue, _one_line(text), expected)
             return _browsing.cue(database, cue)
 
-    def undo(self, cue: int) -> IndexedCue:
-        """Takes back the cue's last edit."""
+    def undo(self, cue: int, expected: str | None = None) -> IndexedCue:
+        """Takes back the cue's last edit, unless its text is no longer the `expected` one."""
         with self._using(to_write=True) as database:
-            _edits.undo(database, cue)
+            _edits.undo(database, cue, expected)
             return _browsing.cue(database, cue)
 
     def correct(self, scene: int, caption: str) -> None:

@@ -8,8 +8,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from pipeline.errors import CutlineError
-from serving.library._edits import ConflictError
-from serving.library.results import IndexedVideo
+from serving.library.results import ConflictError, IndexedVideo
 from serving.library.searching import MAX_TOP, Catalogue, clean_caption
 from serving.protocol.status import ServingError, invalid
 from serving.server._library_files import LibraryFiles

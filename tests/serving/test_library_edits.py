@@ -21,7 +21,7 @@ from pipeline.errors import CutlineError
 from preprocessing.backbones import BACKBONES
 from serving.library import _store
 from serving.library._database import FILE_NAME, JOURNAL_NAME
-from serving.library._edits import ConflictError
+from serving.library.results import ConflictError
 from serving.library.searching import Catalogue
 from tests.conftest import ROOT
 from tests.serving.colours import WIDTH, Towers, film
@@ -130,7 +130,10 @@ def test_an_edit_keeps_the_original_and_can_be_undone(index):
             catalogue.edit(scene, "the sky", expected="a blue wall")
         cue = catalogue.edit(scene, "the sky", expected="the sea")
         assert (cue.text, cue.original) == ("the sky", "a blue wall")
-        assert catalogue.undo(scene).text == "the sea"
+        with pytest.raises(ConflictError) as conflict:
+            catalogue.undo(scene, expected="the sea")
+        assert conflict.value.current == "the sky"
+        assert catalogue.undo(scene, expected="the sky").text == "the sea"
         assert catalogue.undo(scene).original is None
         assert not any(moment.quote for moment in catalogue.search("sea"))
         with pytest.raises(CutlineError, match="no longer in the index"):
