@@ -23,9 +23,9 @@ from benchmarks.matching import f1_with_interval, tally
 from benchmarks.talks import Talk
 from serving._speech.subtitle_file import SUFFIXES, read_subtitles
 from serving._tracks.catalog import TrackOptions, open_catalog
-from serving._tracks.chapters import chapters
-from serving._tracks.chapters.evidence import Evidence
 from serving._tracks.cues import Cue
+from tracks.chapters.maker import chapters
+from tracks.chapters.segmentation import Evidence
 
 TOLERANCE, TALKS = 10.0, 40  # Seconds; talks of each kind.
 _PART, _SLIDE = (60, 240), (25, 70)  # Seconds.

@@ -20,7 +20,7 @@ from av.video.reformatter import VideoReformatter
 
 from benchmarks.matching import f1, f1_with_interval, lead_with_interval, tally
 from preprocessing.video import open_video
-from serving._tracks.shots import ShotMaker
+from tracks.scenes.shots import ShotMaker
 
 LABELS = Path(__file__).with_name("edited_videos.tsv")
 TOLERANCE = 1  # Frames.

@@ -16,8 +16,8 @@ from benchmarks.matching import f1_with_interval, tally
 from benchmarks.msvd import parser
 from benchmarks.spliced import SIZE, shots, splice, write
 from preprocessing.datasets import load_dataset
-from serving._scenes.finder import scenes
 from serving.captioning.engine import Engine
+from tracks.scenes.finder import scenes
 
 JOINS_PER_VIDEO, TOLERANCE = 10, 0.5  # The second is in seconds.
 # Frames a second, and how often each is shown: MSR-VTT's videos come with three a second.

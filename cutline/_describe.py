@@ -12,8 +12,8 @@ from pipeline.errors import CutlineError, MissingError, one_line
 if TYPE_CHECKING:
     from preprocessing.video._spooling import VideoInput
     from serving._tracks.catalog import Catalog
-    from serving._transcript import Description
     from serving.captioning.engine import Engine
+    from tracks.formats.transcript import Description
 
 log = logging.getLogger("cutline")
 
@@ -93,7 +93,7 @@ def described(
     from serving._tracks.catalog import TRACKS
     from serving._tracks.descriptions import fitting
     from serving._tracks.media import probe
-    from serving._transcript import Description
+    from tracks.formats.transcript import Description
 
     if unknown := [name for name in names if name not in TRACKS]:
         raise CutlineError(f"there is no track {unknown[0]!r}; choose from {', '.join(TRACKS)}")

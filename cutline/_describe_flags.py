@@ -14,7 +14,8 @@ from pipeline.outputs import add_overwrite_flag, check_output
 from preprocessing.video.excerpts import split_excerpt
 from serving._editing import EDIT_LISTS
 from serving._tracks.catalog import TRACKS
-from serving._transcript import SUBTITLES, TRANSCRIPTS
+from serving._transcript.subtitles import SUBTITLES
+from tracks.formats.transcript import TRANSCRIPTS
 
 _ONE_TRACK = (*SUBTITLES, *EDIT_LISTS)
 _FORMATS = (*TRANSCRIPTS, "json", *_ONE_TRACK)

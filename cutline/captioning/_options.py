@@ -8,7 +8,7 @@ from cutline._output_format import format_for
 from pipeline.errors import CutlineError
 from pipeline.flags import positive_number, whole_number
 from pipeline.outputs import add_overwrite_flag
-from serving._scenes.finder import LEAST_LONGEST
+from tracks.scenes.finder import LEAST_LONGEST
 from trainer.export._styles import PLAIN, STYLES
 
 MAX_BEAM = 256

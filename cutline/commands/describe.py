@@ -15,7 +15,8 @@ from serving._editing import EDIT_LISTS, Clip, edit_list
 from serving._narration.narrate import check_narration, narrate, read_descriptions
 from serving._tracks.catalog import TRACKS, Catalog, TrackOptions, open_catalog
 from serving._tracks.descriptions import report_unfitted
-from serving._transcript import SUBTITLES, TRANSCRIPTS, Description, chapter_list, subtitles
+from serving._transcript.subtitles import SUBTITLES, subtitles
+from tracks.formats.transcript import TRANSCRIPTS, Description, chapter_list
 
 log = logging.getLogger("cutline")
 

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 
 from pipeline.errors import CutlineError, MissingError, one_line
 from pipeline.progress import progress
-from serving._tracks.chapters import ChapterMaker
 from serving._tracks.cues import Cue, Track
 from serving._tracks.descriptions import DescriptionMaker
 from serving._tracks.maker import TrackMaker
 from serving._tracks.media import probe
 from serving._tracks.scenes import SceneMaker
-from serving._tracks.shots import ShotMaker
 from serving._tracks.speech import SpeechMaker
 from serving._tracks.store import TrackStore
-from serving._tracks.text import ReadingMaker, TextMaker
+from tracks.chapters.maker import ChapterMaker
+from tracks.scenes.shots import ShotMaker
+from tracks.text.maker import ReadingMaker, TextMaker
 
 if TYPE_CHECKING:
     from serving.captioning.engine import Engine

@@ -10,11 +10,11 @@ import numpy as np
 
 from preprocessing.backbones import NETWORKS
 from preprocessing.video import open_video
-from serving._scenes.finder import ALGORITHM, OnProgress, Scene
 from serving._tracks.cues import Cue, Track
 from serving.captioning.engine import Engine
 from serving.captioning.local import LocalModel
 from serving.captioning.results import Caption
+from tracks.scenes.finder import ALGORITHM, OnProgress, Scene
 
 _CAPTIONING = 1  # Raise it when the same model comes to say something else of the same frames.
 

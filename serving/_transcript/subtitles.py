@@ -1,12 +1,12 @@
-"""One track as SubRip or WebVTT, and chapters as the list that video sites take."""
+"""One track as SubRip or WebVTT."""
 
 import itertools
 from collections.abc import Sequence
 
 from serving._tracks.cues import Cue
-from serving._transcript.wording import clean, timestamp
 from serving.captioning import formats
 from serving.captioning.results import Caption, Segment
+from tracks.formats.wording import clean
 
 SUBTITLES = ("srt", "vtt")
 
@@ -41,10 +41,3 @@ def _lines(track: str, cue: Cue, number: int) -> str:
         even = formats._even_lines(text)
         return "\n".join(even if len(typed) == 1 and " ".join(even) == text else typed)
     return f"Shot {number}" if track == "shots" else "\n".join(formats._even_lines(text))
-
-
-def chapter_list(cues: Sequence[Cue]) -> str:
-    """A line such as "1:05 Title" for each. Sites take the list only if it begins at 0:00."""
-    return "".join(
-        f"{timestamp(cue.start if n else 0)} {clean(cue.text)}\n" for n, cue in enumerate(cues)
-    )

@@ -10,8 +10,8 @@ from preprocessing.video import Video
 from preprocessing.video._midpoints import frame_times
 from preprocessing.video.excerpts import Span
 from preprocessing.video.sampling import Sampling
-from serving._scenes.finder import Scene
 from serving.captioning.results import Caption
+from tracks.scenes.finder import Scene
 from trainer.export.contract import Contract
 from trainer.export.padding import Features, Frames
 

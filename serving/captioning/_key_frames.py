@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from serving._scenes.thumbnails import look_the_same
+from tracks.scenes.frames import look_the_same
 
 _SIDE, _CELLS, _LEVELS = 64, 8, 8
 _MOST_AT_ONCE = 8  # Every subset of them is tried.

@@ -11,11 +11,11 @@ import numpy as np
 from pipeline.progress import progress
 from preprocessing.video import Video, open_video
 from preprocessing.video._midpoints import midpoints
-from serving._scenes.finder import OnProgress, Scene, scenes
-from serving._scenes.segmenter import Segmenter
 from serving.captioning._captioners import Captioner, FromFrames
 from serving.captioning._trained import TrainedModel
 from serving.captioning.results import Caption, Segment, Timeline
+from tracks.scenes.finder import OnProgress, Scene, scenes
+from tracks.scenes.samples import Segmenter
 
 Captioned = tuple[Scene, Caption]
 

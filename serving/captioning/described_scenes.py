@@ -7,12 +7,12 @@ from pathlib import Path
 from pipeline.progress import track
 from preprocessing.video import Video
 from preprocessing.video.excerpts import Span
-from serving._scenes.finder import OnProgress, scenes
 from serving.captioning._captioners import FromFrames, frames_in
 from serving.captioning._timeline import SceneCaptioner, progress_bar
 from serving.captioning._timeline import packaged_model as _cut_finder
 from serving.captioning.engine import Engine
 from serving.captioning.results import Segment, Timeline
+from tracks.scenes.finder import OnProgress, scenes
 
 __all__ = ["Span", "described_parts", "described_timeline", "frames_in", "scene_spans"]
 

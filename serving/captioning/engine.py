@@ -16,13 +16,13 @@ from pipeline.errors import VideoError
 from pipeline.manifest import fingerprint
 from preprocessing.video import open_video
 from preprocessing.video._spooling import VideoInput, as_path, name_of
-from serving._scenes.finder import OnProgress
-from serving._scenes.segmenter import joined, steps_at
 from serving.captioning._captioners import FromFrames, FromVectors
 from serving.captioning._frame_encoder import attempt, sample
 from serving.captioning._timeline import SceneCaptioner, packaged_model
 from serving.captioning._trained import VIDEOS_AT_ONCE, caption_each
 from serving.captioning.results import Caption, Timeline
+from tracks.scenes.finder import OnProgress
+from tracks.scenes.samples import joined, steps_at
 from trainer.export.contract import Contract
 from trainer.export.padding import Features, Frames, padded
 

@@ -5,14 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from preprocessing.video import Video
-from serving._scenes.boundaries import SHORTEST_PART, cuts
-from serving._scenes.detector import MARGIN, WINDOW
-from serving._scenes.finder import LEAST_LONGEST, OnProgress, Scene, scenes
-from serving._scenes.finder import Subsample as Digest
-from serving._scenes.segmenter import Sampled, joined, steps_at
 from serving.captioning._captioners import by_stream
 from serving.captioning.engine import Engine
 from serving.captioning.results import Timeline
+from tracks.scenes.boundaries import SHORTEST_PART, cuts
+from tracks.scenes.finder import LEAST_LONGEST, OnProgress, Scene, scenes
+from tracks.scenes.finder import Subsample as Digest
+from tracks.scenes.samples import MARGIN, WINDOW, Sampled, joined, steps_at
 
 __all__ = [
     "LEAST_LONGEST",

@@ -15,7 +15,6 @@ from serving._tracks.catalog import TRACKS, Catalog, TrackOptions, open_catalog
 from serving._tracks.cues import Cue, Track
 from serving._tracks.media import probe
 from serving._tracks.scenes import SceneMaker, cue_of
-from serving._transcript import Description
 from serving.captioning import formats
 from serving.captioning.results import Caption, Segment, Timeline
 from serving.server._page_data import training_file
@@ -24,6 +23,7 @@ from serving.server._thumbnails import thumbnails
 from serving.server._upload import Upload
 from serving.server._worker import Channel
 from serving.server.options import ServerOptions
+from tracks.formats.transcript import Description
 
 log = logging.getLogger("cutline")
 

@@ -11,13 +11,13 @@ from preprocessing.video import open_video
 from preprocessing.video.sampling import Sampling, pixels
 from serving._describer.generation import Answer
 from serving._describer.network import Network
-from serving._scenes.finder import Scene
 from serving.captioning import _timeline, described_scenes
 from serving.captioning.describer import Describer, DescriberIfUnsure
 from serving.captioning.results import Caption
 from tests.filming import number_of, picture, write_video
 from tests.serving.counter import Counter
 from tests.tiny_describer import write_describer
+from tracks.scenes.finder import Scene
 from trainer.export.padding import by_input
 
 

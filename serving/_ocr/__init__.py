@@ -1,1 +1,0 @@
-"""Optical character recognition (OCR) of a video: the lines on its screen, and when."""

@@ -1,1 +1,0 @@
-"""The scene finder: one pass over a video gives its parts, and their frames' activations."""

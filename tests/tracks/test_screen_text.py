@@ -1,0 +1,184 @@
+"""The `text` track: with the real networks on drawn slides, and its layout on given lines."""
+
+import itertools
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageFont
+
+from benchmarks.talks import LOGO, draw_slide
+from serving._tracks.store import TrackStore
+from tests.filming import write_video
+from tracks.text.lines import Box, Line, Reading
+from tracks.text.maker import ReadingMaker, TextMaker
+from tracks.text.ocr import Engine, is_text
+from tracks.text.passages import laid_out, link
+
+LONG = "A bullet that is so long that it cannot stay on one line and runs on below"
+SCREENS = [
+    ("Keeping bees", []),
+    ("Keeping bees", ["The queen lays eggs"]),
+    ("Keeping bees", ["The queen lays eggs", LONG]),
+    ("Step 1", []),
+    ("Step 2", []),
+]
+SECONDS = 3
+
+
+@pytest.fixture(scope="module")
+def maker():
+    return ReadingMaker()
+
+
+@pytest.fixture(scope="module")
+def slides(tmp_path_factory):
+    return film(tmp_path_factory.mktemp("slides") / "talk.mp4", [draw_slide(*s) for s in SCREENS])
+
+
+def film(path, pictures, each=2 * SECONDS):
+    size, quick = (960, 540), {"preset": "ultrafast"}
+    frames = [np.asarray(picture.resize(size)) for picture in pictures]
+    draw = lambda n, *_: frames[n // each]  # noqa: E731
+    return write_video(path, each * len(frames), size=size, rate=2, options=quick, draw=draw)
+
+
+def text_of(video, maker, keeps=False):
+    return TrackStore([maker, TextMaker()], keeps).track(video, "text").cues
+
+
+def spans(cues):
+    return [(cue.start, cue.end, cue.text) for cue in cues]
+
+
+EXPECTED = [
+    (0, 9, "Keeping bees"),
+    (0, 15, LOGO),
+    (3, 9, "The queen lays eggs"),
+    (6, 9, LONG),
+    (9, 12, "Step 1"),
+    (12, 15, "Step 2"),
+]
+
+
+def test_each_line_is_read_once_and_is_one_cue_while_it_stands(slides, maker, monkeypatch):
+    read, recognise = [], Engine.recognise
+    monkeypatch.setattr(Engine, "recognise", lambda *a: read.append(recognise(*a)) or read[-1])
+    cues = text_of(slides, maker)
+    assert spans(cues) == EXPECTED
+    assert [c.text for c in cues if c.details["heading"]] == ["Keeping bees", "Step 1", "Step 2"]
+    assert [c.text for c in cues if c.details["standing"]] == [LOGO]
+    assert len(read) == len(EXPECTED) + 1  # The long bullet has two lines.
+
+
+def test_an_interrupted_reading_goes_on_to_the_same_cues(slides, maker, monkeypatch):
+    unfinished = TrackStore([maker]).cues(slides, "readings")
+    assert [cue.start for cue in itertools.islice(unfinished, 4)] == [0, 3, 6, 9]
+    unfinished.close()
+    read, recognise = [], Engine.recognise
+    monkeypatch.setattr(Engine, "recognise", lambda *a: read.append(recognise(*a)) or read[-1])
+    assert spans(text_of(slides, maker, keeps=True)) == EXPECTED
+    assert {text for text, _ in read} == {"Step 1", "Step 2", LOGO}
+
+
+def test_a_title_over_moving_scraps_is_found_and_the_scraps_are_not(tmp_path, maker):
+    chance, pictures = np.random.default_rng(0), []
+    for n in range(10):
+        picture = Image.fromarray(chance.integers(0, 160, (18, 32, 3), np.uint8))
+        picture = picture.resize((960, 540), Image.Resampling.NEAREST)
+        if 4 <= n < 8:
+            font = ImageFont.load_default(130)
+            ImageDraw.Draw(picture).text((90, 180), "Harbour", "white", font, stroke_width=2)
+        pictures.append(picture)
+    (cue,) = text_of(film(tmp_path / "title.mp4", pictures, each=1), maker)
+    assert cue.text == "Harbour" and 2 <= cue.start < cue.end <= 5
+
+
+@pytest.mark.parametrize(
+    ("text", "confidence", "height", "is_kept"),
+    [
+        ("Results", 0.99, 0.03, True),
+        ("42%", 0.99, 0.1, True),
+        ("蜜蜂", 0.99, 0.1, True),
+        ("12", 1.0, 0.03, False),
+        ("日", 1.0, 0.1, False),
+        ("Xd", 0.91, 0.1, False),
+        ("VV94", 0.94, 0.1, False),
+        ("10:53 AM", 1.0, 0.1, False),
+    ],
+)
+def test_icons_scraps_and_clocks_are_not_text(text, confidence, height, is_kept):
+    assert is_text(text, confidence, Box(0.1, 0.1, 0.5, 0.1 + height)) == is_kept
+
+
+def line(text, top=0.4, left=0.1, height=0.04, confidence=1.0):
+    return text, confidence, Box(left, top, left + 0.012 * len(text), top + height)
+
+
+def passages(*screens, seconds=5):
+    """What comes of screens that are each read whole, `seconds` apart."""
+    readings, numbers = [], range(0)
+    for n, screen in enumerate([*screens, []]):
+        time = n * seconds
+        new = tuple(Line(*own, start=time) for own in screen)
+        readings.append(Reading(time, new, tuple((number, time) for number in numbers)))
+        numbers = range(numbers.stop, numbers.stop + len(new))
+    return laid_out(link(readings))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "kept"),
+    [
+        (line("print(hel"), line("print(hello)"), "print(hello)"),
+        (line("scrolls up"), line("scrolls up", top=0.3), "scrolls up"),
+        (line("half of it is covered"), line("half of it"), "half of it is covered"),
+        (line("The qveen lays", confidence=0.9), line("The queen lays"), "The queen lays"),
+    ],
+)
+def test_a_line_that_is_typed_moved_covered_or_misread_stays_one(first, second, kept):
+    assert spans(passages([first], [second])) == [(0, 10, kept)]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("Revenue has increased", "Revenue has decreased"),
+        ("Exercise 1", "Exercise 12"),
+        ("Results so far", "Results"),
+    ],
+)
+def test_headings_that_differ_a_little_are_two(texts):
+    found = passages(*([line(text, top=0.05, height=0.09)] for text in texts))
+    assert [(p.text, p.is_heading) for p in found] == [(text, True) for text in texts]
+
+
+def test_a_logo_that_comes_back_and_a_page_number_are_said_once():
+    logo = line("Acme", top=0.03, left=0.85)
+    slide = lambda n: [logo, line(f"Page {n} of 9", top=0.94), line("abcdef"[n] * 9)]  # noqa: E731
+    found = passages(slide(1), [], slide(2), [], slide(3))
+    assert sorted(p.text for p in found if p.is_standing) == ["Acme", "Page 1 of 9"]
+    assert [p.text for p in found if not p.is_standing] == ["b" * 9, "c" * 9, "d" * 9]
+
+
+def test_a_large_logo_above_the_headings_is_not_one_of_them():
+    logo, titles = line("Acme", top=0.02, height=0.08), ["Bees", "Bread", "Boats"]
+    found = passages(*([logo, line(title, top=0.14, height=0.09)] for title in titles))
+    assert [p.text for p in found if p.is_heading] == titles
+    assert [p.text for p in found if p.is_standing] == ["Acme"]
+
+
+def test_columns_are_read_one_after_the_other_under_their_heading():
+    heading = line("A heading that is wide enough to stand over both", top=0.05, height=0.09)
+    places = itertools.product((0.3, 0.36), (0.1, 0.55))
+    cells = [
+        line(text, *place) for text, place in zip(["L1", "R1", "L2", "R2"], places, strict=True)
+    ]
+    found = passages([*cells, heading])
+    assert [p.text for p in found[1:]] == ["L1", "L2", "R1", "R2"]
+    assert [p.is_heading for p in found] == [True] + [False] * 4
+
+
+def test_lines_of_code_are_not_joined_and_subtitles_are_no_headings():
+    code = [line("total = price * the count"), line("print(total)", top=0.445)]
+    assert len(passages(code)) == 2
+    (subtitle,) = passages([line("Who goes there?", top=0.85, left=0.4, height=0.08)])
+    assert not subtitle.is_heading and not subtitle.is_standing

@@ -1,0 +1,1 @@
+"""The `chapters` track: where the topics change, and a title for each."""

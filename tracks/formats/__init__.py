@@ -1,0 +1,1 @@
+"""Tracks as files: subtitles, transcripts, edit lists, clips and narration."""

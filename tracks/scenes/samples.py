@@ -1,0 +1,200 @@
+"""What the scene finder needs of a model, and the form in which that model takes frames."""
+
+import itertools
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from pipeline._prefetch import prefetched
+from preprocessing.video import Video
+from preprocessing.video.sampling import Sampling
+from tracks.scenes import shots
+from tracks.scenes.frames import Frame, frames_of, look_the_same, shown_by
+from trainer.export.contract import Contract
+from trainer.export.padding import Frames
+
+Sampled = dict[str, list[bytes]]
+"""One time step: the JPEGs of each of the model's inputs."""
+
+
+class Segmenter(Protocol):
+    @property
+    def contract(self) -> Contract: ...
+
+    def segment(self, frames: Frames) -> tuple[np.ndarray, np.ndarray]:
+        """Returns (activations [frames, width], boundary probabilities [frames])."""
+
+
+def samplings(contract: Contract) -> dict[str, Sampling]:
+    """Returns how to sample each of the model's inputs that is made of frames."""
+    return {name: how for name, how in contract.samplers.items() if isinstance(how, Sampling)}
+
+
+def steps_at(contract: Contract, video: Video, times: np.ndarray) -> Iterator[Sampled]:
+    """Yields the model's inputs at each of the ascending `times`."""
+    each = {name: how.steps_at(video, times) for name, how in samplings(contract).items()}
+    return (dict(zip(each, step, strict=True)) for step in zip(*each.values(), strict=True))
+
+
+def joined(steps: Sequence[Sampled]) -> Frames:
+    """Returns consecutive steps as one argument of `segment`."""
+    inputs = {name: [frame for step in steps for frame in step[name]] for name in steps[0]}
+    return inputs["frames"] if list(inputs) == ["frames"] else inputs
+
+
+# JOINED One pass over a video: every frame is checked for a cut, and a few a second are sampled.
+@dataclass(eq=False)
+class Sample:
+    """A frame that the model looks at. Times are in seconds from the video's first frame.
+
+    Attributes:
+        frame_times: When each frame since the previous sample appears, this one's included.
+        changes: How far each of those frames differs from the one before it.
+        shots: When the shots among those frames start. The last sample has any later ones too.
+        begins: When the scene starts, if this is its first sample.
+        probability: The boundary detector's, that a scene begins here.
+        novelty: How far the seconds from here on differ from the seconds before.
+    """
+
+    time: float
+    inputs: Sampled
+    thumbnail: np.ndarray
+    frame_times: np.ndarray
+    changes: np.ndarray
+    shots: list[float]
+    begins: float | None
+    activations: np.ndarray = field(init=False)
+    probability: float = 0.0
+    novelty: float = 0.0
+
+
+def samples_of(
+    contract: Contract, video: Video, times: np.ndarray, seeks: bool
+) -> Generator[Sample, None, None]:
+    """Yields a sample at each of `times`, and one more for any scene that falls between two.
+
+    With `seeks`, the frames before the first of `times` are skipped.
+    """
+    spares = np.arange(0, video.duration, 0.9 * shots.SHORTEST_SCENE)
+    wanted, spare = shown_by(video, times), shown_by(video, spares)
+    first = wanted[0] if seeks else 0
+    frames = shots.with_transitions(frames_of(video, first, wanted + spare))
+    frames = shots.with_scene_starts(frames, video.duration)
+    due = deque(zip(times.tolist(), wanted, strict=True))
+    sampler = _Sampler(contract, video, times)
+    for number, frame in enumerate(frames, first):
+        if frame.begins_scene:
+            yield from sampler.close_scene()
+        sampler.add(frame)
+        while due and due[0][1] == number:
+            yield from sampler.take(due.popleft()[0], frame)
+    yield from sampler.finish()
+
+
+class _Sampler:
+    """Turns frames into samples. Each is held back until the next, so the last can be completed."""
+
+    def __init__(self, contract: Contract, video: Video, times: np.ndarray) -> None:
+        others = samplings(contract)
+        self._still = others.pop("frames", None)
+        self._moving = {name: how.steps_at(video, times) for name, how in others.items()}
+        self._steps = self._next_steps({})
+        self._held: Sample | None = None
+        self._since: list[tuple[float, float]] = []  # Each frame's time and change.
+        self._shots: list[float] = []
+        self._begins: float | None = None
+        self._spares: deque[Frame] = deque(maxlen=2)
+        self._encoded: tuple[np.ndarray, bytes] | None = None
+
+    def add(self, frame: Frame) -> None:
+        self._since += [(frame.time, frame.change)] if frame.time > 0 else []
+        self._shots += [frame.time] if frame.transition else []
+        if frame.begins_scene:
+            self._begins = frame.time
+            self._spares.clear()
+        if frame.picture:
+            self._spares.append(frame)
+
+    def take(self, time: float, frame: Frame) -> Iterator[Sample]:
+        yield from self._sample(time, frame)
+        self._steps = self._next_steps(self._steps)
+
+    def close_scene(self) -> Iterator[Sample]:
+        """Samples a scene that has had no sample. Of motion, it gets the next sample's inputs."""
+        if (self._begins is not None or self._held is None) and self._spares:
+            yield from self._sample(self._spares[0].time, self._spares[0])
+
+    def finish(self) -> Iterator[Sample]:
+        yield from self.close_scene()
+        if self._held:
+            self._held.shots += self._shots
+            yield self._held
+
+    def _sample(self, time: float, frame: Frame) -> Iterator[Sample]:
+        yield from [self._held] if self._held else []
+        inputs = {**self._steps, "frames": [self._jpeg(frame)]} if self._still else self._steps
+        times, changes = np.reshape(self._since, (-1, 2)).T
+        self._held = Sample(
+            time, inputs, frame.thumbnail, times, changes, self._shots, self._begins
+        )
+        self._since, self._shots, self._begins = [], [], None
+
+    def _next_steps(self, last: Sampled) -> Sampled:
+        return {name: next(steps, last.get(name, [])) for name, steps in self._moving.items()}
+
+    def _jpeg(self, frame: Frame) -> bytes:
+        """A frame that looks like the last one encoded shares its JPEG, which is then seen once."""
+        assert self._still and frame.picture
+        if not self._encoded or not look_the_same(self._encoded[0], frame.thumbnail):
+            self._encoded = frame.thumbnail, self._still.jpeg_of(frame.picture())
+        return self._encoded[1]
+
+
+# JOINED Runs the model's encoder and boundary detector over samples, in overlapping windows.
+WINDOW, MARGIN = 64, 3  # Frames. A margin gives the detector its context on either side.
+_FIRST_WINDOW = 16  # Small, so that the model has work while the rest is decoded.
+
+
+def segmented(
+    model: Segmenter,
+    samples: Generator[Sample, None, None],
+    times: np.ndarray,
+    on_progress: Callable[[int, int], object],
+) -> Generator[Sample, None, None]:
+    """Yields the samples with `activations` and `probability` set, while later ones are decoded.
+
+    `on_progress` is told how many of `times` have been passed, and how many there are.
+    """
+    on_progress(0, len(times))
+    window: list[Sample] = []
+    wanted, settled, is_last = _FIRST_WINDOW, 0, False
+    thread = ThreadPoolExecutor(1, "decode")
+    ahead = prefetched(lambda _: next(samples, None), itertools.count(), thread, WINDOW)
+    with closing(samples), thread, closing(ahead):
+        coming = iter(ahead.__next__, None)
+        while not is_last:
+            window += itertools.islice(coming, wanted - len(window))
+            activations, probabilities = _segment(model, window)
+            is_last = len(window) < wanted
+            own = range(settled, len(window) - (0 if is_last else MARGIN))
+            on_progress(int(times.searchsorted(window[own[-1]].time, "right")), len(times))
+            for n in own:
+                window[n].activations, window[n].probability = activations[n], probabilities[n]
+                yield window[n]
+            window, wanted, settled = window[-2 * MARGIN :], min(2 * wanted, WINDOW), MARGIN
+
+
+def _segment(model: Segmenter, window: list[Sample]) -> tuple[np.ndarray, list[float]]:
+    """Activations and probabilities. Of a still picture, only what the detector reads is sent."""
+    steps = [sample.inputs for sample in window]
+    sent = np.array(
+        [n < MARGIN or steps[n - MARGIN : n] != [s] * MARGIN for n, s in enumerate(steps)]
+    )
+    activations, probabilities = model.segment(joined(list(itertools.compress(steps, sent))))
+    source = np.cumsum(sent) - 1
+    return activations[source], (probabilities[source] * sent).tolist()

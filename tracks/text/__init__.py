@@ -1,0 +1,1 @@
+"""The `text` track: what is written on the screen."""

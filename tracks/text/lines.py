@@ -1,0 +1,87 @@
+"""A line of text on the screen, and what one reading of the screen found."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from serving._tracks.cues import Cue
+
+
+class Box(NamedTuple):
+    """A rectangle, in shares of the picture's width and height."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    @property
+    def height(self) -> float:
+        return self.bottom - self.top
+
+    def joined(self, other: "Box") -> "Box":
+        left, top, right, bottom = zip(self, other, strict=True)
+        return Box(min(left), min(top), max(right), max(bottom))
+
+    def overlap(self, other: "Box") -> float:
+        """The share of the smaller one that lies in both."""
+        across = min(self.right, other.right) - max(self.left, other.left)
+        down = min(self.bottom, other.bottom) - max(self.top, other.top)
+        smaller = min(self.width * self.height, other.width * other.height)
+        return across * down / smaller if across > 0 and down > 0 else 0.0
+
+
+@dataclass(frozen=True)
+class Line:
+    """Text as it was read once.
+
+    Attributes:
+        start: When it appeared, in the player's seconds.
+        is_still: False for text that was moving, such as credits or a sign in the street.
+    """
+
+    text: str
+    confidence: float
+    box: Box
+    start: float = 0.0
+    is_still: bool = True
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How the screen's text has changed by `time`.
+
+    Attributes:
+        new: A video's lines are numbered from 0, in the order that its readings give them.
+        gone: The number of each line that is no longer as it was read, and since when.
+    """
+
+    time: float
+    new: tuple[Line, ...] = ()
+    gone: tuple[tuple[int, float], ...] = ()
+
+
+def letters(text: str) -> str:
+    """What two readings of one line agree on: its letters and digits, in lower case."""
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
+# JOINED Tells a caption that only reads the screen from one that says what is shown.
+_COPIED = 0.75  # The share of a caption's words.
+
+
+def is_lettering(scene: Cue, written: Iterable[Cue]) -> bool:
+    """Of a slide titled "The night sky", a model may say just that, as if the sky were shown."""
+    if scene.edited:
+        return False
+    beside = (line.text for line in written if line.start < scene.end and scene.start < line.end)
+    on_screen, own = {*_words(" ".join(beside))}, _words(scene.text)
+    return bool(own) and sum(word in on_screen for word in own) >= _COPIED * len(own)
+
+
+def _words(text: str) -> list[str]:
+    return [word for word in map(letters, text.split()) if word]
