@@ -3,7 +3,7 @@
 import cutline
 print(cutline.load().caption("clip.mp4"))
 
-Importing this is quick, and no function here changes the environment or the import system of the
+Importing this is quick. It turns off its dependencies' telemetry, and changes nothing else in the
 program that calls it. So TensorFlow, where it is needed, prints its usual messages.
 """
 

@@ -30,7 +30,8 @@ def test_the_examples_in_the_docstrings_run(
 def test_the_api_is_light_and_leaves_its_host_alone():
     code = """if True:
         import gc, os, sys
-        before = dict(os.environ), gc.get_freeze_count()
+        opt_outs = {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+        before = dict(os.environ) | opt_outs, gc.get_freeze_count()
         import cutline
         assert not {"numpy", "av", "grpc", "keras", "tensorflow"} & {*sys.modules}
         import cutline.commands.caption, cutline.commands.label
