@@ -23,9 +23,10 @@ from benchmarks.matching import f1_with_interval, tally
 from benchmarks.talks import Talk
 from serving._speech.subtitle_file import SUFFIXES, read_subtitles
 from serving._tracks.catalog import TrackOptions, open_catalog
-from serving._tracks.cues import Cue
+from serving.captioning.engine import LocalModel
 from tracks.chapters.maker import chapters
 from tracks.chapters.segmentation import Evidence
+from tracks.cues import Cue
 
 TOLERANCE, TALKS = 10.0, 40  # Seconds; talks of each kind.
 _PART, _SLIDE = (60, 240), (25, 70)  # Seconds.
@@ -97,7 +98,7 @@ def of_subtitles(folders: list[Path], use: str) -> Iterator[tuple[str, Evidence,
 
 
 def of_videos(videos: list[Path]) -> Iterator[tuple[str, Evidence, list[float]]]:
-    catalog, names = open_catalog(TrackOptions()), ("speech", "text", "scenes")
+    catalog, names = open_catalog(TrackOptions(LocalModel())), ("speech", "text", "scenes")
     for video in videos:
         truth, tracks = Talk.read(video), catalog.tracks(video, names, required=names)
         for used in names, *zip(names):

@@ -9,7 +9,7 @@ import grpc
 import numpy as np
 from tensorflow_serving.apis import predict_pb2
 
-from serving.captioning.engine import padded
+from preprocessing.features.contract import padded
 from serving.protocol.tensors import Arrays, write_tensor
 
 

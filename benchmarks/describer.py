@@ -14,8 +14,7 @@ from pathlib import Path
 from benchmarks.real_clips import IDS, RealClips
 from cutline import cli
 from preprocessing.datasets import load_dataset
-from serving.captioning.describer import needs_describer
-from serving.captioning.results import Caption
+from tracks.cues import Caption
 from trainer.metrics.coco import describe
 
 
@@ -33,7 +32,7 @@ def three_systems(videos: list[Path], work: Path) -> dict[str, dict[str, Caption
     """The third is put together from the other two, as the flag would, to save the time."""
     fast = captions(videos, work / "packaged.jsonl")
     slow = captions(videos, work / "describer.jsonl", "--describer")
-    asked = {clip: slow[clip] for clip, said in fast.items() if needs_describer(said)}
+    asked = {clip: slow[clip] for clip, said in fast.items() if said.is_unsure}
     print(f"--describer-if-unsure asks the describer about {len(asked)} of {len(fast)}")
     return {"packaged": fast, "--describer": slow, "--describer-if-unsure": fast | asked}
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import cutline
 from benchmarks.peer import pytorch
-from serving._describer.checkpoint import DEFAULT
+from serving.captioning.describer.checkpoint import DEFAULT
 
 
 def main(videos: list[Path], name: str) -> None:

@@ -25,8 +25,8 @@ from preprocessing.video._soundtrack import sound_blocks, soundtracks
 from serving._narration.narrate import narrate
 from serving._narration.schedule import Schedule
 from serving._tracks.catalog import TrackOptions, open_catalog
-from serving._tracks.cues import Cue
 from serving._tracks.speech import SpeechMaker
+from tracks.cues import Cue
 
 JUDGEMENTS = Path(__file__).with_name("description_judgements.tsv")
 _FRAME, _FRAMES, _ROWS = (384, 216), 4, 6

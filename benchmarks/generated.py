@@ -6,11 +6,11 @@ from dataclasses import replace
 import keras
 import numpy as np
 
+from preprocessing.features.contract import padded
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import streams
 from preprocessing.text.vocabulary import END, SPECIALS, Vocabulary
 from trainer.config import Recipe
-from trainer.export.padding import padded
 from trainer.models.captioner import Captioner
 from trainer.recipes import RECIPES
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from benchmarks.msvd import parser
 from preprocessing.datasets import load_dataset
+from preprocessing.features.contract import padded
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.text.vocabulary import Vocabulary
-from trainer.export.padding import padded
 from trainer.recipes import RECIPES
 
 WIDTH, SECONDS_BETWEEN_CHECKS = 256, 6

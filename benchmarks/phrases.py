@@ -17,10 +17,10 @@ import cutline
 from benchmarks.retrieval import remembered_texts
 from benchmarks.talks import Talk, _steps
 from benchmarks.topics import topics_for
-from serving._tracks.cues import Cue, Track
 from serving.library import _database, _files, _opening, _store
 from serving.library._contents import Contents, Stamp
 from serving.library.searching import Catalogue
+from tracks.cues import Cue, Track
 
 LENGTHS, TOLERANCE, _FIRST_SEED = (4, 5), 3.0, 1000
 

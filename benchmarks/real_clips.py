@@ -8,7 +8,7 @@ from preprocessing.datasets import Dataset, load_dataset
 from preprocessing.features.extraction import extract
 from preprocessing.features.specification import FeatureSpec
 from serving.captioning.engine import Engine
-from serving.captioning.results import Caption
+from tracks.cues import Caption
 from trainer.metrics.bootstrap import interval
 from trainer.metrics.coco import Scorer
 from trainer.startup.quiet import quieten_tensorflow

@@ -12,7 +12,7 @@ from contextlib import closing
 from pathlib import Path
 
 from preprocessing.datasets import shapes
-from trainer.export.padding import padded_frames
+from preprocessing.features.contract import padded_frames
 from trainer.recipes import RECIPES
 from trainer.startup.quiet import quieten_tensorflow
 
@@ -39,7 +39,7 @@ def stand_in_for_weights(folder: Path) -> None:
 
 
 def check(name: str, data: Path, job_dir: Path, vectors: Path, scorer: object, light: bool) -> str:
-    from serving.captioning.local import LocalModel
+    from serving.captioning.engine import LocalModel
     from serving.server.servable import Servable
     from trainer import storage
     from trainer.job.request import Request

@@ -14,11 +14,10 @@ import psutil
 
 import cutline
 from benchmarks.msvd import Clips, parser
+from preprocessing.features.contract import padded, padded_frames
 from preprocessing.features.extraction import extract
-from serving.captioning.engine import padded
 from serving.rollout import base_path
 from serving.server.background import BackgroundServer
-from trainer.export.padding import padded_frames
 from trainer.export.saved_model import export_job, export_packaged
 
 

@@ -21,8 +21,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from benchmarks.topics import Slide, Topic, topics_for
-from serving._tracks.cues import Cue
-from serving.captioning.formats import clock
+from tracks.cues import Cue, clock
 
 SIZE, LOGO = (1280, 720), "Northwind Institute"
 _SAMPLE_RATE, _WORDS_A_SECOND = 22_050, 2.6

@@ -19,7 +19,7 @@ from PIL import Image, ImageDraw, ImageFont
 from benchmarks.describer import captions
 from preprocessing.video import open_video
 from preprocessing.video._midpoints import midpoints
-from serving.captioning.results import UNSURE_BELOW, Caption
+from tracks.cues import UNSURE_BELOW, Caption
 from trainer.metrics.bootstrap import interval
 
 CLIPS = Path(__file__).with_name("truth_clips.tsv")

@@ -16,8 +16,8 @@ from cutline import _shadowing  # noqa: F401  It must come before Cutline's othe
 from cutline._describe import describe
 from cutline.library import index, search
 from pipeline.errors import CutlineError, VideoError
-from serving.captioning.results import Caption, Segment, Timeline
 from serving.library.results import IndexReport, Moment
+from tracks.cues import Caption, Cue, Timeline
 
 if TYPE_CHECKING:
     from serving.captioning.client import Client
@@ -26,10 +26,10 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Caption",
+    "Cue",
     "CutlineError",
     "IndexReport",
     "Moment",
-    "Segment",
     "Timeline",
     "VideoError",
     "connect",
@@ -86,7 +86,7 @@ def load(
     >>> model.timeline("clip.mp4").segments[0].start
     0.0
     """
-    from serving.captioning.local import LocalModel
+    from serving.captioning.engine import LocalModel
 
     def trained_model() -> LocalModel:
         given = {stream: Path(path) for stream, path in (features or {}).items()}
@@ -101,11 +101,10 @@ def load(
     if not describer_if_unsure and (job_dir is not None or features or fast):
         raise CutlineError("--job-dir, --features and --fast are not for the describer; drop them")
 
-    from serving._describer.checkpoint import DEFAULT
-    from serving.captioning.describer import Describer, DescriberIfUnsure
+    from serving.captioning.describer.choice import DescriberIfUnsure, open_describer
 
-    name = DEFAULT if describer is True or not describer else describer
-    slow = Describer(
+    name = None if isinstance(describer, bool) else describer
+    slow = open_describer(
         name, detail=detail, prompt=prompt, beam=beam, n_best=n_best, precise=precise, style=style
     )
     return DescriberIfUnsure(trained_model(), slow) if describer_if_unsure else slow

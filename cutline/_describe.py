@@ -72,15 +72,14 @@ def describe(
     return replace(description, video=name_of(video), path=description.path if is_path else None)
 
 
-def scene_model(
-    names: Collection[str], fast: bool, describer: str | None = None
-) -> "Engine | None":
-    """The describer, if the tracks `names` need it. None stands for the packaged model."""
-    if fast or (names and {"scenes", "chapters", "descriptions"}.isdisjoint(names)):
-        return None
-    from serving.captioning.describer import Describer
+def scene_model(names: Collection[str], fast: bool, describer: str | None = None) -> "Engine":
+    """The describer, if the tracks `names` need it, and otherwise the packaged model."""
+    from serving.captioning.describer.choice import open_describer
+    from serving.captioning.engine import LocalModel
 
-    return Describer(describer) if describer else Describer()
+    if fast or (names and {"scenes", "chapters", "descriptions"}.isdisjoint(names)):
+        return LocalModel()
+    return open_describer(describer)
 
 
 def described(

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from pipeline.errors import CutlineError
-from serving._describer.checkpoint import DEFAULT, DESCRIBERS, Checkpoint
-from serving._describer.question import question_for
+from serving.captioning.describer.checkpoint import DEFAULT, DESCRIBERS, Checkpoint
+from serving.captioning.describer.question import question_for
 
 NAMES = f"{', '.join(DESCRIBERS)} or a folder; default: {DEFAULT}"
 
@@ -28,7 +28,7 @@ def exported_describer(flags: argparse.Namespace) -> Path | None:
     """The export that those flags ask for, made if need be. None if they ask for none."""
     if not (flags.describer or flags.detail or flags.prompt is not None):
         return None
-    from serving._describer.export import export_describer
+    from serving.captioning.describer.export import export_describer
 
     question = question_for(flags.detail, flags.prompt)
     return export_describer(Checkpoint.named(flags.describer or DEFAULT), question)

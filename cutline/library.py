@@ -49,7 +49,7 @@ def index(
 
             model = stack.enter_context(Client(target))
         elif model is None:
-            from serving.captioning.local import LocalModel
+            from serving.captioning.engine import LocalModel
 
             model = LocalModel()
         engine, place = model, None if index is None else Path(index)

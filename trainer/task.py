@@ -9,8 +9,8 @@ from pipeline.errors import run_command
 from pipeline.flags import Parser, add_features_flag, named_folder, positive_number, whole_number
 from preprocessing.backbones import BACKBONES, DETECTORS
 from preprocessing.datasets import DATASETS
+from preprocessing.features.contract import MAX_FRAMES
 from preprocessing.features.specification import ACTIONS, MOTIONS
-from trainer.export.contract import MAX_FRAMES
 from trainer.job.request import NONE, Request
 from trainer.models import MODELS
 from trainer.startup.quiet import quieten_tensorflow

@@ -9,9 +9,9 @@ from transformers import SmolVLMForConditionalGeneration
 
 from benchmarks.peer.timing import DEVICE
 from preprocessing.video.sampling import Sampling, pixels
-from serving._describer.chat import Chat
-from serving._describer.checkpoint import Checkpoint
-from serving._describer.question import FRAMES, SENTENCE
+from serving.captioning.describer.chat import Chat
+from serving.captioning.describer.checkpoint import Checkpoint
+from serving.captioning.describer.question import FRAMES, SENTENCE
 
 _started: dict[str, Any] = {}
 

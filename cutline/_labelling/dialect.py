@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from preprocessing.datasets.annotations.fields import Columns
 from preprocessing.video.excerpts import Span
-from serving.captioning.formats import csv_cell, csv_row
+from tracks.formats.tables import csv_cell, csv_row
 
 COLUMNS = ("video", "start", "end", "caption", "labelled_by")
 _BIG_ENDIAN = (codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)

@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from preprocessing.video import open_video
-from serving._tracks.cues import Cue, Track
-from serving._tracks.scenes import model_provenance
-from serving.captioning._captioners import frames_in
-from serving.captioning.describer import Describer
+from serving.captioning.describer.model import Describer
+from tracks.cues import Cue, Track
+from tracks.models import Clip
 
 
 class LabelMaker:
@@ -24,12 +23,12 @@ class LabelMaker:
         self._describer, self._count = describer, count
 
     def provenance(self, video: Path) -> Mapping[str, Any]:
-        return {**model_provenance(self._describer), "count": self._count, "algorithm": 1}
+        return {**self._describer.provenance, "count": self._count, "algorithm": 1}
 
     def make(self, video: Path, tracks: Mapping[str, Track], done: Sequence[Cue]) -> Iterator[Cue]:
-        opened, sampling = open_video(video), self._describer.contract.sampling
+        opened = open_video(video)
         whole = Cue(opened.start, opened.start + opened.duration)
         for part in (tracks["scenes"].cues if tracks else (whole,))[len(done) :]:
-            frames = frames_in(opened, (part.start, part.end), sampling)
-            captions = self._describer.varied(frames, self._count)
+            clip = Clip(video, (part.start, part.end), opened=opened)
+            captions = self._describer.varied(clip, self._count)
             yield Cue(part.start, part.end, details={"captions": captions})

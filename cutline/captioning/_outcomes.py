@@ -8,19 +8,15 @@ from typing import NamedTuple
 
 from cutline.captioning._items import Item
 from cutline.captioning._options import Options
-from cutline.captioning._remembered import remembered_caption
 from cutline.captioning._rendering import Result
 from pipeline.errors import CutlineError, VideoError
 from pipeline.progress import progress
-from serving._tracks.captions import CaptionMaker, SummaryMaker
-from serving._tracks.cues import Cue
-from serving._tracks.scenes import SceneMaker, caption_of
+from serving._tracks.scenes import CaptionMaker, SceneMaker, SummaryMaker, progress_bar
 from serving._tracks.store import TrackStore
-from serving.captioning._timeline import progress_bar
 from serving.captioning.engine import Engine
-from serving.captioning.results import Caption, Segment, Timeline
+from tracks.cues import Caption, Cue, Timeline
 
-OnPart = Callable[[Item, Segment], object]
+OnPart = Callable[[Item, Cue], object]
 
 
 class _Work(NamedTuple):
@@ -65,13 +61,11 @@ def _captions(engine: Engine, options: Options, items: list[Item]) -> list[_Work
 
     def caption(cues: Iterator[Cue]) -> Caption:
         (cue,) = cues
-        return caption_of(cue)
+        return cue.caption
 
     def work(video: Path) -> _Work:
-        is_made = store.is_made(video, maker.name)
-        if options.resumes and not is_made and (earlier := remembered_caption(engine, video)):
-            return _Work(lambda: earlier)
-        return _Work(functools.partial(caption, store.cues(video, maker.name)), not is_made)
+        result = functools.partial(caption, store.cues(video, maker.name))
+        return _Work(result, not store.is_made(video, maker.name))
 
     planned = [work(item.path) for item in items]
     maker.expect([item.path for item, own in zip(items, planned, strict=True) if own.is_new])
@@ -87,13 +81,13 @@ def _timelines(engine: Engine, options: Options, items: list[Item], on_part: OnP
         parts = []
         with progress_bar(item.path.name) as scenes.on_progress:
             for cue in store.cues(item.path, "scenes"):
-                parts.append(Segment(cue.start, cue.end, caption_of(cue)))
+                parts.append(cue)
                 on_part(item, parts[-1])
         (summary,) = store.cues(item.path, "summary")
-        return Timeline(caption_of(summary), tuple(parts))
+        return Timeline(summary.caption, tuple(parts))
 
     def work(item: Item) -> _Work:
-        result = functools.partial(engine._with_one_model, functools.partial(timeline, item))
+        result = functools.partial(engine.with_one_model, functools.partial(timeline, item))
         return _Work(result, not store.is_made(item.path, "summary"))
 
     return [work(item) for item in items]

@@ -14,7 +14,7 @@ from cutline.captioning._rendering import Result, doubt, header, rendered, segme
 from cutline.captioning._sidecars import Sidecars
 from pipeline.errors import CutlineError, one_line
 from pipeline.outputs import output_path
-from serving.captioning.results import Segment, Timeline
+from tracks.cues import Cue, Timeline
 
 log = logging.getLogger("cutline")
 
@@ -28,7 +28,7 @@ class Writer:
         self._sidecars = Sidecars()
         self._printed_until = -math.inf  # In the timeline that is under way.
 
-    def add_part(self, item: Item, part: Segment) -> None:
+    def add_part(self, item: Item, part: Cue) -> None:
         """Prints a part of a timeline at once, in the formats that have a line for each part."""
         options = self._options
         is_lines = options.format in ("text", "csv") and not (item.target or options.output)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from preprocessing.video.filenames import _in_utf8
-from serving.captioning.formats import csv_row
 from serving.library.searching import Catalogue
+from tracks.formats.tables import csv_row
 
 _COLUMNS = "video", "start", "end", "caption", "corrected", "scene"
 _VIDEOS_AT_ONCE = 1000

@@ -10,8 +10,8 @@ from cutline.describing import NAMES, describer_name
 from pipeline.errors import CutlineError, one_line, require
 from pipeline.flags import whole_number
 from preprocessing.video._survey import Survey
-from serving._describer.checkpoint import DEFAULT
 from serving._tracks.catalog import TRACKS
+from serving.captioning.describer.checkpoint import DEFAULT
 from serving.captioning.engine import Engine
 from serving.library._database import file_of
 from serving.library._extraction import Extractor
@@ -74,7 +74,7 @@ def _loader(flags: argparse.Namespace) -> Callable[[], Engine]:
 
 
 def _packaged() -> Engine:
-    from serving.captioning.local import LocalModel
+    from serving.captioning.engine import LocalModel
 
     return LocalModel()
 

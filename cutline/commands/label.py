@@ -15,11 +15,11 @@ from pipeline.progress import progress, track
 from preprocessing.video import open_video
 from preprocessing.video._survey import survey
 from preprocessing.video.excerpts import Span
-from serving._describer.checkpoint import DEFAULT
-from serving._tracks.scenes import SceneMaker
+from serving._tracks.scenes import SceneMaker, progress_bar
 from serving._tracks.store import TrackStore
-from serving.captioning._timeline import progress_bar
-from serving.captioning.describer import Describer
+from serving.captioning.describer.checkpoint import DEFAULT
+from serving.captioning.describer.model import Describer
+from serving.captioning.engine import LocalModel
 
 log = logging.getLogger("cutline")
 _LONG = 60  # Seconds. Three frames stand for little of a longer video.
@@ -91,7 +91,7 @@ def _of_scenes(video: Path, maker: LabelMaker, covered: Covered, longest: float 
     if covered.end > opened.start + opened.duration - _SLACK:
         return
     with progress_bar(video.name) as report:
-        store = TrackStore([SceneMaker(longest=longest, on_progress=report), maker])
+        store = TrackStore([SceneMaker(LocalModel(), longest=longest, on_progress=report), maker])
         scenes = store.track(video, "scenes").cues
     if not any(covered.lacks(scene.start, scene.end) for scene in scenes):
         return

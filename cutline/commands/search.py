@@ -9,9 +9,9 @@ from pipeline.errors import CutlineError, one_line
 from pipeline.flags import whole_number
 from pipeline.outputs import add_overwrite_flag
 from serving._editing import EDIT_LISTS, Clip, edit_list
-from serving.captioning.formats import clock
 from serving.library.results import Moment
 from serving.library.searching import MAX_TOP, Catalogue, check_text
+from tracks.cues import clock
 
 log = logging.getLogger("cutline")
 _FIELDS = "start", "end", "caption", "score", "fits", "matched", "quote"

@@ -11,17 +11,17 @@ from matplotlib.figure import Figure
 from cutline.pictures.plot_files import check_plot, save_plot
 from preprocessing.video import open_video
 from preprocessing.video._midpoints import midpoints
-from serving.captioning.results import Segment
+from tracks.cues import Cue
 
 ACCENT = "#d9480f"
 _FRAMES, _INCHES = 12, 12
 
 
-def film_strip(video: Path, segments: Sequence[Segment]) -> Figure:
+def film_strip(video: Path, segments: Sequence[Cue]) -> Figure:
     """Frames, cut where the segments meet, each segment's caption under it."""
     figure, strip, below = _frames(video, 0.9)
     duration = strip.get_xlim()[1]
-    start = open_video(video).start  # Segments count a player's seconds, which sound may begin.
+    start = open_video(video).start  # Cues count a player's seconds, which sound may begin.
     strip.images[0].set_extent((start, start + duration, 0, 1))
     strip.set_xlim(start, start + duration)
     for n, part in enumerate(segments):
@@ -55,7 +55,7 @@ def boundary_strip(
 
 
 def save_film_strip(
-    video: Path, segments: Sequence[Segment], target: Path, overwrite: bool = False
+    video: Path, segments: Sequence[Cue], target: Path, overwrite: bool = False
 ) -> None:
     check_plot(target, overwrite, [video])
     save_plot(film_strip(video, segments), target, overwrite, dpi=110)

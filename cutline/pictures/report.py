@@ -18,7 +18,7 @@ from cutline.pictures.film_strip import boundary_strip
 from pipeline.errors import CutlineError, VideoError, one_line
 from pipeline.progress import track
 from preprocessing.datasets import Dataset
-from serving.captioning.local import LocalModel
+from serving.captioning.engine import LocalModel
 from trainer import storage
 from trainer.experiments.folds import dataset_of
 from trainer.experiments.published import SCORES

@@ -17,7 +17,7 @@ from preprocessing.video._soundtrack import sound_blocks
 from preprocessing.video.excerpts import split_excerpt
 from serving._editing.clips import Clip, Conformer, Event
 from serving._editing.sequence import plain
-from serving.captioning.formats import clock
+from tracks.cues import clock
 
 OnProgress = Callable[[int, int], object]
 _X264 = {"crf": "17", "preset": "veryfast"}

@@ -9,7 +9,7 @@ from serving._editing.edl import edl
 from serving._editing.fcpxml import fcpxml
 from serving._editing.otio import otio
 from serving._editing.sequence import Sequence
-from serving.captioning.formats import csv_row
+from tracks.formats.tables import csv_row
 
 _WRITERS = {"edl": edl, "fcpxml": fcpxml, "otio": otio}
 EDIT_LISTS = {name: f".{name}" for name in ("csv", *_WRITERS)}

@@ -25,7 +25,7 @@ from serving._narration.schedule import Schedule, schedule
 from serving._narration.voice import DEFAULT_VOICE, Voice, voice_files
 from serving._speech.soundtrack_choice import chosen_soundtrack
 from serving._speech.subtitle_file import read_subtitles
-from serving._tracks.cues import Cue
+from tracks.cues import Cue
 
 log = logging.getLogger("cutline")
 _LONGEST_TEXT = 2000  # Characters.

@@ -12,8 +12,8 @@ import numpy as np
 from preprocessing.video._soundtrack import Soundtrack, sound_blocks
 from preprocessing.video.excerpts import split_excerpt
 from serving._speech.voice_activity import RATE, Span, voiced_spans
-from serving._tracks.cues import Cue
 from serving._tracks.media import probe
+from tracks.cues import Cue
 
 MARGIN = 0.25  # Seconds between a description and any other voice.
 _SECONDS_AT_ONCE = 60

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from serving._narration.pauses import Pauses, SoundSurvey
 from serving._narration.wording import Candidate, speaking_seconds
-from serving._tracks.cues import Cue
+from tracks.cues import Cue
 
 _LEAD, _OVERRUN = 0.5, 1.5  # Seconds that a description may begin early, and end late.
 _REST = 2.0  # Seconds after a scene's description in which the soundtrack is left alone.

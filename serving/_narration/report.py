@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pipeline.errors import one_line
-from serving._tracks.cues import Cue
-from serving.captioning.formats import clock
+from tracks.cues import Cue, clock
 
 log = logging.getLogger("cutline")
 

@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.progress import track
 from serving._narration.pauses import MARGIN, Pauses, SoundSurvey
 from serving._narration.voice import Voice
-from serving._tracks.cues import Cue
+from tracks.cues import Cue
 
 _SPEEDS = (1.0, 1.15, 1.3)  # Faster ones are tried only where the pause is too short.
 _DELAY = 2.0  # Seconds that a description may begin late, or longer if its cue has the time.

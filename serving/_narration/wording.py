@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from serving._tracks.cues import Cue
+from tracks.cues import Cue
 from tracks.words import prepared, terms
 
 _LETTERS_A_SECOND = 14.5  # The default voice's pace, or a little slower.

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from pipeline.outputs import is_ours
 from preprocessing.video import open_video
-from serving._tracks.cues import Cue
 from serving._tracks.media import probe
+from tracks.cues import Cue
 
 _NOTE = re.compile(
     rb"^(NOTE Made by Cutline: track (?!speech)|Kind: *(descriptions|chapters|metadata))", re.M

@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from serving._speech.recogniser import Word
-from serving._tracks.cues import Cue
+from tracks.cues import Cue
 
 _LINE, _LINES = 42, 2
 _LONGEST, _SHORTEST = 7.0, 1.0  # Seconds.

@@ -9,7 +9,7 @@ import pysubs2
 
 from pipeline.errors import CutlineError
 from pipeline.text_files import read_text
-from serving._tracks.cues import Cue
+from tracks.cues import Cue
 
 SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
 _MAX_BYTES = 50 << 20

@@ -4,11 +4,9 @@ import copy
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pipeline.errors import CutlineError, MissingError, one_line
 from pipeline.progress import progress
-from serving._tracks.cues import Cue, Track
 from serving._tracks.descriptions import DescriptionMaker
 from serving._tracks.maker import TrackMaker
 from serving._tracks.media import probe
@@ -16,11 +14,10 @@ from serving._tracks.scenes import SceneMaker
 from serving._tracks.speech import SpeechMaker
 from serving._tracks.store import TrackStore
 from tracks.chapters.maker import ChapterMaker
+from tracks.cues import Cue, Track
+from tracks.models import Captioner
 from tracks.scenes.shots import ShotMaker
 from tracks.text.maker import ReadingMaker, TextMaker
-
-if TYPE_CHECKING:
-    from serving.captioning.engine import Engine
 
 TRACKS = ("shots", "scenes", "speech", "text", "chapters", "descriptions")
 _OF_PICTURES = ("shots", "scenes", "readings", "text")
@@ -43,7 +40,7 @@ class TrackOptions:
         keeps: Whether tracks are kept in the cache.
     """
 
-    engine: "Engine | None" = None
+    engine: Captioner
     rate: float | None = None
     longest: float | None = None
     speech_model: str | None = None

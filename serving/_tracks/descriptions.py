@@ -9,7 +9,7 @@ from serving._narration.placement import place
 from serving._narration.report import report_left_out
 from serving._narration.wording import scene_candidates, text_candidates
 from serving._speech.soundtrack_choice import chosen_soundtrack
-from serving._tracks.cues import Cue, Track
+from tracks.cues import Cue, Track
 from tracks.text.lines import is_lettering
 
 

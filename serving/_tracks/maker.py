@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from serving._tracks.cues import Cue, Track
+from tracks.cues import Cue, Track
 
 
 class TrackMaker(Protocol):

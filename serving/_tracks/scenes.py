@@ -1,89 +1,193 @@
-"""The `scenes` track: a sentence for each part of a video, with the vectors it was found by."""
+"""The tracks that a captioner makes: a sentence for each scene, or one for the whole video."""
 
 import base64
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from preprocessing.backbones import NETWORKS
-from preprocessing.video import open_video
-from serving._tracks.cues import Cue, Track
-from serving.captioning.engine import Engine
-from serving.captioning.local import LocalModel
-from serving.captioning.results import Caption
-from tracks.scenes.finder import ALGORITHM, OnProgress, Scene
+from pipeline.errors import VideoError
+from pipeline.progress import progress
+from preprocessing.video import Video, open_video
+from preprocessing.video._midpoints import midpoints
+from tracks.cues import Caption, Cue, Track
+from tracks.models import Captioner, Clip
+from tracks.scenes.finder import ALGORITHM, OnProgress, Scene, scenes
 
-_CAPTIONING = 1  # Raise it when the same model comes to say something else of the same frames.
+_EARLIER_SCENES = 6  # How many a captioner is told of: enough to keep to one name for a character.
 
 
 class SceneMaker:
     """Finds and captions the scenes in one pass. See `finder.scenes` for the options.
 
-    Args:
-        engine: The packaged model by default. For a describer, that model finds the scenes.
+    A cue's details hold the scene's shots, and the times and vectors of its frames.
     """
 
     name = "scenes"
-    needs: tuple[str, ...] = ()
 
     def __init__(
         self,
-        engine: Engine | None = None,
+        captioner: Captioner,
         *,
         rate: float | None = None,
         longest: float | None = None,
         on_progress: OnProgress = lambda *_: None,
     ) -> None:
-        self._engine, self.on_progress = engine or LocalModel(), on_progress
+        self._captioner, self.on_progress = captioner, on_progress
         self._rate, self._longest = rate, longest
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return ("speech", "text") if self._captioner.reads_tracks else ()
 
     def provenance(self, video: Path) -> Mapping[str, Any]:
         """Its "backbone" is the one whose vectors the cues hold."""
-        finder = self._engine._scene_captioner().segmenter
+        finder = self._captioner.finder
         return {
-            **model_provenance(self._engine),
-            "finder": getattr(finder, "identity", None),
+            **self._captioner.provenance,
+            "finder": finder.identity,
             "backbone": finder.contract.backbone,
             "rate": self._rate,
             "longest": self._longest,
             "algorithm": ALGORITHM,
         }
 
+    def make(
+        self,
+        video: Path,
+        tracks: Mapping[str, Track],
+        done: Sequence[Cue],
+        opened: Video | None = None,
+    ) -> Iterator[Cue]:
+        waiting: deque[Scene] = deque()
+        opened, earlier = opened or open_video(video), deque(done, _EARLIER_SCENES)
+        after = done[-1].end if done else 0.0
+
+        def clips(found: Iterable[Scene]) -> Iterator[Clip]:
+            for scene in found:
+                waiting.append(scene)
+                speech, text = (_during(scene, tracks.get(name)) for name in ("speech", "text"))
+                span = scene.start, scene.end
+                yield Clip(video, span, scene.frames, speech, text, tuple(earlier), opened)
+
+        # A describer is far slower than the finder, so its progress is that of its captions.
+        is_slow = self._captioner.finder is not self._captioner
+        seconds, total = 0, round(opened.duration) or 1
+        on_frames = (lambda *_: self.on_progress(seconds, total)) if is_slow else self.on_progress
+        with closing(self._scenes(opened, after, on_frames)) as found:
+            for result in self._captioner.caption_clips(clips(found)):
+                earlier.append(cue := _cue_of(waiting.popleft(), _or_raise(result)))
+                yield cue
+                if is_slow:
+                    seconds = round(total * min(1, (cue.end - opened.start) / opened.duration))
+                    self.on_progress(seconds, total)
+
+    def _scenes(
+        self, video: Video, after: float, on_frames: OnProgress
+    ) -> Generator[Scene, None, None]:
+        finder, rate, longest = self._captioner.finder, self._rate, self._longest
+        return scenes(finder, video, rate=rate, longest=longest, on_progress=on_frames, after=after)
+
+
+class SummaryMaker:
+    """Captions a whole video from its scenes. The times of the one cue are not used."""
+
+    name = "summary"
+    needs = ("scenes",)
+
+    def __init__(self, captioner: Captioner) -> None:
+        self._captioner = captioner
+
+    def provenance(self, video: Path) -> Mapping[str, Any]:
+        return {"algorithm": 1}
+
     def make(self, video: Path, tracks: Mapping[str, Track], done: Sequence[Cue]) -> Iterator[Cue]:
-        after, model = done[-1].end if done else 0.0, self._engine._scene_captioner()
-        found = model.scenes(open_video(video), self.on_progress, self._longest, self._rate, after)
-        with closing(found):
-            for scene, caption in found:
-                vectors = base64.b64encode(scene.frames.astype("<f2").tobytes()).decode()
-                seen = {"shots": scene.shots, "times": scene.times.tolist(), "vectors": vectors}
-                yield cue_of(caption, scene.start, scene.end, **seen)
+        if not done:
+            yield Cue.of(self.caption(video, tracks["scenes"].cues), 0, 0)
+
+    def caption(self, path: Path, cues: Sequence[Cue]) -> Caption:
+        """Captions the scenes' vectors that are nearest to evenly spread times."""
+        if len(cues) == 1:
+            return cues[0].caption
+        video, count = open_video(path), self._captioner.finder.contract.sampling.max_frames
+        wanted = midpoints(count, video.duration, video.start)
+        kept: dict[float, np.ndarray] = {}
+        for scene in map(scene_of, cues):
+            for time in wanted[(scene.start <= wanted) & (wanted < scene.end)]:
+                nearest = np.abs(scene.times - time - 1e-3).argmin()  # Ties go to the later one.
+                kept[scene.times[nearest]] = scene.frames[nearest]
+        span = video.start, video.start + video.duration
+        whole = Clip(path, span, np.stack([*kept.values()]), opened=video)
+        return _or_raise(*self._captioner.caption_clips([whole]))
 
 
-def model_provenance(engine: Engine) -> dict[str, Any]:
-    """All that decides which sentence `engine` gives for some frames."""
-    networks = (NETWORKS.get(stream.backbone) for stream in engine.contract.streams)
-    revisions = [network.revision if network else 0 for network in networks]
-    return {"model": engine.identity, "revisions": [_CAPTIONING, *revisions]}
+class CaptionMaker:
+    """Captions a whole video without finding its scenes. The times of the one cue are not used."""
 
+    name = "caption"
+    needs: tuple[str, ...] = ()
 
-def cue_of(caption: Caption, start: float, end: float, **details: Any) -> Cue:
-    alternatives = [[str(other), other.score] for other in caption.alternatives]
-    ranking = {"score": caption.score, "alternatives": alternatives}
-    return Cue(start, end, str(caption), caption.confidence, {**ranking, **details})
+    def __init__(self, captioner: Captioner) -> None:
+        self._captioner = captioner
+        self.expect([])
 
+    def expect(self, videos: Sequence[Path]) -> None:
+        """Says which videos will be asked for, in order, so that they can be decoded ahead."""
+        self._expected = set(videos)
+        self._coming = zip(videos, self._captioner.caption_clips(map(Clip, videos)), strict=True)
 
-def caption_of(cue: Cue) -> Caption:
-    """The inverse of `cue_of`."""
-    alternatives = [Caption(*other) for other in cue.details["alternatives"]]
-    return Caption(cue.text, cue.details["score"], alternatives, cue.confidence)
+    def provenance(self, video: Path) -> Mapping[str, Any]:
+        # The name counts, since ready-made features are looked up by it.
+        return {**self._captioner.provenance, "name": video.name}
+
+    def make(self, video: Path, tracks: Mapping[str, Track], done: Sequence[Cue]) -> Iterator[Cue]:
+        if not done:
+            yield Cue.of(_or_raise(self._result(video)), 0, 0)
+
+    def _result(self, video: Path) -> Caption | VideoError:
+        if video not in self._expected:
+            return next(self._captioner.caption_clips([Clip(video)]))
+        self._expected.remove(video)
+        return next(result for path, result in self._coming if path == video)
 
 
 def scene_of(cue: Cue) -> Scene:
-    """The scene as the finder gave it, but for its vectors' rounding to 16 bits."""
+    """Returns the scene as the finder gave it, but for its vectors' rounding to 16 bits."""
     times = np.array(cue.details["times"])
     vectors = np.frombuffer(base64.b64decode(cue.details["vectors"]), "<f2").astype(np.float32)
     shots = tuple(cue.details["shots"])
     return Scene(cue.start, cue.end, times, vectors.reshape(len(times), -1), shots)
+
+
+@contextmanager
+def progress_bar(name: str) -> Iterator[OnProgress]:
+    """Yields an `on_progress` that shows on stderr how much of a video has been watched."""
+    with progress(f"Watching {name}".strip(), 100, "%") as advance:
+        shown = 0
+
+        def on_progress(done: int, total: int) -> None:
+            nonlocal shown
+            advance(100 * done // total - shown)
+            shown = 100 * done // total
+
+        yield on_progress
+
+
+def _cue_of(scene: Scene, caption: Caption) -> Cue:
+    vectors = base64.b64encode(scene.frames.astype("<f2").tobytes()).decode()
+    seen = {"shots": scene.shots, "times": scene.times.tolist(), "vectors": vectors}
+    return Cue.of(caption, scene.start, scene.end, **seen)
+
+
+def _during(scene: Scene, track: Track | None) -> tuple[Cue, ...]:
+    cues = track.cues if track else ()
+    return tuple(cue for cue in cues if cue.start < scene.end and scene.start < cue.end)
+
+
+def _or_raise(result: Caption | VideoError) -> Caption:
+    if isinstance(result, VideoError):
+        raise result
+    return result

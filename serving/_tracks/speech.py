@@ -17,7 +17,7 @@ from serving._speech.sidecars import sidecars
 from serving._speech.soundtrack_choice import chosen_soundtrack
 from serving._speech.subtitles import own_subtitles
 from serving._speech.voice_activity import RATE, PassageReader
-from serving._tracks.cues import Cue, Track
+from tracks.cues import Cue, Track
 
 _UNHEARD = 1.5  # Seconds of speech after Whisper's last word, for which it is asked again.
 

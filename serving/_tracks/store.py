@@ -11,9 +11,9 @@ from typing import Any
 from pipeline.cache import cache_home
 from pipeline.manifest import fingerprint
 from preprocessing.video.excerpts import split_excerpt
-from serving._tracks.cues import Cue, Track
 from serving._tracks.maker import TrackMaker
 from serving._tracks.track_file import FORMAT_VERSION, TrackFile
+from tracks.cues import Cue, Track
 
 log = logging.getLogger("cutline")
 _SAMPLED_BYTES = 1 << 16

@@ -13,7 +13,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from pipeline.manifest import fingerprint
-from serving._tracks.cues import Cue
+from tracks.cues import Cue
 
 log = logging.getLogger("cutline")
 FORMAT_VERSION = 1

@@ -3,9 +3,8 @@
 import itertools
 from collections.abc import Sequence
 
-from serving._tracks.cues import Cue
-from serving.captioning import formats
-from serving.captioning.results import Caption, Segment
+from tracks.cues import Cue
+from tracks.formats import subtitles as formats
 from tracks.formats.wording import clean
 
 SUBTITLES = ("srt", "vtt")
@@ -18,9 +17,7 @@ def subtitles(track: str, cues: Sequence[Cue], format: str) -> str:
         enumerate(cues, 1), lambda pair: track == "scenes" and not pair[1].edited
     ):
         if is_model_caption:  # As `cutline caption --timeline` writes them.
-            laid_out += formats._cues(
-                [Segment(c.start, c.end, Caption(c.text, confidence=c.confidence)) for _, c in run]
-            )
+            laid_out += formats._cues([cue for _, cue in run])
         else:
             laid_out += [(c.start, c.end, text) for n, c in run if (text := _lines(track, c, n))]
     if format == "srt":

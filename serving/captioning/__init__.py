@@ -1,1 +1,1 @@
-"""Using a model: videos to captions and timelines, in this process or through a server."""
+"""Using a model: videos to captions and timelines, by a trained model or a describer."""

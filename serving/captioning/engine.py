@@ -1,59 +1,94 @@
-"""The methods that users call, over the three that a model must provide."""
+"""The interface of every captioner, and the trained models behind it.
+
+`Engine` asks a model for one method. `TrainedModel` is the kind that Cutline trains, which also
+encodes frames and finds scenes, and `LocalModel` runs one in this process.
+"""
 
 import functools
 import itertools
-import os
+import uuid
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from pipeline.errors import VideoError
+from pipeline.errors import CutlineError, VideoError
 from pipeline.manifest import fingerprint
+from preprocessing.backbones import NETWORKS
+from preprocessing.backbones.picture_text import PICTURE_TEXT
+from preprocessing.features.contract import Contract, Features, Frames, padded
+from preprocessing.features.sources import open_source
+from preprocessing.features.streams import streams
+from preprocessing.runtime._runtime import Runtime
+from preprocessing.runtime.gpu import naming_lack_of_memory
 from preprocessing.video import open_video
 from preprocessing.video._spooling import VideoInput, as_path, name_of
-from serving.captioning._captioners import FromFrames, FromVectors
-from serving.captioning._frame_encoder import attempt, sample
-from serving.captioning._timeline import SceneCaptioner, packaged_model
-from serving.captioning._trained import VIDEOS_AT_ONCE, caption_each
-from serving.captioning.results import Caption, Timeline
+from serving.captioning.frame_encoder import (
+    FrameEncoder,
+    StreamEncoder,
+    TowerEncoder,
+    attempt,
+    sample,
+)
+from serving.captioning.timeline import timeline
+from tracks.cues import Caption, Timeline
+from tracks.models import Clip, Segmenter
 from tracks.scenes.finder import OnProgress
 from tracks.scenes.samples import joined, steps_at
-from trainer.export.contract import Contract
-from trainer.export.padding import Features, Frames, padded
+from trainer import storage
+from trainer.export._styles import PLAIN, style_of, styled, vocabulary_of
+from trainer.export.lite_model import lite_boundaries, lite_caption
+from trainer.models import contract_of, reads_in_order
+from trainer.models._grounding import is_grounded
 
-__all__ = ["Engine", "padded"]
-VideoPath = str | os.PathLike[str]
+if TYPE_CHECKING:
+    from trainer.models.captioner import Captioner
+
 T = TypeVar("T")
+FAST_FRAMES = 5  # Of the eight that a caption reads, those that `--fast` samples.
+VIDEOS_AT_ONCE = 4  # In one batch: enough to fill a GPU, and few enough to report progress.
+_REVISION = 1  # Raise it when the same model comes to say something else of the same frames.
 
 
 class Engine(ABC):
-    """A model. Where it takes a video, that is a path, a file's bytes, or an open binary file."""
+    """A captioner. To bring a model, subclass this and write `caption_clip`.
 
-    @property
+    Where a method takes a video, that is a path, a file's bytes, or an open binary file.
+
+    Attributes:
+        reads_tracks: Set it to be given a clip's speech and screen text.
+    """
+
+    reads_tracks = False
+
     @abstractmethod
-    def contract(self) -> Contract: ...
+    def caption_clip(self, clip: Clip) -> str:
+        """Returns one sentence. A `Caption` can also carry a confidence and alternatives."""
 
-    @property
+    def caption_clips(self, clips: Iterable[Clip]) -> Iterator[Caption | VideoError]:
+        """Yields each clip's caption, or why it cannot be read. Override it to work in batches."""
+        for clip in clips:
+            result = attempt(self.caption_clip, clip)
+            yield result if isinstance(result, Caption | VideoError) else Caption(result)
+
+    @functools.cached_property
     def identity(self) -> str:
-        """Changes when the model or its options do, so that stored results can be told stale."""
-        return fingerprint(self.contract.to_json())
+        """Names the model and its options in the cache. By default nothing is ever reused."""
+        return uuid.uuid4().hex
 
-    @abstractmethod
-    def from_frames(self, videos: Sequence[Frames]) -> list[Caption]:
-        """Captions for videos that have been sampled."""
+    @property
+    def provenance(self) -> Mapping[str, Any]:
+        return {"model": self.identity, "revisions": [_REVISION]}
 
-    @abstractmethod
-    def from_features(self, videos: Sequence[Features]) -> list[Caption]:
-        """Captions for videos given as activations."""
-
-    @abstractmethod
-    def segment(self, frames: Frames) -> tuple[np.ndarray, np.ndarray]:
-        """The streams side by side, [frames, widths], and the boundary probabilities [frames]."""
+    @property
+    def finder(self) -> Segmenter:
+        """The model that finds the scenes."""
+        return packaged_model()
 
     def caption(self, video: VideoInput) -> Caption:
         """One sentence for a video file, a still image or a folder of frames."""
@@ -66,14 +101,14 @@ class Engine(ABC):
         """For each video in turn its caption, or the reason why it cannot be read."""
         in_hand: deque[tuple[Path, str, ExitStack]] = deque()
 
-        def paths() -> Iterator[Path]:
+        def clips() -> Iterator[Clip]:
             for video in videos:
                 copy = ExitStack()
                 in_hand.append((path := copy.enter_context(as_path(video)), name_of(video), copy))
-                yield path
+                yield Clip(path)
 
         try:
-            for result in self._caption_files(paths()):
+            for result in self.caption_clips(clips()):
                 path, name, copy = in_hand.popleft()
                 copy.close()
                 if isinstance(result, VideoError) and Path(name) != path:
@@ -90,16 +125,63 @@ class Engine(ABC):
         longest: float | None = None,
         on_progress: OnProgress | None = None,
     ) -> Timeline:
-        """The video cut where the scene changes, with a sentence for each part.
+        """Cuts the video into scenes, and captions each.
 
         Args:
-            longest: The most seconds that one part may last.
-            on_progress: Is given the frames seen and their total. It may raise, to cancel.
+            longest: The most seconds that one scene may last.
+            on_progress: Is given the work done and its total. It may raise, to cancel.
         """
         with as_path(video) as path:
-            return self._with_one_model(
-                lambda: self._scene_captioner().timeline(path, longest, on_progress)
-            )
+            return self.with_one_model(lambda: timeline(self, path, longest, on_progress))
+
+    def with_one_model(self, work: Callable[[], T]) -> T:
+        """Runs work that samples frames for the model and then calls it. A server's may change."""
+        return work()
+
+
+class TrainedModel(Engine):
+    """A model with an export's signatures, wherever it runs. Its contract says how to sample."""
+
+    @property
+    @abstractmethod
+    def contract(self) -> Contract: ...
+
+    @abstractmethod
+    def from_frames(self, videos: Sequence[Frames]) -> list[Caption]:
+        """Captions videos that have been sampled."""
+
+    @abstractmethod
+    def from_features(self, videos: Sequence[Features]) -> list[Caption]:
+        """Captions videos that are given as activations."""
+
+    @abstractmethod
+    def segment(self, frames: Frames) -> tuple[np.ndarray, np.ndarray]:
+        """Returns (the streams side by side [frames, widths], boundary probabilities [frames])."""
+
+    @property
+    def provenance(self) -> Mapping[str, Any]:
+        networks = (NETWORKS.get(stream.backbone) for stream in self.contract.streams)
+        revisions = [network.revision if network else 0 for network in networks]
+        return {"model": self.identity, "revisions": [_REVISION, *revisions]}
+
+    @property
+    def finder(self) -> Segmenter:
+        return super().finder if self.contract.describes else self
+
+    def caption_clip(self, clip: Clip) -> Caption:
+        if clip.span is None:
+            return self.caption(clip.path)
+        if clip.vectors is not None and self.finder is self:
+            return self.from_features([_by_stream(self.contract, clip.vectors)])[0]
+        steps = steps_at(self.contract, clip.video, clip.times(self.contract.sampling.max_frames))
+        return self.from_frames([joined(list(steps))])[0]
+
+    def caption_clips(self, clips: Iterable[Clip]) -> Iterator[Caption | VideoError]:
+        for are_whole, group in itertools.groupby(clips, lambda clip: clip.span is None):
+            if are_whole:
+                yield from self._caption_files(clip.path for clip in group)
+            else:
+                yield from super().caption_clips(group)
 
     def boundaries(self, video: VideoInput) -> tuple[np.ndarray, np.ndarray]:
         """The times of the frames that `caption` sees, and each one's boundary probability."""
@@ -110,28 +192,149 @@ class Engine(ABC):
                 return times, np.zeros(len(times))
             return times, self.segment(joined(list(steps_at(self.contract, opened, times))))[1]
 
-    def _scene_captioner(self) -> SceneCaptioner:
-        if self.contract.describes:
-            return SceneCaptioner(packaged_model(), FromFrames(self))
-        return SceneCaptioner(self, FromVectors(self))
-
-    def _with_one_model(self, work: Callable[[], T]) -> T:
-        """Runs work that samples frames for the model and then calls it. A server's may change."""
-        return work()
-
     def _caption_files(self, paths: Iterable[Path]) -> Iterator[Caption | VideoError]:
-        def read(path: Path) -> Frames:
-            return sample(self.contract, path)
+        def captions(batch: list[Path]) -> list[Caption | VideoError]:
+            read = functools.partial(sample, self.contract)
+            return _in_one_batch([attempt(read, path) for path in batch], self.from_frames)
 
         paths = iter(paths)
         while batch := list(itertools.islice(paths, VIDEOS_AT_ONCE)):
-            yield from self._with_one_model(
-                functools.partial(caption_readable, batch, read, self.from_frames)
+            yield from self.with_one_model(functools.partial(captions, batch))
+
+
+class LocalModel(TrainedModel):
+    """The model of a job directory, or the packaged one. Weights are loaded on first use.
+
+    Args:
+        beam: The beam's width, in place of the model's own. One is greedy search.
+        n_best: Widens the beam, if need be, to give this many alternatives.
+        features: Where to find each stream that the model learned from ready-made. A clip's are
+            looked up by its file's name, and the file need not exist if no stream needs it.
+        fast: Look at fewer frames, in 8 bits on the CPU. Only for a model that averages them, such
+            as the packaged one.
+        precise: Run the backbone as a server does: in float32, and on every frame.
+        style: "plain" says only what the frames support, and "benchmark" what metrics like best.
+        runtime: The device and precision, in place of those that suit this machine.
+    """
+
+    def __init__(
+        self,
+        job_dir: Path | None = None,
+        beam: int | None = None,
+        n_best: int = 1,
+        features: Mapping[str, Path] | None = None,
+        fast: bool = False,
+        precise: bool = False,
+        *,
+        style: str = PLAIN,
+        runtime: Runtime | None = None,
+    ) -> None:
+        self._stored = _, manifest = storage.locate(job_dir)
+        architecture, spec, _, decoding = storage.settings(manifest)
+        self._style = style_of(manifest, style)
+        self._vocabulary = vocabulary_of(manifest, style)
+        self._decoding = replace(decoding, beam=max(beam or decoding.beam, n_best))
+        self._contract = contract_of(architecture, spec, self._decoding)
+        ready_made = sorted(map(str, (features or {}).items()))
+        self._options = [self._decoding.beam, fast, precise, ready_made]
+
+        first, *others = streams(spec)
+        towers = None if others or first.name != "appearance" else PICTURE_TEXT.get(first.backbone)
+        if fast and (reads_in_order(architecture) or not towers):
+            raise CutlineError(f"{job_dir}: this model reads its frames in order, so no --fast")
+        source = open_source(features or {})
+        labels = zip(spec.object_labels, source.object_labels, strict=False)
+        if features and (source.applied(spec) != spec or any(a and a != b for a, b in labels)):
+            raise CutlineError(
+                f"{job_dir or 'the packaged model'}: learned from other ready-made features or "
+                f"labels; its streams and widths are {dict(spec.ready_made) or 'none'}"
             )
 
+        in_8_bits = towers is not None and (towers.in_8_bits or fast) and not precise
+        runtime = runtime or Runtime.here(in_8_bits)
+        # The papers' models stay on Keras: they are retrained too often for converting to pay.
+        self._on_litert = runtime.device == "cpu" and is_grounded(architecture)
+        self._encoder: FrameEncoder = StreamEncoder(spec, self._contract, source)
+        if towers:
+            key_frames = runtime.in_8_bits and not reads_in_order(architecture)
+            most = FAST_FRAMES if fast else None
+            self._encoder = TowerEncoder(towers, runtime, spec.sampling, key_frames, most)
 
-def caption_readable(
-    paths: list[Path], read: Callable[[Path], T], caption: Callable[[list[T]], list[Caption]]
+    @property
+    def contract(self) -> Contract:
+        return self._contract
+
+    @functools.cached_property
+    def identity(self) -> str:
+        style = [PLAIN] if self._style == PLAIN else []
+        return fingerprint([storage.identity(self._stored[1]), self._options, *style])
+
+    @functools.cached_property
+    def model(self) -> "Captioner":
+        return storage.load_model(*self._stored)
+
+    def from_frames(self, videos: Sequence[Frames]) -> list[Caption]:
+        return self.from_features([self._encoder.encode(video) for video in videos])
+
+    def from_features(self, videos: Sequence[Features]) -> list[Caption]:
+        with naming_lack_of_memory("hide the GPU with CUDA_VISIBLE_DEVICES="):
+            found = self._decoder(padded(videos))
+        return [
+            Caption.best_of([self._vocabulary.decode(ids) for ids in sentences], scores, confidence)
+            for sentences, scores, confidence in zip(*found, strict=True)
+        ]
+
+    def segment(self, frames: Frames) -> tuple[np.ndarray, np.ndarray]:
+        vectors = self._encoder.encode(frames)
+        return np.concatenate(list(vectors.values()), 1), self.boundary_probability(vectors)
+
+    def boundary_probability(self, video: Features) -> np.ndarray:
+        """[frames]: how likely each is to begin a segment."""
+        probability: np.ndarray = self._detector(padded([video]))[0]
+        return probability
+
+    def _caption_files(self, paths: Iterable[Path]) -> Iterator[Caption | VideoError]:
+        encoded = self._encoder.encode_videos(paths)
+        while batch := list(itertools.islice(encoded, 1 if self._on_litert else VIDEOS_AT_ONCE)):
+            yield from _in_one_batch(batch, self.from_features)
+
+    @functools.cached_property
+    def _decoder(self) -> Callable[..., Any]:
+        if self._on_litert:
+            return lite_caption(self._stored, self._decoding, self._style)
+        from preprocessing.runtime.graphs import compiled
+
+        layer = styled(self.model, self._stored, self._style)
+        caption = functools.partial(layer.caption, options=self._decoding)
+        return compiled(caption, layer, eager_first=True)
+
+    @functools.cached_property
+    def _detector(self) -> Callable[..., Any]:
+        if self._on_litert:
+            return lite_boundaries(self._stored)
+        from preprocessing.runtime.graphs import compiled
+
+        return compiled(self.model.boundary_probability)
+
+
+@functools.cache
+def packaged_model() -> LocalModel:
+    """Returns the one that finds the scenes for captioners without a boundary detector."""
+    return LocalModel()
+
+
+def _by_stream(contract: Contract, side_by_side: np.ndarray) -> Features:
+    """Returns activations as `segment` gives them, in the form that `from_features` takes."""
+    if len(contract.streams) == 1:
+        return side_by_side
+    parts = np.split(side_by_side, np.cumsum([stream.width for stream in contract.streams]), 1)
+    return {stream.name: part for stream, part in zip(contract.streams, parts, strict=False)}
+
+
+def _in_one_batch(
+    videos: Sequence[T | VideoError], caption: Callable[[list[T]], list[Caption]]
 ) -> list[Caption | VideoError]:
-    """Reads each video, and captions together those that can be read."""
-    return caption_each([attempt(read, path) for path in paths], caption)
+    """Captions the videos in one batch. The errors among them keep their places."""
+    readable = [video for video in videos if not isinstance(video, VideoError)]
+    captions = iter(caption(readable) if readable else [])
+    return [video if isinstance(video, VideoError) else next(captions) for video in videos]

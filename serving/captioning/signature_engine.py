@@ -9,14 +9,20 @@ from grpc import StatusCode
 
 from pipeline.errors import CutlineError
 from pipeline.manifest import fingerprint
+from preprocessing.features.contract import (
+    Contract,
+    Features,
+    Frames,
+    by_input,
+    padded,
+    padded_frames,
+)
 from serving.captioning._key_frames import without_repeats
-from serving.captioning.engine import Engine
-from serving.captioning.results import Caption
+from serving.captioning.engine import TrainedModel
 from serving.protocol.status import ServingError
 from serving.protocol.tensors import Arrays
+from tracks.cues import Caption
 from trainer.export._styles import PLAIN, signature_for
-from trainer.export.contract import Contract
-from trainer.export.padding import Features, Frames, by_input, padded, padded_frames
 
 T = TypeVar("T")
 
@@ -25,7 +31,7 @@ class ModelChangedError(CutlineError):
     """A new version wants its frames sampled differently."""
 
 
-class SignatureEngine(Engine):
+class SignatureEngine(TrainedModel):
     _contract: Contract | None = None
     _described, _description, _style = 0, "", PLAIN
     _batch_limit = 256  # No server says what its limit is, so a refusal lowers this.
@@ -74,7 +80,7 @@ class SignatureEngine(Engine):
                 self._batch_limit = len(batch) // 2
         return captions
 
-    def _with_one_model(self, work: Callable[[], T]) -> T:
+    def with_one_model(self, work: Callable[[], T]) -> T:
         try:
             return work()
         except ModelChangedError:

@@ -1,47 +1,49 @@
-"""Cuts a long video into scenes and captions each."""
+"""A video's scenes, with captions or without, made at once and kept nowhere."""
 
+from collections.abc import Generator
+from contextlib import nullcontext
 from pathlib import Path
 
-import numpy as np
-
 from preprocessing.video import Video
-from serving.captioning._captioners import by_stream
-from serving.captioning.engine import Engine
-from serving.captioning.results import Timeline
-from tracks.scenes.boundaries import SHORTEST_PART, cuts
-from tracks.scenes.finder import LEAST_LONGEST, OnProgress, Scene, scenes
-from tracks.scenes.finder import Subsample as Digest
-from tracks.scenes.samples import MARGIN, WINDOW, Sampled, joined, steps_at
+from preprocessing.video._spooling import VideoInput, as_path
+from serving._tracks.scenes import SceneMaker, SummaryMaker, progress_bar
+from tracks.cues import Timeline
+from tracks.models import Captioner
+from tracks.scenes import finder
+from tracks.scenes.finder import OnProgress, Scene
 
-__all__ = [
-    "LEAST_LONGEST",
-    "MARGIN",
-    "SHORTEST_PART",
-    "WINDOW",
-    "Digest",
-    "OnProgress",
-    "Sampled",
-    "Scene",
-    "Step",
-    "by_stream",
-    "cuts",
-    "joined",
-    "scenes",
-    "steps_at",
-    "timeline",
-]
-Step = tuple[np.ndarray, float]  # A frame's activations, and its boundary probability.
+
+def scenes(
+    model: Captioner,
+    path: VideoInput,
+    *,
+    rate: float | None = None,
+    longest: float | None = None,
+    on_progress: OnProgress | None = None,
+    after: float = 0.0,
+) -> Generator[Scene, None, None]:
+    """Yields the scenes that `model` would caption, each as soon as it has ended.
+
+    The options are those of `finder.scenes`.
+    """
+    with as_path(path) as file:
+        yield from finder.scenes(
+            model.finder, file, rate=rate, longest=longest, on_progress=on_progress, after=after
+        )
 
 
 def timeline(
-    engine: Engine,
-    path: Path | Video,
-    *,
-    longest: float | None = None,
-    on_progress: OnProgress | None = None,
+    model: Captioner,
+    path: Path,
+    longest: float | None,
+    on_progress: OnProgress | None,
+    opened: Video | None = None,
 ) -> Timeline:
-    """A caption for each of the `scenes`, and one for the whole video.
+    """Captions each scene and the whole video. Without `on_progress`, progress goes to stderr.
 
-    The arguments are those of `scenes`. Without `on_progress`, progress is shown on stderr.
+    Pass the `opened` video to read its `damage` afterwards.
     """
-    return engine._scene_captioner().timeline(path, longest, on_progress)
+    with nullcontext(on_progress) if on_progress else progress_bar(path.name) as report:
+        maker = SceneMaker(model, longest=longest, on_progress=report)
+        cues = tuple(maker.make(path, {}, (), opened))
+    return Timeline(SummaryMaker(model).caption(path, cues), cues)

@@ -21,9 +21,9 @@ from apache_beam.options.pipeline_options import GoogleCloudOptions, PipelineOpt
 
 from pipeline.errors import CutlineError
 from pipeline.manifest import fingerprint
-from serving._tracks.cues import Cue, Track
 from serving.library._contents import Contents, Frames
 from serving.library._extraction import Extractor, Job, Outcome
+from tracks.cues import Cue, Track
 
 _SPOOL_VERSION, _SECONDS_BETWEEN_LOOKS = 1, 1.0
 _MODELS = Lock()  # A worker's threads share them, and they take all of its cores anyway.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from serving._tracks.cues import Track
+from tracks.cues import Track
 
 SCENES = "scenes"
 

@@ -12,12 +12,12 @@ import numpy as np
 from pipeline.errors import MissingError, VideoError
 from preprocessing.video import Video, open_video
 from serving._tracks.catalog import Catalog, TrackOptions, open_catalog
-from serving._tracks.cues import Cue, Track
 from serving._tracks.scenes import scene_of
 from serving._tracks.store import TrackStore
 from serving.captioning.engine import Engine
 from serving.library import _vectors
 from serving.library._contents import SCENES, Contents, Frames, Stamp
+from tracks.cues import Cue, Track
 
 FRAMES_A_SECOND = 1.0
 LONGEST_SCENE = 16.0  # Seconds. A scene keeps eight frames, which should miss nothing between them.
@@ -72,7 +72,8 @@ class Extractor:
         maker = self.makers[name]
         steps = [need for need in maker.needs if need not in (SCENES, "speech", "text")]
         own = {**maker.provenance(path), **{step: self.provenance(path, step) for step in steps}}
-        return {**own, "describes": self.engine.contract.describes} if name == SCENES else own
+        describes = self.engine.finder is not self.engine
+        return {**own, "describes": describes} if name == SCENES else own
 
     def __call__(self, job: Job) -> Outcome:
         try:

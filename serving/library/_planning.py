@@ -34,7 +34,7 @@ class Planner:
         made, names = _store.made(self._database, video), list[str]()
         for name in self.tracks:
             if name == SCENES:  # Watching again is slow, so only the describer's captions merit it.
-                wanted = self._extract.engine.contract.describes
+                wanted = self._extract.engine.finder is not self._extract.engine
                 is_lacking = wanted and not made[name].provenance.get("describes")
             elif name not in made or set(self._extract.makers[name].needs) & set(names):
                 is_lacking = True

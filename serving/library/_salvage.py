@@ -11,12 +11,12 @@ import numpy as np
 
 from pipeline.errors import CorruptError
 from pipeline.manifest import file_digest
-from serving._tracks.cues import Cue, Track
 from serving.library import _edits, _frames, _store
 from serving.library._contents import SCENES, Contents, Stamp, path_of
 from serving.library._database import Database
 from serving.library._files import File
 from serving.library._journal import Edit
+from tracks.cues import Cue, Track
 
 _ROWS_AT_ONCE = 1000
 _MOST_ROWS_LOST = 20_000  # After so many in a row, the rest of a table is given up.

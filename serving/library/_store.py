@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from serving._tracks.cues import Cue, Track
 from serving.library import _anchoring, _codes, _files, _frames, _passages
 from serving.library._contents import SCENES, Contents
 from serving.library._database import Database
+from tracks.cues import Cue, Track
 from tracks.words import storable
 
 DAYS_KEPT = 30

@@ -11,7 +11,6 @@ from typing import Self
 from pipeline.errors import CutlineError
 from preprocessing.datasets.annotations.fields import MAX_CAPTION_CHARACTERS
 from preprocessing.video.filenames import _in_utf8
-from serving.captioning.formats import csv_row
 from serving.library import (
     _browsing,
     _database,
@@ -29,6 +28,7 @@ from serving.library._database import Database, default_index
 from serving.library._negation import parted
 from serving.library._pictures import PictureQuery, Query, TextQuery
 from serving.library.results import IndexedCue, IndexedVideo, Moment
+from tracks.formats.tables import csv_row
 from tracks.words import storable
 
 __all__ = ["MAX_TOP", "Catalogue", "check_text", "clean_caption", "default_index"]

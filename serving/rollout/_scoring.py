@@ -12,10 +12,10 @@ from preprocessing.datasets import Clip, Dataset
 from preprocessing.features.sources import FeatureSource
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import streams
-from serving.captioning.results import Caption
 from serving.captioning.signature_engine import SignatureEngine
 from serving.protocol.tensors import Arrays
 from serving.server.servable import Servable
+from tracks.cues import Caption
 from trainer.metrics.coco import Scorer
 
 log = logging.getLogger("cutline")

@@ -7,9 +7,9 @@ from typing import Any
 from aiohttp import web
 
 from preprocessing.video.movie import MAX_HOURS
-from serving._tracks.cues import Cue
-from serving.captioning.formats import csv_row
 from serving.protocol.status import invalid
+from tracks.cues import Cue
+from tracks.formats.tables import csv_row
 
 MOST_SECONDS = MAX_HOURS * 3600
 

@@ -10,12 +10,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from grpc import StatusCode
 
-from serving.captioning.results import Caption
+from preprocessing.features.contract import Contract, Frames, by_input, padded
 from serving.captioning.signature_engine import SignatureEngine
 from serving.protocol.status import ServingError
 from serving.protocol.tensors import Arrays
-from trainer.export.contract import Contract
-from trainer.export.padding import Frames, by_input, padded
+from tracks.cues import Caption
 
 _SECONDS_PER_CALL, _MOST_FRAMES = 0.7, 64
 

@@ -12,17 +12,19 @@ import numpy as np
 from pipeline.errors import CutlineError, VideoError
 from preprocessing.video import open_video
 from serving._tracks.catalog import TRACKS, Catalog, TrackOptions, open_catalog
-from serving._tracks.cues import Cue, Track
 from serving._tracks.media import probe
-from serving._tracks.scenes import SceneMaker, cue_of
-from serving.captioning import formats
-from serving.captioning.results import Caption, Segment, Timeline
+from serving._tracks.scenes import SceneMaker
+from serving.captioning import timeline as timelines
+from serving.captioning.describer.choice import open_describer
 from serving.server._page_data import training_file
 from serving.server._served_model import ServedModel
 from serving.server._thumbnails import thumbnails
 from serving.server._upload import Upload
 from serving.server._worker import Channel
 from serving.server.options import ServerOptions
+from tracks.cues import Caption, Cue, Timeline, Track
+from tracks.formats import subtitles as formats
+from tracks.formats.tables import as_json
 from tracks.formats.transcript import Description
 
 log = logging.getLogger("cutline")
@@ -39,7 +41,7 @@ def describe(upload: Upload, options: ServerOptions, channel: Channel) -> None:
         channel.report(step=step, fields={"duration": round(media.duration, 3)})
         if upload.question or media.has_pictures:
             said = _answer(upload, options) if upload.question else model.caption(upload.path)
-            confidence = formats.as_json(said)["confidence"]
+            confidence = as_json(said)["confidence"]
             channel.report(fields={step: {"text": str(said), "confidence": confidence}})
         _report_tracks(catalog, upload, channel)
 
@@ -51,17 +53,16 @@ def timeline(upload: Upload, options: ServerOptions, channel: Channel) -> dict[s
         video = open_video(upload.path)
         _check_duration(upload, video.duration, options)
         if _finds_scenes(model):
-            scenes = model._scene_captioner
-            result = model._with_one_model(
-                lambda: scenes().timeline(video, None, channel.report_count)
+            result = model.with_one_model(
+                lambda: timelines.timeline(model, upload.path, None, channel.report_count, video)
             )
         else:
             caption = model.caption(upload.path)
             result = Timeline(
-                caption, (Segment(video.start, video.start + video.duration, caption),)
+                caption, (Cue.of(caption, video.start, video.start + video.duration),)
             )
         parts = result.segments
-        entry = {**formats.as_json(result), "vtt": formats.vtt(parts)}
+        entry = {**as_json(result), "vtt": formats.vtt(parts)}
         if upload.thumbnails:
             entry["csv"] = training_file((upload.name, p.start, p.end, p.caption) for p in parts)
             _add_thumbnails(upload, entry["segments"])
@@ -116,17 +117,14 @@ class _OneScene:
         start, end = opened.start, opened.start + opened.duration
         # Chapters compare the vectors of scenes, so a lone scene's can be any.
         vectors = base64.b64encode(np.ones(1, "<f2").tobytes()).decode()
-        yield cue_of(
+        yield Cue.of(
             self._model.caption(video), start, end, shots=[], times=[start], vectors=vectors
         )
 
 
 def _answer(upload: Upload, options: ServerOptions) -> Caption:
     """An export holds one question, so the describer runs here, whatever model is served."""
-    from serving.captioning.describer import Describer
-
-    name = [options.describer] if options.describer else []
-    return Describer(*name, prompt=upload.question).caption(upload.path)
+    return open_describer(options.describer, prompt=upload.question).caption(upload.path)
 
 
 def _add_thumbnails(upload: Upload, spans: list[dict[str, Any]]) -> None:

@@ -12,8 +12,6 @@ from aiohttp import web
 from grpc import StatusCode
 
 from pipeline.errors import CutlineError
-from serving.captioning import formats
-from serving.captioning.results import Caption, Segment
 from serving.library.searching import clean_caption
 from serving.protocol.status import ServingError, invalid
 from serving.server import _tasks
@@ -21,6 +19,8 @@ from serving.server._page_data import json_body, training_file
 from serving.server._upload import Upload, save_body
 from serving.server._worker import Workers
 from serving.server.options import ServerOptions
+from tracks.cues import Cue
+from tracks.formats import subtitles as formats
 
 _LINES = "application/x-ndjson"
 _SECONDS_BETWEEN_LINES = 0.5
@@ -83,9 +83,7 @@ async def _export(request: web.Request) -> web.Response:
     body = await json_body(request)
     try:
         parts = [
-            Segment(
-                float(part["start"]), float(part["end"]), Caption(clean_caption(part["caption"]))
-            )
+            Cue(float(part["start"]), float(part["end"]), clean_caption(part["caption"]))
             for part in body["segments"]
         ]
         rows = [(str(body["name"]), part.start, part.end, part.caption) for part in parts]

@@ -9,8 +9,8 @@ from aiohttp import BodyPartReader, web
 from aiohttp.http_exceptions import BadHttpMessage
 
 from pipeline.errors import CutlineError
-from serving._describer.question import question_for
 from serving._tracks.catalog import TRACKS
+from serving.captioning.describer.question import question_for
 from serving.protocol.status import invalid
 from serving.server.options import ServerOptions
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from aiohttp import web
 from tensorflow_serving.apis import model_pb2
 
-from serving._tracks.cues import UNSURE_BELOW
 from serving.library.searching import Catalogue
 from serving.protocol.tensors import Arrays
 from serving.server._describe_routes import describe_routes
@@ -17,6 +16,7 @@ from serving.server._timeline_routes import timeline_routes
 from serving.server._worker import Workers
 from serving.server.core import Core
 from serving.server.options import ServerOptions
+from tracks.cues import UNSURE_BELOW
 
 MAX_UPLOAD_BYTES = ServerOptions.max_upload_mb << 20
 MAX_UPLOAD_MINUTES = ServerOptions.max_upload_minutes

@@ -10,11 +10,11 @@ from grpc import StatusCode
 from tensorflow_serving.apis import prediction_log_pb2
 
 from pipeline.errors import CorruptError, CutlineError
+from preprocessing.features.contract import MAX_FRAMES
 from preprocessing.features.streams import INPUTS
 from preprocessing.runtime.gpu import has_gpu
 from serving.protocol.status import ServingError, invalid
 from serving.protocol.tensors import DTYPES, Arrays, read_tensor
-from trainer.export.contract import MAX_FRAMES
 from trainer.export.saved_model import FORMAT
 from trainer.export.warm_up import WARM_UP
 

@@ -11,10 +11,10 @@ import cutline as api
 from pipeline.errors import MissingError
 from preprocessing.video import open_video
 from serving._tracks.catalog import TRACKS, Catalog
-from serving._tracks.cues import Cue
 from serving._tracks.store import TrackStore
 from tests.filming import write_sound
 from tests.serving.colours import Model, film
+from tracks.cues import Cue
 
 SUBTITLES = "1\n00:00:00,500 --> 00:00:02,000\nWelcome to the show.\n\n"
 
@@ -23,7 +23,7 @@ SUBTITLES = "1\n00:00:00,500 --> 00:00:02,000\nWelcome to the show.\n\n"
 def describer(monkeypatch, tmp_path):
     """Stands in for it, and counts its calls. Each test has a cache of its own."""
     model = Model()
-    monkeypatch.setattr("serving.captioning.describer.Describer", lambda *_: model)
+    monkeypatch.setattr("serving.captioning.describer.model.Describer", lambda *_, **__: model)
     monkeypatch.setenv("CUTLINE_CACHE", str(tmp_path / "cache"))
     return model
 

@@ -7,18 +7,19 @@ import pytest
 from PIL import Image
 
 import cutline as api
-from preprocessing.video import open_video
-from preprocessing.video.sampling import Sampling, pixels
-from serving._describer.generation import Answer
-from serving._describer.network import Network
-from serving.captioning import _timeline, described_scenes
-from serving.captioning.describer import Describer, DescriberIfUnsure
-from serving.captioning.results import Caption
+from preprocessing.features.contract import by_input
+from preprocessing.video.sampling import pixels
+from serving.captioning.describer.choice import DescriberIfUnsure
+from serving.captioning.describer.generation import Answer
+from serving.captioning.describer.model import Describer
+from serving.captioning.describer.network import Network
+from serving.captioning.engine import Engine
 from tests.filming import number_of, picture, write_video
 from tests.serving.counter import Counter
 from tests.tiny_describer import write_describer
+from tracks.cues import Caption
+from tracks.models import Clip
 from tracks.scenes.finder import Scene
-from trainer.export.padding import by_input
 
 
 @pytest.fixture(scope="module")
@@ -53,8 +54,7 @@ def cut_in_two(monkeypatch):
     def scenes(*_, after=0, **__):
         return (scene for scene in halves if scene.start >= after)
 
-    for module in described_scenes, _timeline:
-        monkeypatch.setattr(module, "scenes", scenes)
+    monkeypatch.setattr("serving._tracks.scenes.scenes", scenes)
 
 
 @pytest.fixture
@@ -148,8 +148,20 @@ def test_a_caption_that_the_frames_deny_gives_way_to_the_packaged_models(folder,
 
 
 def test_a_scene_of_two_frames_shows_each_once(videos):
-    frames = described_scenes.frames_in(open_video(videos / "a.mp4"), (1, 1.25), Sampling(32, 3))
-    assert [number_of(frame) for frame in pixels(frames)] == [8, 9]
+    pictures = Clip(videos / "a.mp4", (1, 1.25)).pictures(3)
+    assert [number_of(np.asarray(picture)) for picture in pictures] == [8, 9]
+
+
+def test_a_model_of_one_method_captions_videos_and_timelines(videos, cut_in_two):
+    class Mine(Engine):
+        def caption_clip(self, clip):
+            return f"frame {number_of(np.asarray(clip.pictures(1)[0]))}"
+
+    said, missing = Mine().caption_many([videos / "a.mp4", videos / "none.mp4"])
+    assert (said, said.confidence) == ("frame 16", None) and "no such file" in str(missing)
+    timeline = Mine().timeline(videos / "a.mp4")
+    assert [cue.text for cue in timeline.segments] == ["frame 6", "frame 22"]
+    assert timeline.caption == "frame 16" and Mine().identity != Mine().identity
 
 
 class UnsureOfZero(Counter):

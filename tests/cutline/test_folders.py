@@ -137,11 +137,15 @@ def test_an_excerpt_is_remembered_and_its_timeline_is_on_the_players_clock(capti
 
 @pytest.mark.parametrize(
     ("flags", "number"),
-    [("", "_CAPTIONING"), ("--timeline", "_CAPTIONING"), ("--timeline", "ALGORITHM")],
+    [
+        ("", "serving.captioning.engine._REVISION"),
+        ("--timeline", "serving.captioning.engine._REVISION"),
+        ("--timeline", "serving._tracks.scenes.ALGORITHM"),
+    ],
 )
 def test_what_is_remembered_depends_on_the_algorithm(caption, engine, monkeypatch, flags, number):
     caption(f"v --recursive {flags}")
-    monkeypatch.setattr(f"serving._tracks.scenes.{number}", 99)
+    monkeypatch.setattr(number, 99)
     again = caption(f"v --recursive {flags}")
     assert again.err == f"{PASSED_OVER}3 captioned, 0 unchanged, 0 failed\n"
 

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from PIL import Image
 
-from cutline import Caption, Segment
+from cutline import Cue
 from cutline.pictures.film_strip import film_strip
 
 pytestmark = pytest.mark.usefixtures("no_java")
@@ -16,7 +16,7 @@ def test_plot_writes_a_picture(cutline, job, clips, tmp_path):
 
 
 def test_a_strip_shows_each_boundary_and_caption_as_text(clips):
-    parts = [Segment(0, 1, Caption(r"$\broken{$")), Segment(1, 3, Caption("two"))]
+    parts = [Cue(0, 1, r"$\broken{$"), Cue(1, 3, "two")]
     figure = film_strip(clips[0], parts)
     figure.draw_without_rendering()
     assert [line.get_xdata()[0] for line in figure.axes[0].lines] == [1]

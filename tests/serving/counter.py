@@ -2,15 +2,15 @@
 
 import numpy as np
 
+from preprocessing.features.contract import Contract
 from preprocessing.video.sampling import Sampling, pixels
-from serving.captioning.engine import Engine
-from serving.captioning.results import Caption
-from serving.captioning.timeline import WINDOW
+from serving.captioning.engine import TrainedModel
 from tests.filming import number_of
-from trainer.export.contract import Contract
+from tracks.cues import Caption
+from tracks.scenes.samples import WINDOW
 
 
-class Counter(Engine):
+class Counter(TrainedModel):
     """Sees a cut where the number in the picture changes, and names the numbers that it saw.
 
     It is unsure of the number 0, and notes the work that it is given.

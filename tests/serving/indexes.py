@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import cutline as api
-from serving._tracks.cues import Cue, Track
 from serving.library import _files, _opening, _store
 from serving.library._contents import Contents, Frames, Stamp
 from serving.library._database import file_of
 from tests.serving.colours import Model, Towers, film
+from tracks.cues import Cue, Track
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +22,7 @@ def model(monkeypatch, tmp_path):
     monkeypatch.setattr("serving.library._vectors.fetch_for_searching", lambda: None)
     model = Model()
     monkeypatch.setattr("serving.library._vectors.picture_text", lambda _: Towers())
-    monkeypatch.setattr("serving.captioning.local.LocalModel", lambda: model)
+    monkeypatch.setattr("serving.captioning.engine.LocalModel", lambda: model)
     return model
 
 

@@ -10,12 +10,12 @@ import tensorflow as tf
 from grpc import StatusCode
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
+from preprocessing.features.contract import Contract
 from preprocessing.video.sampling import Sampling
 from serving.captioning.client import Client
 from serving.protocol.status import ServingError
 from serving.protocol.tensors import read_tensor
 from tests.processes import python
-from trainer.export.contract import Contract
 
 CONTRACT = Contract("boundary", "pixels", 2, Sampling(16, 2), None, 1)
 VIDEOS = [np.full((3, 2), n, np.float32) for n in range(5)]

@@ -14,24 +14,23 @@ import tensorflow as tf
 from PIL import Image
 
 from pipeline.errors import CutlineError
+from preprocessing.features.contract import Contract, padded_frames
 from preprocessing.runtime import lite
 from preprocessing.runtime._runtime import Runtime
 from preprocessing.video.sampling import Sampling, jpeg, pixels
-from serving._describer import search, step
-from serving._describer.chat import Chat
-from serving._describer.checkpoint import DESCRIBERS, Checkpoint
-from serving._describer.export import export_describer
-from serving._describer.generation import Prefill
-from serving._describer.network import Network
-from serving._describer.question import PARAGRAPH, SENTENCE, Question, question_for
-from serving.captioning.describer import Describer
+from serving.captioning.describer import search
+from serving.captioning.describer.chat import Chat
+from serving.captioning.describer.checkpoint import DESCRIBERS, Checkpoint
+from serving.captioning.describer.export import export_describer
+from serving.captioning.describer.generation import Prefill
+from serving.captioning.describer.model import Describer
+from serving.captioning.describer.network import Network
+from serving.captioning.describer.question import PARAGRAPH, SENTENCE, Question, question_for
 from serving.protocol.status import ServingError
 from serving.server.servable import Servable
 from tests.conftest import unavailable
 from tests.processes import python
 from tests.tiny_describer import write_describer
-from trainer.export.contract import Contract
-from trainer.export.padding import padded_frames
 
 GPU, IN_8_BITS = Runtime("gpu"), Runtime("cpu", True)
 SHORT = Question("What?", is_caption=True, beam=3, most_tokens=6, ending_bonus=2)
@@ -91,7 +90,7 @@ def test_each_answer_of_a_shared_kv_cache_has_the_probability_that_transformers_
     network, chat, monkeypatch
 ):
     monkeypatch.setattr(Chat, "text", lambda self, ids, question, has_ended: [*ids])
-    monkeypatch.setattr(step, "merge_sentence_breaks", lambda xp, answers, each, classes: each)
+    monkeypatch.setattr(search, "merge_sentence_breaks", lambda xp, answers, each, classes: each)
     reference, prompt = reference_of(network.checkpoint), chat.prompt(SHORT, 2)
     asked = ask(network)
     best, drawn = asked.beam_search(), asked.sample(3, np.random.default_rng(0))
@@ -134,7 +133,7 @@ def test_8_bit_parts_agree_with_float32_for_any_length(network, monkeypatch):
         return lite._Network(path, 1)
 
     monkeypatch.setattr(lite, "converted", converted_here)
-    monkeypatch.setattr("serving._describer.network._LAYERS_IN_A_PART", 1)
+    monkeypatch.setattr("serving.captioning.describer.network._LAYERS_IN_A_PART", 1)
     rounded = Network(network.checkpoint, IN_8_BITS)
     for frames in FRAMES[:1], FRAMES[:3]:
         ours, exact = (
@@ -271,10 +270,10 @@ def test_an_export_stops_as_this_process_does(chat):
     each[0, tokens[0, 1]] = each[1:, chat.spellings.index(b" ")] = 0
 
     def stepped(xp, answers):
-        merged = np.asarray(step.merge_sentence_breaks(xp, answers, each, classes), np.float32)
+        merged = np.asarray(search.merge_sentence_breaks(xp, answers, each, classes), np.float32)
         ids = np.argsort(-merged)[:, : search.CHOICES].astype(np.int32)
         top = np.take_along_axis(merged, ids, 1)
-        return step.advance(xp, answers, top, ids, classes, 0, lambda _: np.arange(3) * 16)
+        return search.advance(xp, answers, top, ids, classes, 0, lambda _: np.arange(3) * 16)
 
     here = stepped(np, begun)
     there = stepped(ops, search.Answers(*map(ops.convert_to_tensor, begun)))
@@ -329,14 +328,14 @@ def test_a_broken_folder_is_refused_by_name(folder, tmp_path, name, content, cau
 
 
 def test_too_little_memory_is_said_before_any_download(monkeypatch):
-    monkeypatch.setattr("serving._describer.checkpoint.available_memory", lambda: 2e9)
+    monkeypatch.setattr("serving.captioning.describer.checkpoint.available_memory", lambda: 2e9)
     absent = replace(DESCRIBERS["smolvlm2-500m"], repository="no/such")
     with pytest.raises(CutlineError, match=r"needs 2\.2 GB of memory and 2\.0 GB is free.*256m"):
         Network(Checkpoint("smolvlm2-500m", absent), IN_8_BITS)
 
 
 def test_the_check_asks_for_its_own_memory(folder, monkeypatch):
-    monkeypatch.setattr("serving._describer.checkpoint.available_memory", lambda: 3e8)
+    monkeypatch.setattr("serving.captioning.describer.checkpoint.available_memory", lambda: 3e8)
     Describer(folder, style="benchmark")
     with pytest.raises(CutlineError, match=r"needs 0\.6 GB"):
         Describer(folder)
@@ -344,7 +343,7 @@ def test_the_check_asks_for_its_own_memory(folder, monkeypatch):
 
 def test_a_first_conversion_asks_for_its_own_memory(folder, monkeypatch, tmp_path):
     monkeypatch.setenv("CUTLINE_CACHE", str(tmp_path))
-    monkeypatch.setattr("serving._describer.checkpoint.available_memory", lambda: 2e9)
+    monkeypatch.setattr("serving.captioning.describer.checkpoint.available_memory", lambda: 2e9)
     Checkpoint.named(folder).check_memory(in_8_bits=True)
     with pytest.raises(CutlineError, match=r"needs 2\.2 GB"):
         Network(Checkpoint.named(folder), IN_8_BITS)

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
 from preprocessing.video.sampling import jpeg
-from serving._describer.check import Witness, supported
-from serving._describer.details import without_wrong_details
-from serving._describer.phrases import phrases_of, sentence_of, shorter_forms
+from serving.captioning.describer.check import Witness, supported
+from serving.captioning.describer.details import without_wrong_details
+from serving.captioning.describer.phrases import phrases_of, sentence_of, shorter_forms
 
 
 def showing(*words):

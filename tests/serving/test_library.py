@@ -147,7 +147,7 @@ import os, sys, numpy as np
 from pathlib import Path
 from serving.library import _database, _store
 from serving.library._contents import *
-from serving._tracks.cues import Cue, Track
+from tracks.cues import Cue, Track
 _store._finish = lambda *_: os.kill(os.getpid(), 9)
 database, frames = _database.Database(Path(sys.argv[1])), Frames(np.zeros(8), np.ones((8, 768)))
 with database.transaction(to_write=True):

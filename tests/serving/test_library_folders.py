@@ -15,8 +15,8 @@ import pytest
 import cutline as api
 from benchmarks.workers import contents
 from pipeline.errors import MissingError
+from preprocessing.features.contract import DESCRIBER
 from serving._tracks.speech import SpeechMaker
-from serving.captioning.results import Caption
 from serving.library import _run, _watching
 from serving.library._extraction import Extractor
 from serving.library._updating import Updater
@@ -24,7 +24,7 @@ from serving.library._workers import Processes
 from serving.library.searching import Catalogue
 from tests.serving.colours import Model, film
 from tests.serving.indexes import files, index, model, videos  # noqa: F401
-from trainer.export.contract import DESCRIBER
+from tracks.cues import Caption
 
 SUBTITLES = "1\n00:00:05,000 --> 00:00:06,500\nMind the gap.\n"
 

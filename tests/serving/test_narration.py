@@ -8,8 +8,8 @@ from pipeline.errors import CutlineError
 from preprocessing.video._soundtrack import sound_blocks
 from serving._narration.narrate import check_narration, narrate, read_descriptions
 from serving._speech.subtitles import own_subtitles
-from serving._tracks.cues import Cue
 from tests.serving.talking import soundtrack, srt, voice, write
+from tracks.cues import Cue
 
 SPEECH = [Cue(0, 2, "First."), Cue(2, 4, "Second.")]
 CUES = [Cue(1.9, 3, "A door opens wide."), Cue(5, 7, "A dog runs.")]

@@ -13,8 +13,8 @@ from preprocessing.backbones import BACKBONES, picture_text
 from preprocessing.runtime import lite
 from preprocessing.runtime._runtime import Runtime
 from preprocessing.video.sampling import Sampling
-from serving.captioning._frame_encoder import TowerEncoder
-from serving.captioning.local import LocalModel
+from serving.captioning.engine import LocalModel
+from serving.captioning.frame_encoder import TowerEncoder
 from tests.filming import number_of, picture, write_video
 from tests.serving.counter import Counter
 

@@ -17,13 +17,13 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import cutline as api
 from cutline import cli
+from preprocessing.features.contract import padded
 from serving.captioning.client import Client
 from serving.protocol.status import ServingError
 from serving.rollout import base_path
 from serving.server.background import BackgroundServer
 from tests.processes import wait_until
 from tests.serving.test_protocol import http
-from trainer.export.padding import padded
 
 FEATURES = {"appearance": np.ones((1, 4, 24), np.float32), "appearance_count": np.int32([4])}
 

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from pipeline.errors import CutlineError
 from preprocessing.video import open_video
 from preprocessing.video.sampling import pixels
-from serving.captioning.timeline import Digest, cuts, scenes
 from tests.filming import number_of, picture, write_video
 from tests.serving.counter import Counter
+from tracks.scenes.boundaries import cuts
+from tracks.scenes.finder import Subsample, scenes
 
 
 class Late(Counter):
@@ -193,7 +194,7 @@ def test_a_fade_is_one_cut():
 
 @given(st.integers(1, 3000))
 def test_a_digest_is_even_and_bounded(length):
-    digest = Digest(8)
+    digest = Subsample(8)
     for n in range(length):
         digest.add(np.array([n]))
     count = min(8, length)

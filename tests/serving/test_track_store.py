@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from serving._tracks.cues import Cue
 from serving._tracks.store import TrackStore
+from tracks.cues import Cue
 
 
 class Counter:

@@ -11,8 +11,8 @@ import jsonschema
 import pytest
 from urllib3 import encode_multipart_formdata
 
-from serving._describer.generation import Answer
-from serving.captioning.describer import Describer
+from serving.captioning.describer.generation import Answer
+from serving.captioning.describer.model import Describer
 from serving.server import _jobs
 from serving.server._describe_routes import describe_routes
 from serving.server._worker import Workers

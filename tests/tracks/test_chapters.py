@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.topics import topics_for
-from serving._tracks.cues import Cue, Track
 from tests.filming import write_video
 from tracks.chapters.maker import ChapterMaker, chapters
 from tracks.chapters.segmentation import Evidence, View
+from tracks.cues import Cue, Track
 
 
 def spoken(*parts):

@@ -13,11 +13,11 @@ from tensorflow.core.protobuf import saved_model_pb2
 
 import cutline
 from preprocessing.datasets import load_dataset
+from preprocessing.features.contract import Contract
 from preprocessing.records.shards import build_records, parse
 from serving.protocol.status import ServingError
 from serving.server.servable import Servable
 from trainer.export._operations import ALLOWED, operations
-from trainer.export.contract import Contract
 from trainer.export.saved_model import export_packaged
 
 

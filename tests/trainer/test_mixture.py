@@ -12,11 +12,11 @@ import cutline as api
 from cutline import cli
 from preprocessing.backbones.picture_text import PICTURE_TEXT, PictureText
 from preprocessing.datasets import load_dataset
+from preprocessing.features.contract import padded
 from preprocessing.features.extraction import FeatureSpec, activations, extract
 from preprocessing.runtime.graphs import compiled
 from preprocessing.text.vocabulary import Vocabulary
 from trainer import storage
-from trainer.export.padding import padded
 from trainer.layers.phrasebook import Phrasebook
 from trainer.metrics.cider import Cider
 from trainer.mixture import phrases

@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from preprocessing.features.contract import padded
 from preprocessing.features.fourier import fourier_code
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import streams
 from preprocessing.runtime.graphs import compiled
 from preprocessing.text.vocabulary import SPECIALS, Vocabulary
-from serving.captioning.engine import padded
 from tests.processes import python
 from trainer.config import Architecture, Decoding
 from trainer.layers.decoder import Decoder
@@ -113,7 +113,7 @@ def test_jax_trains_and_decodes_without_tensorflow(job, clips):
 import sys
 sys.modules["tensorflow"] = None
 import cutline, numpy
-from serving.captioning.engine import padded
+from preprocessing.features.contract import padded
 from trainer.recipes import RECIPES
 from trainer.training.objective import Objective
 captioner = cutline.load(sys.argv[1])

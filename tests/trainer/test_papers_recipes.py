@@ -8,12 +8,12 @@ import pytest
 
 from benchmarks.papers import extrapolated
 from preprocessing.datasets import Clip, Dataset, load_dataset
+from preprocessing.features.contract import padded
 from preprocessing.features.extraction import extract_streams
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.text.vocabulary import SPECIALS, Vocabulary
 from trainer import storage
 from trainer.config import Architecture, Decoding, Training
-from trainer.export.padding import padded
 from trainer.job import estimate, settings
 from trainer.job.plan import plan
 from trainer.job.request import Request

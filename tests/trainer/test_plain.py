@@ -8,12 +8,12 @@ from PIL import Image, ImageDraw, ImageFont
 from safetensors.numpy import load_file
 
 import cutline
+from preprocessing.features.contract import padded
 from trainer import storage
 from trainer._plain.captioner import MAX_WORDS
 from trainer._plain.lexicon import ONE, SEVERAL, WHERE, body, read_claims, read_lexicon
 from trainer._plain.tables import make_tables
 from trainer.export._styles import BENCHMARK, LEXICON, PLAIN, style_of, styled
-from trainer.export.padding import padded
 
 
 def wordings(tree):

@@ -11,6 +11,7 @@ import pytest
 import cutline as api
 from preprocessing.backbones import load_backbone
 from preprocessing.datasets import load_dataset, shapes
+from preprocessing.features.contract import padded_frames
 from preprocessing.features.extraction import extract_streams
 from preprocessing.records.shards import build_records
 from serving.captioning.client import Client
@@ -18,7 +19,6 @@ from serving.server.background import BackgroundServer
 from serving.server.servable import Servable
 from tests.weight_files import write_c3d
 from trainer.export._operations import operations
-from trainer.export.padding import padded_frames
 
 pytestmark = pytest.mark.usefixtures("no_java")
 SMALL = ("--epochs=1", "--units=16")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from serving._tracks.cues import Cue
+from tracks.cues import Cue
 from tracks.formats.wording import clean, sentence
 from tracks.text.lines import is_lettering
 

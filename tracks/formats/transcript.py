@@ -11,7 +11,7 @@ from typing import Any
 
 from pipeline.errors import CutlineError
 from preprocessing.video import open_video
-from serving._tracks.cues import Cue
+from tracks.cues import Cue
 from tracks.formats.outline import Entry, Section, outline
 from tracks.formats.wording import clean, timestamp
 

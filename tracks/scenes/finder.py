@@ -11,12 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.errors import CutlineError
+from preprocessing.features.contract import Contract
 from preprocessing.video import Video, open_video
 from preprocessing.video._midpoints import midpoints, spread
+from tracks.models import Segmenter
 from tracks.scenes.boundaries import Marked, context, no_longer_than, with_boundaries
 from tracks.scenes.frames import on_player
-from tracks.scenes.samples import MARGIN, Segmenter, samples_of, segmented
-from trainer.export.contract import Contract
+from tracks.scenes.samples import MARGIN, samples_of, segmented
 from trainer.models import WITH_BOUNDARIES
 
 ALGORITHM = 4  # Raised when the same video gives other scenes.

@@ -6,28 +6,19 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Protocol
 
 import numpy as np
 
 from pipeline._prefetch import prefetched
+from preprocessing.features.contract import Contract, Frames
 from preprocessing.video import Video
 from preprocessing.video.sampling import Sampling
+from tracks.models import Segmenter
 from tracks.scenes import shots
 from tracks.scenes.frames import Frame, frames_of, look_the_same, shown_by
-from trainer.export.contract import Contract
-from trainer.export.padding import Frames
 
 Sampled = dict[str, list[bytes]]
 """One time step: the JPEGs of each of the model's inputs."""
-
-
-class Segmenter(Protocol):
-    @property
-    def contract(self) -> Contract: ...
-
-    def segment(self, frames: Frames) -> tuple[np.ndarray, np.ndarray]:
-        """Returns (activations [frames, width], boundary probabilities [frames])."""
 
 
 def samplings(contract: Contract) -> dict[str, Sampling]:

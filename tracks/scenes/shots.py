@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from preprocessing.video import open_video
-from serving._tracks.cues import Cue, Track
+from tracks.cues import Cue, Track
 from tracks.scenes.frames import (
     Frame,
     change,

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from serving._tracks.cues import Cue
+from tracks.cues import Cue
 
 
 class Box(NamedTuple):

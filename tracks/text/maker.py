@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from preprocessing.video import open_video
-from serving._tracks.cues import Cue, Track
+from tracks.cues import Cue, Track
 from tracks.text.lines import Box, Line, Reading
 from tracks.text.ocr import MODEL, Engine
 from tracks.text.passages import laid_out, link

@@ -4,11 +4,11 @@ from typing import Any
 
 import tensorflow as tf
 
+from preprocessing.features.contract import MAX_FRAMES
 from preprocessing.features.extraction import steps_at_once
 from preprocessing.features.streams import Sampler
 from preprocessing.video.container import MAX_PIXELS
 from preprocessing.video.sampling import Sampling
-from trainer.export.contract import MAX_FRAMES
 
 
 def checked_count(count: tf.Tensor, padded: tf.Tensor, name: str, group: int = 1) -> tf.Tensor:

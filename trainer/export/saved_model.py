@@ -8,10 +8,10 @@ from pipeline.cache import cache_home
 from pipeline.errors import CorruptError
 from pipeline.locks import locked
 from pipeline.manifest import MANIFEST, Format
+from preprocessing.features.contract import FORMAT_VERSION
 from preprocessing.runtime.gpu import has_gpu
 from trainer import storage
 from trainer.export._operations import check_operations
-from trainer.export.contract import FORMAT_VERSION
 
 log = logging.getLogger("cutline")
 FORMAT = Format("export", FORMAT_VERSION)
@@ -53,9 +53,9 @@ def export(source: Path | None, target: Path) -> Path:
     has_gpu()  # Or loading the model would take all its memory.
     import keras
 
-    from trainer.export.contract import contract_of
     from trainer.export.signatures import signatures
     from trainer.export.warm_up import write_warm_up
+    from trainer.models import contract_of
 
     log.info("Exporting to %s", target)
     model = storage.load_model(folder, manifest)

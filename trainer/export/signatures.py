@@ -10,6 +10,7 @@ import safetensors.numpy
 import tensorflow as tf
 
 from preprocessing.backbones import load_backbone
+from preprocessing.features.contract import Contract
 from preprocessing.features.heads import Head, head
 from preprocessing.features.streams import INPUTS, networks
 from preprocessing.records.examples import parse
@@ -17,8 +18,8 @@ from preprocessing.text.vocabulary import END
 from trainer import storage
 from trainer.config import Decoding
 from trainer.export._styles import BENCHMARK_SIGNATURES, PLAIN, STYLES, styled
-from trainer.export.contract import Contract, contract_of
 from trainer.export.frames import checked_count, step_activations
+from trainer.models import contract_of
 from trainer.models.captioner import Captioner
 
 Tensors = dict[str, tf.Tensor]

@@ -7,10 +7,9 @@ import tensorflow as tf
 from PIL import Image
 from tensorflow_serving.apis import prediction_log_pb2
 
+from preprocessing.features.contract import Contract, padded, padded_frames
 from preprocessing.features.streams import Sampler
 from preprocessing.video.sampling import Sampling, jpeg
-from trainer.export.contract import Contract
-from trainer.export.padding import padded, padded_frames
 
 WARM_UP = Path("assets.extra") / "tf_serving_warmup_requests"
 

@@ -10,8 +10,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from pipeline._moved import keep_old_modules
+from preprocessing.features.contract import Contract
 from preprocessing.features.specification import FeatureSpec
-from trainer.config import Architecture
+from preprocessing.features.streams import streams
+from trainer.config import Architecture, Decoding
 
 keep_old_modules(__name__)
 
@@ -82,6 +84,13 @@ WITH_BOUNDARIES = tuple(name for name, kind in KINDS.items() if kind.finds_bound
 def reads_in_order(architecture: Architecture) -> bool:
     """If not, it averages its frames, and so can do with fewer."""
     return KINDS[architecture.model].from_a_paper or bool({*architecture.parts} - {"recall"})
+
+
+def contract_of(architecture: Architecture, features: FeatureSpec, decoding: Decoding) -> Contract:
+    inputs = streams(features)
+    from_frames = all(stream.input in ("frames", "motion_frames") for stream in inputs)
+    rate = decoding.timeline_rate if from_frames and architecture.model in WITH_BOUNDARIES else None
+    return Contract.of(architecture.model, inputs, rate, decoding.beam)
 
 
 def build_parts(architecture: Architecture, features: FeatureSpec, words: int) -> tuple[Any, Any]:

@@ -18,9 +18,9 @@ without C3D or fastText (docs/results.md):
 from dataclasses import replace
 from typing import Any
 
+from preprocessing.features.contract import MAX_FRAMES
 from preprocessing.features.specification import FeatureSpec
 from trainer.config import Architecture, Decoding, Recipe, Training
-from trainer.export.contract import MAX_FRAMES
 
 FULL_BOUNDARY = Recipe(
     "paper/boundary",

@@ -7,12 +7,12 @@ from pathlib import Path
 from pipeline.cache import cache_home
 from pipeline.locks import locked
 from pipeline.manifest import fingerprint
+from preprocessing.features.contract import DESCRIBER, Contract
 from preprocessing.runtime.gpu import has_gpu, naming_lack_of_memory
 from preprocessing.video.sampling import Sampling
-from serving._describer.checkpoint import Checkpoint
-from serving._describer.question import FRAMES, Question
+from serving.captioning.describer.checkpoint import Checkpoint
+from serving.captioning.describer.question import FRAMES, Question
 from trainer.export._operations import check_operations
-from trainer.export.contract import DESCRIBER, Contract
 from trainer.export.saved_model import FORMAT, GRAPH
 
 log = logging.getLogger("cutline")
@@ -47,7 +47,7 @@ def _write(checkpoint: Checkpoint, question: Question, folder: Path) -> None:
     has_gpu()  # Or loading the model would take all its memory.
     import keras
 
-    from serving._describer.graph import DescriberGraph
+    from serving.captioning.describer.graph import DescriberGraph
     from trainer.export.warm_up import write_warm_up
 
     contract = describer_contract(checkpoint, question)

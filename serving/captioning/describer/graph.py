@@ -6,12 +6,12 @@ from typing import Any
 import tensorflow as tf
 from keras import ops
 
-from serving._describer import search, step
-from serving._describer.chat import Chat, tidying
-from serving._describer.checkpoint import Checkpoint
-from serving._describer.layers import LanguageModelHead, LlamaLayers, VisionEncoder
-from serving._describer.question import FRAMES, Question
-from trainer.export.contract import Contract
+from preprocessing.features.contract import Contract
+from serving.captioning.describer import search
+from serving.captioning.describer.chat import Chat, tidying
+from serving.captioning.describer.checkpoint import Checkpoint
+from serving.captioning.describer.layers import LanguageModelHead, LlamaLayers, VisionEncoder
+from serving.captioning.describer.question import FRAMES, Question
 from trainer.export.frames import checked_count, step_activations
 from trainer.export.signatures import Signature, Tensors, ranked_outputs
 
@@ -127,9 +127,11 @@ class DescriberGraph:
     def _extended(self, answers: search.Answers, states: tf.Tensor) -> search.Answers:
         states = tf.ensure_shape(states, (self._question.beam, self._sizes.width))
         logits = self._head(states)[:, : len(self._classes.finals)]
-        merged = step.merge_sentence_breaks(ops, answers, tf.nn.log_softmax(logits), self._classes)
+        merged = search.merge_sentence_breaks(
+            ops, answers, tf.nn.log_softmax(logits), self._classes
+        )
         top, ids = tf.math.top_k(merged, search.CHOICES)
-        longer = step.advance(ops, answers, top, ids, self._classes, self._question.ending_bonus)
+        longer = search.advance(ops, answers, top, ids, self._classes, self._question.ending_bonus)
         return search.Answers(*map(tf.ensure_shape, longer, self._shapes))
 
     def _texts(self, answers: search.Answers) -> tf.Tensor:

@@ -9,7 +9,7 @@ import numpy as np
 from preprocessing.runtime import lite
 from preprocessing.runtime._runtime import Runtime
 from preprocessing.video.sampling import pixels
-from serving._describer.checkpoint import Checkpoint
+from serving.captioning.describer.checkpoint import Checkpoint
 
 _LAYERS_IN_A_PART = 8  # Converting takes several times a part's size in memory.
 _REVISION = 1  # Raise it when the network's code changes, so that it is converted again.
@@ -83,14 +83,14 @@ def _on_keras(_: Checkpoint, builders: Sequence[lite.Make]) -> tuple[list[Any], 
 
 
 def _vision_encoder(checkpoint: Checkpoint) -> Built:
-    from serving._describer.layers import VisionEncoder
+    from serving.captioning.describer.layers import VisionEncoder
 
     size = checkpoint.sizes.pixels
     return VisionEncoder(checkpoint), [((1, size, size, 3), "float32")]
 
 
 def _layers(checkpoint: Checkpoint, span: range) -> Built:
-    from serving._describer.layers import LlamaLayers
+    from serving.captioning.describer.layers import LlamaLayers
 
     sizes = checkpoint.sizes
     return LlamaLayers(checkpoint, span), [
@@ -102,6 +102,6 @@ def _layers(checkpoint: Checkpoint, span: range) -> Built:
 
 
 def _head(checkpoint: Checkpoint) -> Built:
-    from serving._describer.layers import LanguageModelHead
+    from serving.captioning.describer.layers import LanguageModelHead
 
     return LanguageModelHead(checkpoint), [((None, checkpoint.sizes.width), "float32")]

@@ -10,7 +10,7 @@ from preprocessing.backbones.frozen import Frozen, Linear
 from preprocessing.backbones.hub import Tensors
 from preprocessing.backbones.siglip import Transformer
 from preprocessing.runtime import lite
-from serving._describer.checkpoint import Checkpoint, Sizes
+from serving.captioning.describer.checkpoint import Checkpoint, Sizes
 
 _MASKED = -1e9  # Added to the attention's logit for a token that may not be seen.
 

@@ -13,6 +13,7 @@ from pipeline._prefetch import prefetched
 from pipeline.cache import Arrays
 from pipeline.errors import VideoError
 from preprocessing.backbones.picture_text import PictureText
+from preprocessing.features.contract import Contract, Frames, by_input
 from preprocessing.features.extraction import streams_of
 from preprocessing.features.sources import FeatureSource
 from preprocessing.features.specification import FeatureSpec
@@ -22,11 +23,11 @@ from preprocessing.video import open_video
 from preprocessing.video.filenames import video_id
 from preprocessing.video.sampling import Sampling
 from serving.captioning._key_frames import nearest_key_frames
-from trainer.export.contract import Contract
-from trainer.export.padding import Frames, by_input
 
 T = TypeVar("T")
-_MOST_DECODERS, _FRAMES_REMEMBERED = 8, 8
+Source = TypeVar("Source")
+_MOST_DECODERS = 8  # Threads. More than these only wait for the network.
+_FRAMES_REMEMBERED = 8  # A window of the scene finder repeats fewer of the one before.
 
 
 class FrameEncoder(Protocol):
@@ -112,9 +113,10 @@ def sample(contract: Contract, path: Path) -> Frames:
     return {name: sampler.sample(path) for name, sampler in contract.samplers.items()}
 
 
-def attempt(read: Callable[[Path], T], path: Path) -> T | VideoError:
+def attempt(read: Callable[[Source], T], source: Source) -> T | VideoError:
+    """Returns `read(source)`, or the error if the video cannot be read."""
     try:
-        return read(path)
+        return read(source)
     except VideoError as error:
         return error
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from serving._describer import search, step
-from serving._describer.chat import Chat
-from serving._describer.network import KVCache, Network
-from serving._describer.question import Question
+from serving.captioning.describer import search
+from serving.captioning.describer.chat import Chat
+from serving.captioning.describer.network import KVCache, Network
+from serving.captioning.describer.question import Question
 
 _TEMPERATURE = 0.7
 
@@ -91,10 +91,10 @@ class Prefill:
                 states, kv_cache = network.forward(x, positions, answers.visible, kv_cache)
                 logits = network.logits(states)
             each = _log_softmax(logits[:, : len(classes.finals)])
-            each = step.merge_sentence_breaks(np, answers, each, classes)
+            each = search.merge_sentence_breaks(np, answers, each, classes)
             ids = np.argpartition(each, -search.CHOICES)[:, -search.CHOICES :]
             top, choose = np.take_along_axis(each, ids, 1), gumbel_max if random else None
-            answers = step.advance(np, answers, top, ids, classes, question.ending_bonus, choose)
+            answers = search.advance(np, answers, top, ids, classes, question.ending_bonus, choose)
             if answers.have_ended.all():
                 break
         ended = zip(answers.tokens, answers.have_ended, strict=True)

@@ -7,9 +7,9 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from pipeline.errors import CutlineError
-from serving._describer.checkpoint import Checkpoint
-from serving._describer.question import Question
-from serving._describer.step import TokenClasses
+from serving.captioning.describer.checkpoint import Checkpoint
+from serving.captioning.describer.question import Question
+from serving.captioning.describer.search import TokenClasses
 
 _BEGIN, _END, _AROUND, _WHOLE, _IMAGE = _MARKS = (
     "<|im_start|>",

@@ -1,35 +1,29 @@
-"""The describer in this process, alone or behind a faster model."""
+"""The describer in this process."""
 
 import functools
 import hashlib
-import itertools
 import os
-from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import NoReturn
 
 import numpy as np
 
-from pipeline.errors import CutlineError, VideoError
+from pipeline.errors import CutlineError
 from pipeline.manifest import fingerprint
+from preprocessing.features.contract import Frames, by_input
 from preprocessing.runtime._runtime import Runtime
 from preprocessing.runtime.gpu import naming_lack_of_memory
-from serving._describer.chat import Chat
-from serving._describer.check import Witness, supported
-from serving._describer.checkpoint import DEFAULT, Checkpoint
-from serving._describer.export import describer_contract, describer_identity
-from serving._describer.generation import Answer, Prefill
-from serving._describer.network import Network
-from serving._describer.question import question_for
-from serving.captioning._captioners import Cascade, FromFrames
 from serving.captioning._key_frames import nearest_key_frames, without_repeats
-from serving.captioning._timeline import SceneCaptioner, packaged_model
-from serving.captioning.engine import Engine
-from serving.captioning.results import Caption, Segment
+from serving.captioning.describer.chat import Chat
+from serving.captioning.describer.check import Witness, supported
+from serving.captioning.describer.checkpoint import DEFAULT, Checkpoint
+from serving.captioning.describer.export import describer_contract, describer_identity
+from serving.captioning.describer.generation import Answer, Prefill
+from serving.captioning.describer.network import Network
+from serving.captioning.describer.question import question_for
+from serving.captioning.engine import Engine, packaged_model
+from tracks.cues import Caption
+from tracks.models import Clip
 from trainer.export._styles import PLAIN, checked_style
-from trainer.export.contract import Contract
-from trainer.export.padding import Features, Frames, by_input
 
 MAX_BEAM = 16
 _KEY_FRAME_PRICE = 0.25  # Lower than a trained model's, so that a shot with movement keeps more.
@@ -75,23 +69,20 @@ class Describer(Engine):
     def name(self) -> str:
         return self._checkpoint.name
 
-    @property
-    def contract(self) -> Contract:
-        return describer_contract(self._checkpoint, self._question)
-
     @functools.cached_property
     def identity(self) -> str:
         answers = describer_identity(self._checkpoint, self._question)
         check = self._checks and [_CHECK_REVISION, packaged_model().identity]
         return fingerprint([answers, self._runtime.in_8_bits, check])
 
-    def from_frames(self, videos: Sequence[Frames]) -> list[Caption]:
+    def caption_clip(self, clip: Clip) -> Caption:
         with naming_lack_of_memory(_ADVICE):
-            return [_caption(self._ask(video)[1]) for video in videos]
+            return _caption(self._ask(self._frames(clip))[1])
 
-    def varied(self, video: Frames, count: int) -> list[str]:
-        """Up to `count` different captions for training, the first being that of `from_frames`."""
-        seed = hashlib.sha256(b"".join(by_input(video)["frames"])).digest()
+    def varied(self, clip: Clip, count: int) -> list[str]:
+        """Up to `count` different captions for training, the first being that of `caption_clip`."""
+        video = self._frames(clip)
+        seed = hashlib.sha256(b"".join(video)).digest()
         with naming_lack_of_memory(_ADVICE):
             prefill, best = self._ask(video)
             random = np.random.default_rng(int.from_bytes(seed))
@@ -101,15 +92,9 @@ class Describer(Engine):
         texts = dict.fromkeys(answer.text for answer in [best[0], *drawn, *best] if answer.text)
         return list(texts)[:count]
 
-    def from_features(self, videos: Sequence[Features]) -> NoReturn:
-        raise CutlineError("the describer reads frames, not ready-made features")
-
-    def segment(self, frames: Frames) -> NoReturn:
-        raise CutlineError("the describer has no boundary detector; the packaged model has")
-
-    def _caption_files(self, paths: Iterable[Path]) -> Iterator[Caption | VideoError]:
-        for path in paths:  # One takes seconds, so none waits for a batch to finish.
-            yield from super()._caption_files([path])
+    def _frames(self, clip: Clip) -> list[bytes]:
+        sampling = describer_contract(self._checkpoint, self._question).sampling
+        return [sampling.jpeg_of(picture) for picture in clip.pictures(sampling.max_frames)]
 
     def _ask(self, video: Frames) -> tuple[Prefill, list[Answer]]:
         """The model once it has read the question, and its beam's answers, best first."""
@@ -133,46 +118,6 @@ class Describer(Engine):
     @functools.cached_property
     def _loaded(self) -> tuple[Chat, Network]:
         return Chat(self._checkpoint), Network(self._checkpoint, self._runtime)
-
-
-class DescriberIfUnsure(Engine):
-    """Captions with `first`, and asks `describer` about each video or part where that is unsure."""
-
-    def __init__(self, first: Engine, describer: Engine) -> None:
-        self._first, self._describer = first, describer
-
-    @property
-    def contract(self) -> Contract:
-        return self._first.contract
-
-    @property
-    def identity(self) -> str:
-        return fingerprint([self._first.identity, self._describer.identity])
-
-    # Frames that were sampled for the first model are too small for the describer.
-    def from_frames(self, videos: Sequence[Frames]) -> list[Caption]:
-        return self._first.from_frames(videos)
-
-    def from_features(self, videos: Sequence[Features]) -> list[Caption]:
-        return self._first.from_features(videos)
-
-    def segment(self, frames: Frames) -> tuple[np.ndarray, np.ndarray]:
-        return self._first.segment(frames)
-
-    def _caption_files(self, paths: Iterable[Path]) -> Iterator[Caption | VideoError]:
-        paths, again = itertools.tee(paths)
-        for result, path in zip(self._first.caption_many(paths), again, strict=True):
-            asks = isinstance(result, Caption) and needs_describer(result)
-            yield from self._describer.caption_many([path]) if asks else [result]
-
-    def _scene_captioner(self) -> SceneCaptioner:
-        first = self._first._scene_captioner()
-        return replace(first, captioner=Cascade(first.captioner, FromFrames(self._describer)))
-
-
-def needs_describer(result: Caption | Segment) -> bool:
-    """Whether `DescriberIfUnsure` would replace this result of its first model."""
-    return (result.caption if isinstance(result, Segment) else result).is_unsure
 
 
 def _caption(answers: list[Answer]) -> Caption:

@@ -18,8 +18,14 @@ from safetensors.numpy import load_file
 from preprocessing.backbones import BACKBONES
 from preprocessing.backbones.picture_text import PICTURE_TEXT
 from preprocessing.video.sampling import Sampling
-from serving._describer.details import Similarities, without_wrong_details
-from serving._describer.phrases import Phrase, content_words, phrases_of, sentence_of, shorter_forms
+from serving.captioning.describer.details import Similarities, without_wrong_details
+from serving.captioning.describer.phrases import (
+    Phrase,
+    content_words,
+    phrases_of,
+    sentence_of,
+    shorter_forms,
+)
 from serving.library._vectors import unit
 from trainer import storage
 from trainer.export._styles import LEXICON

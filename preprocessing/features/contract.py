@@ -1,22 +1,29 @@
-"""What a model tells its clients through the `describe` signature."""
+"""A model's contract: how it samples a video, and the form in which it takes a batch.
+
+An export tells its clients the contract through the `describe` signature.
+"""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+
 from pipeline.errors import CutlineError
-from preprocessing.features.specification import FeatureSpec
-from preprocessing.features.streams import INPUTS, Sampler, Stream, samplers, streams
+from preprocessing.features.streams import INPUTS, Sampler, Stream, samplers
+from preprocessing.runtime.shared_arrays import aligned_zeros
 from preprocessing.video.sampling import Sampling
-from trainer.config import Architecture, Decoding
-from trainer.models import WITH_BOUNDARIES
 
 FORMAT_VERSION = 1
 MAX_FRAMES = 512
 """Steps of one stream, for one video in one request."""
 DESCRIBER = "describer"
 _NO_FRAMES = Sampling(0, 8)  # Still says at which times to draw a film strip.
+Frames = Sequence[bytes] | Mapping[str, Any]
+"""A sampled video: its JPEG frames, or what each input's sampler gave."""
+Features = np.ndarray | Mapping[str, np.ndarray]
+"""Activations [steps, width]: of appearance, or of each stream by name."""
 
 
 @dataclass(frozen=True)
@@ -98,17 +105,10 @@ class Contract:
                 f"{FORMAT_VERSION}; upgrade Cutline"
             )
         streams = [
-            Stream(name, own["backbone"], own["width"], own["input"], _sampler(own))
-            for name, own in found["streams"].items()
+            Stream(name, entry["backbone"], entry["width"], entry["input"], _sampler(entry))
+            for name, entry in found["streams"].items()
         ]
         return cls.of(found["model"], streams, found["timeline_rate"], found["alternatives"])
-
-
-def contract_of(architecture: Architecture, features: FeatureSpec, decoding: Decoding) -> Contract:
-    own = streams(features)
-    from_frames = all(stream.input in ("frames", "motion_frames") for stream in own)
-    rate = decoding.timeline_rate if from_frames and architecture.model in WITH_BOUNDARIES else None
-    return Contract.of(architecture.model, own, rate, decoding.beam)
 
 
 def _sampler(stream: dict[str, Any]) -> Sampler | None:
@@ -119,3 +119,34 @@ def _sampler(stream: dict[str, Any]) -> Sampler | None:
         for name, value in stream["sampling"].items()
     }
     return INPUTS[stream["input"]].sampler(**options)
+
+
+def by_input(video: Frames) -> Mapping[str, Any]:
+    return video if isinstance(video, Mapping) else {"frames": video}
+
+
+def padded(videos: Sequence[Features]) -> dict[str, np.ndarray]:
+    """The inputs of `from_features`."""
+    named = [video if isinstance(video, Mapping) else {"appearance": video} for video in videos]
+    inputs = {}
+    for name in named[0]:
+        inputs[name], inputs[f"{name}_count"] = _stacked([one[name] for one in named], np.float32)
+    return inputs
+
+
+def padded_frames(videos: Sequence[Frames]) -> dict[str, np.ndarray]:
+    """The inputs of `serving_default` and `segment`."""
+    named, inputs = [by_input(video) for video in videos], {}
+    for name in named[0]:
+        dtype = object if INPUTS[name].is_jpeg else np.float32
+        inputs[name], inputs[INPUTS[name].count] = _stacked([one[name] for one in named], dtype)
+    return inputs
+
+
+def _stacked(rows: Sequence[Any], dtype: Any) -> tuple[np.ndarray, np.ndarray]:
+    counts, is_text = np.array([len(row) for row in rows], np.int32), dtype is object
+    shape = (len(rows), counts.max(), *(() if is_text else np.shape(rows[0])[1:]))
+    batch = np.full(shape, b"", dtype) if is_text else aligned_zeros(shape, dtype)
+    for place, row in zip(batch, rows, strict=True):
+        place[: len(row)] = np.asarray(row, dtype)
+    return batch, counts
