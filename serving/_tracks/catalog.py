@@ -10,12 +10,12 @@ from pipeline.progress import progress
 from serving._tracks.descriptions import DescriptionMaker
 from serving._tracks.maker import TrackMaker
 from serving._tracks.media import probe
-from serving._tracks.scenes import SceneMaker
 from serving._tracks.speech import SpeechMaker
 from serving._tracks.store import TrackStore
 from tracks.chapters.maker import ChapterMaker
 from tracks.cues import Cue, Track
 from tracks.models import Captioner
+from tracks.scenes.maker import SceneMaker
 from tracks.scenes.shots import ShotMaker
 from tracks.text.maker import ReadingMaker, TextMaker
 

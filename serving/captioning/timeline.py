@@ -6,11 +6,11 @@ from pathlib import Path
 
 from preprocessing.video import Video
 from preprocessing.video._spooling import VideoInput, as_path
-from serving._tracks.scenes import SceneMaker, SummaryMaker, progress_bar
 from tracks.cues import Timeline
 from tracks.models import Captioner
 from tracks.scenes import finder
 from tracks.scenes.finder import OnProgress, Scene
+from tracks.scenes.maker import SceneMaker, SummaryMaker, progress_bar
 
 
 def scenes(

@@ -13,7 +13,6 @@ from pipeline.errors import CutlineError, VideoError
 from preprocessing.video import open_video
 from serving._tracks.catalog import TRACKS, Catalog, TrackOptions, open_catalog
 from serving._tracks.media import probe
-from serving._tracks.scenes import SceneMaker
 from serving.captioning import timeline as timelines
 from serving.captioning.describer.choice import open_describer
 from serving.server._page_data import training_file
@@ -26,6 +25,7 @@ from tracks.cues import Caption, Cue, Timeline, Track
 from tracks.formats import subtitles as formats
 from tracks.formats.tables import as_json
 from tracks.formats.transcript import Description
+from tracks.scenes.maker import SceneMaker
 
 log = logging.getLogger("cutline")
 

@@ -54,7 +54,7 @@ def cut_in_two(monkeypatch):
     def scenes(*_, after=0, **__):
         return (scene for scene in halves if scene.start >= after)
 
-    monkeypatch.setattr("serving._tracks.scenes.scenes", scenes)
+    monkeypatch.setattr("tracks.scenes.maker.scenes", scenes)
 
 
 @pytest.fixture

@@ -140,7 +140,7 @@ def test_an_excerpt_is_remembered_and_its_timeline_is_on_the_players_clock(capti
     [
         ("", "serving.captioning.engine._REVISION"),
         ("--timeline", "serving.captioning.engine._REVISION"),
-        ("--timeline", "serving._tracks.scenes.ALGORITHM"),
+        ("--timeline", "tracks.scenes.maker.ALGORITHM"),
     ],
 )
 def test_what_is_remembered_depends_on_the_algorithm(caption, engine, monkeypatch, flags, number):

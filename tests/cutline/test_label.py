@@ -11,11 +11,11 @@ import pytest
 
 from preprocessing.datasets import load_dataset
 from preprocessing.datasets.annotations import read_rows
-from serving._tracks.scenes import SceneMaker
 from serving.captioning.describer.model import Describer
 from tests.cutline import test_describing
 from tests.filming import write_video
 from tracks.cues import Cue
+from tracks.scenes.maker import SceneMaker
 
 asked, folder, videos = test_describing.asked, test_describing.folder, test_describing.videos
 SCENES = ("--captions=1", "--scenes")

@@ -11,9 +11,9 @@ from difflib import SequenceMatcher
 
 import numpy as np
 
-from serving._tracks.scenes import scene_of
 from tracks.chapters.words import terms
 from tracks.cues import Cue, Track
+from tracks.scenes.maker import scene_of
 
 _BRIEFEST_HEADING = 1.5  # Seconds.
 _SAME_HEADING = 0.85  # The likeness of two readings of one heading, or of "Costs" and "Costs (2)".
