@@ -50,17 +50,20 @@ def decoding(path: Path) -> Iterator[None]:
 
 
 def as_shown(image: Image.Image) -> Image.Image:
-    """The current frame: RGB, upright and opaque."""
+    """The current frame: RGB, upright, opaque, and without the file's metadata."""
     upright = ImageOps.exif_transpose(image)
     if upright.mode.startswith("I"):  # 16-bit grey, which convert() would clip to white.
         levels, clear = np.asarray(upright), upright.info.get("transparency")
         upright = Image.fromarray((levels >> 8).astype(np.uint8))
         if clear is not None:
             upright.putalpha(Image.fromarray(levels != clear))
-    if not upright.has_transparency_data:
-        return upright.convert("RGB")
-    layered = upright.convert("RGBA")
-    return on_ground(layered.convert("RGB"), layered.getchannel("A"))
+    if upright.has_transparency_data:
+        layered = upright.convert("RGBA")
+        shown = on_ground(layered.convert("RGB"), layered.getchannel("A"))
+    else:
+        shown = upright.convert("RGB")
+    shown.info.clear()  # Pillow would write some of it into every picture made from this one.
+    return shown
 
 
 def is_animated(path: Path) -> bool:

@@ -9,7 +9,7 @@ import bisect
 import io
 import itertools
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
@@ -17,18 +17,34 @@ from typing import Any
 
 import av
 import numpy as np
+from av.bitstream import BitStreamFilterContext
 from av.container import InputContainer, OutputContainer
+from PIL import Image
 
 from pipeline.errors import CutlineError, one_line
-from preprocessing.video.container import picture_stream
+from preprocessing.video.container import _opened, picture_stream
 from preprocessing.video.movie import Movie
 from serving._narration.mix import RATE
+from serving._narration.privacy import (
+    bare_picture,
+    harmless_tags,
+    is_font,
+    is_telemetry,
+    packet_cleaner,
+)
 
 log = logging.getLogger("cutline")
 FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
 _TITLE = "Audio description"
 _BITS_A_SECOND = 160_000
 _FLAGS = av.stream.Disposition
+_QUICKTIME = ("mp4", "mov")
+_SHAPE_TOLERANCE = 0.01  # A header rounds the picture's width to whole pixels.
+_SHAPE_FILTERS = {
+    "h264": "h264_metadata=sample_aspect_ratio={pixel}",
+    "hevc": "hevc_metadata=sample_aspect_ratio={pixel}",
+    "mpeg2video": "mpeg2_metadata=display_aspect_ratio={frame}",
+}
 
 
 class _Clock:
@@ -56,7 +72,8 @@ def check_format(movie: Movie, out: Path) -> None:
         )
     kind = FORMATS[out.suffix.lower()]
     with picture_stream(movie.path) as (_, picture), av.open(io.BytesIO(), "w", kind) as output:
-        is_reordered = _codec(picture) in ("h264", "hevc") and picture.codec_context.has_b_frames
+        codec = _codec(picture)
+        is_reordered = codec in ("h264", "hevc") and picture.codec_context.has_b_frames
         if is_reordered and not movie._timing.stamped:
             raise CutlineError(
                 f"{movie.path}: does not say in which order its frames are shown, so they cannot "
@@ -64,8 +81,12 @@ def check_format(movie: Movie, out: Path) -> None:
             )
         if not _fits(picture, output):
             raise CutlineError(
-                f"{out}: this format cannot hold the picture's codec, {_codec(picture)}; "
-                "end the name in .mkv"
+                f"{out}: this format cannot hold the picture's codec, {codec}; end the name in .mkv"
+            )
+        if _loses_pixel_shape(picture, output) and codec not in _SHAPE_FILTERS:
+            raise CutlineError(
+                f"{out}: Cutline cannot keep the shape of this video's pixels in that format; "
+                "end the name in .mp4 or .mov"
             )
 
 
@@ -80,33 +101,39 @@ def write(
     """Writes the video with `described`, pieces [2, n] at `RATE`, as its last soundtrack.
 
     With `holds` it is the only one, since the others would fall out of step. `kind` is one of
-    the `FORMATS`.
+    the `FORMATS`. Data streams, such as a camera's telemetry, are never copied.
     """
     clock = _Clock(movie._zero, holds)
+    # FFmpeg counts the boxes for Dolby Vision and for spherical video as unofficial.
+    options = {"strict": "unofficial"}
     with (
         picture_stream(movie.path) as (source, picture),
         draft.open("w+b") as file,
-        av.open(file, "w", kind) as output,
+        av.open(file, "w", kind, container_options=options) as output,
     ):
         sounds = [] if holds else list(source.streams.audio)
-        copies = _copies([picture, *sounds, *source.streams.subtitles], output, movie.path)
+        copies = _copies([picture, *sounds, *_subtitles(source, movie.path)], output, movie.path)
+        cleaned = _set_up_picture(picture, copies[picture.index], output)
         track = _described_track(
             output, language, [c for c in copies.values() if c.type == "audio"]
         )
-        output.metadata.update(source.metadata)
+        output.metadata.update(harmless_tags(source.metadata))
         _copy_chapters(source, output, clock)
+        output.mux(_copy_attachments(source, output, movie.path))
         pieces = _encoded(described, track)
         reached = 0.0
         for packet in _packets(source, copies):
+            copy = copies[packet.stream.index]
             _retime(packet, clock)
             due = float((packet.pts if packet.dts is None else packet.dts) * packet.time_base)
-            while reached < due and (own := next(pieces, None)):
-                reached = float(own.pts * own.time_base)
-                output.mux(own)
-            packet.stream = copies[packet.stream.index]
-            output.mux(packet)
-        for own in pieces:
-            output.mux(own)
+            while reached < due and (narration := next(pieces, None)):
+                reached = float(narration.pts * narration.time_base)
+                output.mux(narration)
+            for copied in cleaned(packet) if copy.type == "video" else [packet]:
+                copied.stream = copy
+                output.mux(copied)
+        for narration in pieces:
+            output.mux(narration)
 
 
 def _codec(stream: Any) -> str:
@@ -117,18 +144,124 @@ def _fits(stream: Any, output: OutputContainer) -> bool:
     return stream.codec_context is not None and stream.codec_context.name in output.supported_codecs
 
 
+def _leave_out(video: Path, what: str, reason: str = "does not fit this format") -> None:
+    log.warning("warning: %s", one_line(f"{video}: its {what} {reason}, and is left out"))
+
+
+def _subtitles(source: InputContainer, video: Path) -> Iterator[Any]:
+    """Yields the subtitle streams, but for those in which a camera logs its position."""
+    for number, stream in enumerate(source.streams.subtitles, 1):
+        if stream.disposition & _FLAGS.metadata or is_telemetry(_texts(video, stream)):
+            _leave_out(video, f"subtitle track {number}", "holds a camera's readings")
+        else:
+            yield stream
+
+
+def _texts(video: Path, stream: Any) -> list[str]:
+    with _opened(video) as again:
+        packets = _packets(again, {stream.index: None}) if stream.codec_context else ()
+        parts = (part for packet in packets for part in packet.decode())
+        return [getattr(part, "dialogue", b"").decode(errors="replace") for part in parts]
+
+
 def _copies(streams: Iterable[Any], output: OutputContainer, video: Path) -> dict[int, Any]:
-    """The new file's stream for the index of each that it can hold."""
+    """Returns the new file's stream for the index of each that it can hold."""
     copies = {}
     for stream in streams:
         if not _fits(stream, output):
-            what = f"{stream.type} track in {_codec(stream)}"
-            log.warning("warning: %s: its %s does not fit this format", one_line(video), what)
+            _leave_out(video, f"{stream.type} track in {_codec(stream)}")
             continue
         copies[stream.index] = copy = output.add_stream_from_template(stream, opaque=True)
-        copy.metadata.update(stream.metadata)
+        copy.metadata.update(harmless_tags(stream.metadata))
         copy.disposition = stream.disposition.value
     return copies
+
+
+def _set_up_picture(picture: Any, copy: Any, output: OutputContainer) -> Callable[[Any], list[Any]]:
+    """Gives `copy` the tag and the shape of `picture`. Returns the filter for its packets."""
+    codec, shape, reshaper = _codec(picture), picture.sample_aspect_ratio, None
+    if output.format.name in _QUICKTIME:
+        is_tagged = "mov" in picture.container.format.name.split(",")
+        if is_tagged and (output.format.name == "mov" or codec in ("h264", "hevc")):
+            copy.codec_context.codec_tag = picture.codec_context.codec_tag
+        elif codec == "hevc":  # Apple's players refuse FFmpeg's default, hev1.
+            copy.codec_context.codec_tag = "hvc1"
+    if _loses_pixel_shape(picture, output):
+        frame = shape * Fraction(picture.width, picture.height)
+        wanted = _SHAPE_FILTERS[codec].format(pixel=shape, frame=frame)
+        reshaper = BitStreamFilterContext(wanted, picture, copy)
+        copy.codec_context.codec_tag = "\0\0\0\0"
+    if shape:
+        copy.codec_context.sample_aspect_ratio = shape
+    clean = packet_cleaner(picture.codec_context)
+
+    def filtered(packet: Any) -> list[Any]:
+        if clean and (bare := clean(data := bytes(packet))) != data:
+            packet = _with_data(packet, bare)
+        packets = reshaper.filter(packet) if reshaper else [packet]
+        for one in packets:
+            one.time_base = picture.time_base
+        return packets
+
+    return filtered
+
+
+def _loses_pixel_shape(picture: Any, output: OutputContainer) -> bool:
+    """PyAV cannot state the pixels' shape in Matroska's header, so there the stream must."""
+    stated, coded = picture.sample_aspect_ratio or 1, picture.codec_context.sample_aspect_ratio or 1
+    return output.format.name not in _QUICKTIME and abs(stated / coded - 1) > _SHAPE_TOLERANCE
+
+
+def _with_data(packet: Any, data: bytes) -> Any:
+    changed: Any = av.Packet(data)
+    for name in ("pts", "dts", "duration", "is_keyframe"):
+        setattr(changed, name, getattr(packet, name))
+    for side_data in packet.iter_sidedata():
+        changed.set_sidedata(side_data)
+    return changed
+
+
+def _copy_attachments(source: InputContainer, output: OutputContainer, video: Path) -> list[Any]:
+    """Copies fonts, and covers without their metadata. Returns the packets that MP4 needs."""
+    packets = []
+    for name, mimetype, data in _attachments(source, video):
+        picture = bare_picture(data)
+        if not (picture or is_font(data)):
+            _leave_out(video, f"attachment {name}", "is no picture or font, may be private")
+        elif output.format.name == "matroska":
+            if picture and mimetype != f"image/{picture[1]}":
+                name, mimetype = f"{Path(name).stem}.{picture[1]}", f"image/{picture[1]}"
+            output.add_attachment(name, mimetype, picture[0] if picture else data)
+        elif output.format.name == "mp4" and picture:
+            packets.append(_cover_packet(output, *picture))
+        else:
+            _leave_out(video, f"attachment {name}")
+    return packets
+
+
+def _attachments(source: InputContainer, video: Path) -> Iterator[tuple[str, str, bytes]]:
+    """Yields (file name, media type, content). FFmpeg gives a cover as a stream of one packet."""
+    stream: Any
+    for stream in source.streams:
+        tags = {name.lower(): text for name, text in stream.metadata.items()}
+        if stream.type == "attachment":
+            data = stream.data
+        elif stream.disposition & _FLAGS.attached_pic:
+            with _opened(video) as again:
+                data = bytes(next(again.demux(again.streams[stream.index])))
+        else:
+            continue
+        yield tags.get("filename", "cover"), tags.get("mimetype", "application/octet-stream"), data
+
+
+def _cover_packet(output: OutputContainer, data: bytes, kind: str) -> Any:
+    width, height = Image.open(io.BytesIO(data)).size
+    codec = "mjpeg" if kind == "jpeg" else kind
+    stream: Any = output.add_mux_stream(codec, width=width, height=height)
+    stream.disposition = _FLAGS.attached_pic.value
+    packet: Any = av.Packet(data)
+    packet.stream, packet.pts, packet.dts, packet.time_base = stream, 0, 0, Fraction(1, RATE)
+    return packet
 
 
 def _described_track(output: OutputContainer, language: str, others: Sequence[Any]) -> Any:
@@ -146,6 +279,7 @@ def _described_track(output: OutputContainer, language: str, others: Sequence[An
 def _copy_chapters(source: InputContainer, output: OutputContainer, clock: _Clock) -> None:
     chapters = source.chapters()
     for chapter in chapters:
+        chapter["metadata"] = harmless_tags(chapter["metadata"])
         chapter["start"] = max(0, clock.moved(chapter["start"], chapter["time_base"]))
         chapter["end"] = max(chapter["start"], clock.moved(chapter["end"], chapter["time_base"]))
     output.set_chapters(chapters)
