@@ -10,7 +10,7 @@ import numpy as np
 from tensorflow_serving.apis import predict_pb2
 
 from preprocessing.features.contract import padded
-from serving.protocol.tensors import Arrays, write_tensor
+from serving.server.protocol import Arrays, write_tensor
 
 
 @dataclass

@@ -12,7 +12,7 @@ from benchmarks.real_clips import RealClips, parser
 from preprocessing.datasets.annotations import read_rows
 from preprocessing.datasets.msvd import clip_names
 from serving.captioning.engine import Engine
-from trainer.export._styles import BENCHMARK, PLAIN
+from trainer.export.styles import BENCHMARK, PLAIN
 from trainer.metrics.coco import describe
 
 _PUBLISHED = {"msrvtt": ("lstm", "sgcap"), "msvd": ("sgcap", "scn")}

@@ -12,8 +12,8 @@ import numpy as np
 import psutil
 
 from serving.captioning.client import Client
-from serving.protocol.status import ServingError
 from serving.server.background import BackgroundServer
+from serving.server.protocol import ServingError
 
 MEGABYTES = 40
 

@@ -15,7 +15,7 @@ from pipeline.flags import Parser
 from preprocessing.text.sentences import embed_sentences
 from trainer import storage
 from trainer._plain.tables import make_tables
-from trainer.export._styles import LEXICON
+from trainer.export.styles import LEXICON
 from trainer.models._grounding import is_grounded
 
 _PLAIN_BACKBONE = "siglip2"  # The plain style's thresholds hold for no other.

@@ -9,7 +9,7 @@ from pipeline.errors import CutlineError
 from pipeline.flags import positive_number, whole_number
 from pipeline.outputs import add_overwrite_flag
 from tracks.scenes.finder import LEAST_LONGEST
-from trainer.export._styles import PLAIN, STYLES
+from trainer.export.styles import PLAIN, STYLES
 
 MAX_BEAM = 256
 SUFFIXES = {"text": ".txt", "json": ".json", "csv": ".csv", "srt": ".srt", "vtt": ".vtt"}

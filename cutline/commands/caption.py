@@ -5,7 +5,7 @@ import cutline
 from cutline.captioning import MAX_BEAM, add_output_flags, caption_all
 from cutline.describing import add_describer_flags
 from pipeline.flags import add_features_flag, whole_number
-from trainer.export._styles import PLAIN
+from trainer.export.styles import PLAIN
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

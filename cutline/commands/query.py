@@ -4,8 +4,8 @@ from pathlib import Path
 from cutline.captioning import add_output_flags, caption_all
 from pipeline.flags import positive_number, whole_number
 from serving.captioning.client import TIMEOUT, Client
-from serving.protocol._key import VARIABLE, given_key
-from trainer.export._styles import PLAIN
+from serving.server.options import VARIABLE, given_key
+from trainer.export.styles import PLAIN
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

@@ -8,10 +8,8 @@ from cutline.describing import add_describer_flags, exported_describer
 from pipeline.errors import CutlineError
 from pipeline.flags import whole_number
 from serving.library.searching import Catalogue, default_index
-from serving.protocol._key import VARIABLE, given_key
-from serving.rollout.base_path import versions
-from serving.server.options import ServerOptions
-from trainer.export.saved_model import export_packaged
+from serving.server.options import VARIABLE, ServerOptions, given_key
+from trainer.export.saved_model import export_packaged, versions
 
 _SHORTEST_KEY = 12
 
@@ -65,9 +63,9 @@ def run(flags: argparse.Namespace) -> int:
     }
     options = ServerOptions(**{**given, "model_base_path": base, "labels": dict(flags.label)})
     if flags.runtime == "tensorflow-serving":
-        from serving.rollout import model_server
+        from serving.rollout import tensorflow_serving
 
-        return model_server.run(options, _announce)
+        return tensorflow_serving.run(options, _announce)
     from serving.server.lifecycle import serve
 
     key = options.key if options.key_was_made else None

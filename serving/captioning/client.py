@@ -12,12 +12,18 @@ from grpc import StatusCode
 
 from pipeline.manifest import fingerprint
 from serving.captioning.signature_engine import SignatureEngine
-from serving.protocol._key import VARIABLE, checked_key, given_key
-from serving.protocol._messages import PREDICT, PredictRequest, PredictResponse
-from serving.protocol.status import ServingError
-from serving.protocol.tensors import MAX_BYTES, Arrays, read_tensor, write_tensor
-from serving.server.options import host_of, is_loopback
-from trainer.export._styles import PLAIN, checked_style
+from serving.server.options import VARIABLE, checked_key, given_key, host_of, is_loopback
+from serving.server.protocol import (
+    MAX_BYTES,
+    PREDICT,
+    Arrays,
+    PredictRequest,
+    PredictResponse,
+    ServingError,
+    read_tensor,
+    write_tensor,
+)
+from trainer.export.styles import PLAIN, checked_style
 
 TIMEOUT = 600.0
 """Seconds. On a CPU, a describer may take minutes over one batch."""

@@ -41,8 +41,8 @@ from tracks.models import Clip, Segmenter
 from tracks.scenes.finder import OnProgress
 from tracks.scenes.samples import joined, steps_at
 from trainer import storage
-from trainer.export._styles import PLAIN, style_of, styled, vocabulary_of
 from trainer.export.lite_model import lite_boundaries, lite_caption
+from trainer.export.styles import PLAIN, style_of, styled, vocabulary_of
 from trainer.models import contract_of, reads_in_order
 from trainer.models._grounding import is_grounded
 

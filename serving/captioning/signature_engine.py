@@ -19,10 +19,9 @@ from preprocessing.features.contract import (
 )
 from serving.captioning._key_frames import without_repeats
 from serving.captioning.engine import TrainedModel
-from serving.protocol.status import ServingError
-from serving.protocol.tensors import Arrays
+from serving.server.protocol import Arrays, ServingError
 from tracks.cues import Caption
-from trainer.export._styles import PLAIN, signature_for
+from trainer.export.styles import PLAIN, signature_for
 
 T = TypeVar("T")
 

@@ -10,16 +10,10 @@ from pipeline.atomic import atomic_path, make_way
 from pipeline.errors import CorruptError, CutlineError, one_line
 from pipeline.locks import locked
 from pipeline.manifest import MANIFEST
-from trainer.export.saved_model import FORMAT, GRAPH
+from trainer.export.saved_model import FORMAT, GRAPH, versions
 
 log = logging.getLogger("cutline")
 _WITHDRAWN = "withdrawn"
-
-
-def versions(base: Path) -> dict[int, Path]:
-    """Newest first."""
-    folders = [path for path in base.glob("[0-9]*") if path.name.isdecimal() and path.is_dir()]
-    return {int(path.name): path for path in sorted(folders, key=lambda p: -int(p.name))}
 
 
 def check_base_path(base: Path) -> None:

@@ -12,11 +12,11 @@ from typing import Any
 from aiohttp import web
 from grpc import StatusCode
 
-from serving.protocol.status import ServingError
 from serving.server._tasks import describe
 from serving.server._upload import Upload
 from serving.server._worker import Workers
 from serving.server.options import ServerOptions
+from serving.server.protocol import ServingError
 
 MOST_UNFINISHED, MOST_FINISHED, KEPT_SECONDS = 16, 256, 3600
 

@@ -10,11 +10,11 @@ from aiohttp.typedefs import Handler
 from pipeline.errors import CutlineError
 from serving.library.results import ConflictError, IndexedVideo
 from serving.library.searching import MAX_TOP, Catalogue, clean_caption
-from serving.protocol.status import ServingError, invalid
 from serving.server._library_files import LibraryFiles
 from serving.server._moments import MomentExport
 from serving.server._page_data import json_body, number
 from serving.server._worker import Workers
+from serving.server.protocol import ServingError, invalid
 
 _SCENE = "/library/scenes/{scene:[0-9]{1,18}}"
 _VIDEO = "/library/videos/{video:[0-9]{1,18}}"

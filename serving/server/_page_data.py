@@ -7,7 +7,7 @@ from typing import Any
 from aiohttp import web
 
 from preprocessing.video.movie import MAX_HOURS
-from serving.protocol.status import invalid
+from serving.server.protocol import invalid
 from tracks.cues import Cue
 from tracks.formats.tables import csv_row
 

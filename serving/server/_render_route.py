@@ -9,8 +9,8 @@ from aiohttp import web
 
 from serving._tracks.catalog import TRACKS
 from serving._transcript.subtitles import SUBTITLES, subtitles
-from serving.protocol.status import invalid
 from serving.server._page_data import MOST_SECONDS, cues_of, json_body, number, training_file
+from serving.server.protocol import invalid
 from tracks.cues import Cue
 from tracks.formats.transcript import TRANSCRIPTS, Description
 

@@ -12,8 +12,7 @@ from grpc import StatusCode
 
 from preprocessing.features.contract import Contract, Frames, by_input, padded
 from serving.captioning.signature_engine import SignatureEngine
-from serving.protocol.status import ServingError
-from serving.protocol.tensors import Arrays
+from serving.server.protocol import Arrays, ServingError
 from tracks.cues import Caption
 
 _SECONDS_PER_CALL, _MOST_FRAMES = 0.7, 64

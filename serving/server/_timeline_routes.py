@@ -13,12 +13,12 @@ from grpc import StatusCode
 
 from pipeline.errors import CutlineError
 from serving.library.searching import clean_caption
-from serving.protocol.status import ServingError, invalid
 from serving.server import _tasks
 from serving.server._page_data import json_body, training_file
 from serving.server._upload import Upload, save_body
 from serving.server._worker import Workers
 from serving.server.options import ServerOptions
+from serving.server.protocol import ServingError, invalid
 from tracks.cues import Cue
 from tracks.formats import subtitles as formats
 

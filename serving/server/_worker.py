@@ -18,8 +18,7 @@ from typing import Any, TypeVar
 from grpc import StatusCode
 
 from pipeline.errors import CutlineError
-from serving.protocol.status import ServingError, invalid
-from serving.protocol.tensors import Arrays
+from serving.server.protocol import Arrays, ServingError, invalid
 
 log = logging.getLogger("cutline")
 T = TypeVar("T")

@@ -1,4 +1,4 @@
-"""Joins concurrent requests into batches, behind a bounded queue."""
+"""Joins concurrent requests into batches, behind a bounded queue, and counts them."""
 
 import asyncio
 import time
@@ -8,15 +8,39 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from grpc import StatusCode
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from serving.protocol.status import ServingError
-from serving.protocol.tensors import MAX_BYTES, Arrays
-from serving.server.metrics import Metrics
 from serving.server.options import ServerOptions
+from serving.server.protocol import MAX_BYTES, Arrays, ServingError
 from serving.server.servable import Servable
 
 _MAX_QUEUED_BYTES = 8 * MAX_BYTES
 _JPEGS_IN_A_BATCH = 64  # Frames cost the same alone or together, so more would only add waiting.
+
+
+class Metrics:
+    """What the server tells Prometheus."""
+
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self.requests = Counter(
+            "cutline_requests", "Predictions by outcome", ["status"], registry=self.registry
+        )
+        self.seconds = Histogram(
+            "cutline_request_seconds",
+            "Time to answer a prediction",
+            buckets=(0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100),
+            registry=self.registry,
+        )
+        self.batch_size = Histogram(
+            "cutline_batch_videos",
+            "Videos in each computed batch",
+            buckets=(1, 2, 4, 8, 16, 32, 64),
+            registry=self.registry,
+        )
+        self.queued = Gauge("cutline_queued_videos", "Videos waiting", registry=self.registry)
+        self.version = Gauge("cutline_version", "The newest version served", registry=self.registry)
 
 
 @dataclass(eq=False)

@@ -12,10 +12,9 @@ from tensorflow_serving.apis import (
     prediction_service_pb2_grpc,
 )
 
-from serving.protocol.status import ServingError, invalid
-from serving.protocol.tensors import MAX_BYTES, read_tensor, write_tensor
-from serving.server._access import KeyInterceptor
+from serving.server.access import KeyInterceptor
 from serving.server.core import Core
+from serving.server.protocol import MAX_BYTES, ServingError, invalid, read_tensor, write_tensor
 
 Method = Callable[[Any, Any, Any], Awaitable[Any]]
 

@@ -7,7 +7,6 @@ from aiohttp import web
 from tensorflow_serving.apis import model_pb2
 
 from serving.library.searching import Catalogue
-from serving.protocol.tensors import Arrays
 from serving.server._describe_routes import describe_routes
 from serving.server._jobs import Jobs
 from serving.server._library_routes import LibraryRoutes
@@ -16,6 +15,7 @@ from serving.server._timeline_routes import timeline_routes
 from serving.server._worker import Workers
 from serving.server.core import Core
 from serving.server.options import ServerOptions
+from serving.server.protocol import Arrays
 from tracks.cues import UNSURE_BELOW
 
 MAX_UPLOAD_BYTES = ServerOptions.max_upload_mb << 20

@@ -13,10 +13,8 @@ from pipeline.errors import CorruptError, CutlineError
 from preprocessing.features.contract import MAX_FRAMES
 from preprocessing.features.streams import INPUTS
 from preprocessing.runtime.gpu import has_gpu
-from serving.protocol.status import ServingError, invalid
-from serving.protocol.tensors import DTYPES, Arrays, read_tensor
-from trainer.export.saved_model import FORMAT
-from trainer.export.warm_up import WARM_UP
+from serving.server.protocol import DTYPES, Arrays, ServingError, invalid, read_tensor
+from trainer.export.saved_model import FORMAT, WARM_UP
 
 DEFAULT_SIGNATURE = "serving_default"
 MAX_VIDEOS = 256

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 from preprocessing.datasets import shapes
-from serving.rollout.base_path import versions
+from trainer.export.saved_model import versions
 
 pytestmark = pytest.mark.usefixtures("no_java")
 PREPROCESS = "preprocess", "--dataset=shapes", "--model=gru-eve"

@@ -17,7 +17,7 @@ from serving.captioning.client import Client
 from serving.server.background import BackgroundServer
 from tests.filming import write_video
 from tests.processes import python
-from tests.serving.test_protocol import b64, http
+from tests.serving.server.test_protocol import b64, http
 from trainer import storage
 from trainer.metrics.coco import Scorer
 

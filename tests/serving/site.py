@@ -14,9 +14,9 @@ from grpc import StatusCode
 
 import cutline
 from serving.library.searching import Catalogue
-from serving.protocol.status import ServingError
 from serving.server.options import ServerOptions
 from serving.server.page import add_page
+from serving.server.protocol import ServingError
 from serving.server.rest_api import rest_app
 from tests.serving.colours import Model, Towers
 

@@ -26,7 +26,7 @@ from serving.captioning.describer.generation import Prefill
 from serving.captioning.describer.model import Describer
 from serving.captioning.describer.network import Network
 from serving.captioning.describer.question import PARAGRAPH, SENTENCE, Question, question_for
-from serving.protocol.status import ServingError
+from serving.server.protocol import ServingError
 from serving.server.servable import Servable
 from tests.conftest import unavailable
 from tests.processes import python

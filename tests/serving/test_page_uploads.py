@@ -10,8 +10,8 @@ from selenium.webdriver import Keys
 from tests.browser import drop
 from tests.serving.colours import Model, film
 from tests.serving.page import SUBTITLES, VIDEO, Page
+from tests.serving.server.test_server import embedded_only  # noqa: F401
 from tests.serving.site import serving
-from tests.serving.test_server import embedded_only  # noqa: F401
 
 LAST = ".cue:last-child"
 

@@ -15,10 +15,9 @@ import cutline
 from preprocessing.datasets import load_dataset
 from preprocessing.features.contract import Contract
 from preprocessing.records.shards import build_records, parse
-from serving.protocol.status import ServingError
+from serving.server.protocol import ServingError
 from serving.server.servable import Servable
-from trainer.export._operations import ALLOWED, operations
-from trainer.export.saved_model import export_packaged
+from trainer.export.saved_model import ALLOWED, export_packaged, operations
 
 
 def frames_of(jpegs):

@@ -13,7 +13,7 @@ from trainer import storage
 from trainer._plain.captioner import MAX_WORDS
 from trainer._plain.lexicon import ONE, SEVERAL, WHERE, body, read_claims, read_lexicon
 from trainer._plain.tables import make_tables
-from trainer.export._styles import BENCHMARK, LEXICON, PLAIN, style_of, styled
+from trainer.export.styles import BENCHMARK, LEXICON, PLAIN, style_of, styled
 
 
 def wordings(tree):

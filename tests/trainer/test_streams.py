@@ -18,7 +18,7 @@ from serving.captioning.client import Client
 from serving.server.background import BackgroundServer
 from serving.server.servable import Servable
 from tests.weight_files import write_c3d
-from trainer.export._operations import operations
+from trainer.export.saved_model import operations
 
 pytestmark = pytest.mark.usefixtures("no_java")
 SMALL = ("--epochs=1", "--units=16")

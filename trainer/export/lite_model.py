@@ -11,7 +11,7 @@ import numpy as np
 from preprocessing.runtime import lite
 from trainer import storage
 from trainer.config import Decoding
-from trainer.export._styles import BENCHMARK, style_of, styled
+from trainer.export.styles import BENCHMARK, style_of, styled
 
 _REVISION = 1  # Raise it when the layers come to give other outputs from the same weights.
 _FRAME_STEP = 8  # Lengths are padded to a multiple, since each new one is prepared afresh.

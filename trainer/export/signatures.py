@@ -1,4 +1,4 @@
-"""The signatures of an export."""
+"""The signatures of an export, from JPEG bytes to words, and the requests that warm them up."""
 
 import hashlib
 import json
@@ -6,19 +6,24 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors.numpy
 import tensorflow as tf
+from PIL import Image
+from tensorflow_serving.apis import prediction_log_pb2
 
 from preprocessing.backbones import load_backbone
-from preprocessing.features.contract import Contract
+from preprocessing.features.contract import MAX_FRAMES, Contract, padded, padded_frames
+from preprocessing.features.extraction import steps_at_once
 from preprocessing.features.heads import Head, head
-from preprocessing.features.streams import INPUTS, networks
+from preprocessing.features.streams import INPUTS, Sampler, networks
 from preprocessing.records.examples import parse
 from preprocessing.text.vocabulary import END
+from preprocessing.video.container import MAX_PIXELS
+from preprocessing.video.sampling import Sampling, jpeg
 from trainer import storage
 from trainer.config import Decoding
-from trainer.export._styles import BENCHMARK_SIGNATURES, PLAIN, STYLES, styled
-from trainer.export.frames import checked_count, step_activations
+from trainer.export.styles import BENCHMARK_SIGNATURES, PLAIN, STYLES, styled
 from trainer.models import contract_of
 from trainer.models.captioner import Captioner
 
@@ -142,3 +147,94 @@ def ranked_outputs(texts: tf.Tensor, scores: tf.Tensor, confidence: tf.Tensor) -
         "alternatives": texts,
         "alternative_scores": scores,
     }
+
+
+def checked_count(count: tf.Tensor, padded: tf.Tensor, name: str, group: int = 1) -> tf.Tensor:
+    """`count`, once it is known to give each row of `padded` from 1 to MAX_FRAMES whole steps."""
+    rows, length, most = tf.shape(padded)[0], tf.shape(padded)[1], MAX_FRAMES * group
+    fits = (tf.size(count) == rows) & (rows > 0) & (length <= most)
+    fits &= tf.reduce_all((count >= 1) & (count <= length) & tf.equal(count % group, 0))
+    message = f"{name} must be from 1 to the padded length for each video, at most {most}"
+    message += f", and a multiple of {group}" if group > 1 else ""
+    with tf.control_dependencies([tf.debugging.Assert(fits, [message])]):
+        return tf.identity(count)
+
+
+def step_activations(network: Any, sampler: Sampler, items: tf.Tensor, steps: tf.Tensor) -> Any:
+    """[batch, time * group] to [batch, time, width]. Padding is not decoded, and gives zeros.
+
+    A server's batch limit counts videos, so the steps go through the network a few at a time.
+    """
+    group, chunk = sampler.group, steps_at_once(sampler)
+    batch, time = tf.shape(items)[0], tf.shape(items)[1] // group
+    places = tf.where(tf.sequence_mask(steps, time))
+    real = tf.gather_nd(tf.reshape(items[:, : time * group], (batch, time, group)), places)
+    chunks = (tf.shape(real)[0] + chunk - 1) // chunk
+    widths = []
+
+    def one_chunk(n: tf.Tensor, done: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
+        seen = network(_decoded(real[n * chunk : (n + 1) * chunk], sampler))
+        widths.append(seen.shape[-1])
+        return n + 1, done.write(n, seen)
+
+    empty = tf.TensorArray(tf.float32, chunks, infer_shape=False, element_shape=(None, None))
+    _, done = tf.while_loop(lambda n, _: n < chunks, one_chunk, (0, empty), parallel_iterations=1)
+    seen = tf.scatter_nd(places, done.concat(), tf.cast([batch, time, widths[0]], tf.int64))
+    return tf.ensure_shape(seen, (None, None, widths[0]))
+
+
+def _decoded(steps: tf.Tensor, sampler: Sampler) -> tf.Tensor:
+    if not isinstance(sampler, Sampling):
+        return tf.ensure_shape(steps, (None, sampler.group))
+    size = sampler.size
+    pixels = tf.map_fn(
+        lambda jpeg: _pixels(jpeg, size),
+        tf.reshape(steps, (-1,)),
+        fn_output_signature=tf.TensorSpec((size, size, 3)),
+        parallel_iterations=2,
+    )
+    return tf.reshape(pixels, (-1, sampler.group, size, size, 3)) if sampler.group > 1 else pixels
+
+
+def _pixels(jpeg: tf.Tensor, size: int) -> tf.Tensor:
+    """A frame of the model's size is untouched; any other is resized as the client would."""
+    shape = tf.io.extract_jpeg_shape(jpeg, tf.int64)
+    small = tf.debugging.Assert(
+        shape[0] * shape[1] <= MAX_PIXELS, [f"a frame is over the limit of {MAX_PIXELS} pixels"]
+    )
+    with tf.control_dependencies([small]):
+        image = tf.io.decode_jpeg(jpeg, 3, dct_method="INTEGER_ACCURATE")
+    return tf.cond(
+        tf.reduce_all(shape[:2] == size),
+        lambda: tf.cast(image, tf.float32),
+        lambda: tf.clip_by_value(
+            tf.image.resize(image, (size, size), "bicubic", antialias=True), 0, 255
+        ),
+    )
+
+
+def write_warm_up(file: Path, contract: Contract) -> None:
+    """Writes the requests that a server runs before it takes traffic."""
+    features = {stream.name: np.ones((1, stream.width)) for stream in contract.streams}
+    requests = {"from_features": padded([features]), "describe": {"dummy": np.ones(1, np.int32)}}
+    if not contract.ready_made:
+        video = {name: _one_step(sampler) for name, sampler in contract.samplers.items()}
+        requests |= dict.fromkeys(("serving_default", "segment"), padded_frames([video]))
+    if contract.describes:
+        del requests["from_features"], requests["segment"]
+    file.parent.mkdir(exist_ok=True)
+    with tf.io.TFRecordWriter(str(file)) as writer:
+        for signature, inputs in requests.items():
+            entry = prediction_log_pb2.PredictionLog()
+            request = entry.predict_log.request
+            request.model_spec.signature_name = signature
+            for name, value in inputs.items():
+                request.inputs[name].CopyFrom(tf.make_tensor_proto(value))
+            writer.write(entry.SerializeToString(deterministic=True))
+
+
+def _one_step(sampler: Sampler) -> list[bytes] | list[float]:
+    if isinstance(sampler, Sampling):
+        picture = Image.radial_gradient("L").resize((sampler.size,) * 2)
+        return [jpeg(picture, sampler.jpeg_quality)] * sampler.group
+    return [0.0] * sampler.group

@@ -28,7 +28,7 @@ from serving.captioning.describer.phrases import (
 )
 from serving.library._vectors import unit
 from trainer import storage
-from trainer.export._styles import LEXICON
+from trainer.export.styles import LEXICON
 
 _BACKBONE = "siglip2"
 # These were chosen on the outside clips for tuning. Fits are cosines.

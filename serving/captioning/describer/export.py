@@ -12,8 +12,7 @@ from preprocessing.runtime.gpu import has_gpu, naming_lack_of_memory
 from preprocessing.video.sampling import Sampling
 from serving.captioning.describer.checkpoint import Checkpoint
 from serving.captioning.describer.question import FRAMES, Question
-from trainer.export._operations import check_operations
-from trainer.export.saved_model import FORMAT, GRAPH
+from trainer.export.saved_model import FORMAT, GRAPH, WARM_UP, check_operations
 
 log = logging.getLogger("cutline")
 _REVISION = 2  # Raise it when the same weights and question come to give other answers.
@@ -48,7 +47,7 @@ def _write(checkpoint: Checkpoint, question: Question, folder: Path) -> None:
     import keras
 
     from serving.captioning.describer.graph import DescriberGraph
-    from trainer.export.warm_up import write_warm_up
+    from trainer.export.signatures import write_warm_up
 
     contract = describer_contract(checkpoint, question)
     archive = keras.export.ExportArchive()
@@ -58,4 +57,4 @@ def _write(checkpoint: Checkpoint, question: Question, folder: Path) -> None:
         archive.add_endpoint(name, function, specs)
     archive.write_out(str(folder), verbose=False)
     check_operations(folder / GRAPH)
-    write_warm_up(folder, contract)
+    write_warm_up(folder / WARM_UP, contract)

@@ -12,8 +12,13 @@ from serving.captioning.describer.chat import Chat, tidying
 from serving.captioning.describer.checkpoint import Checkpoint
 from serving.captioning.describer.layers import LanguageModelHead, LlamaLayers, VisionEncoder
 from serving.captioning.describer.question import FRAMES, Question
-from trainer.export.frames import checked_count, step_activations
-from trainer.export.signatures import Signature, Tensors, ranked_outputs
+from trainer.export.signatures import (
+    Signature,
+    Tensors,
+    checked_count,
+    ranked_outputs,
+    step_activations,
+)
 
 
 class DescriberGraph:

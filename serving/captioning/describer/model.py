@@ -23,7 +23,7 @@ from serving.captioning.describer.question import question_for
 from serving.captioning.engine import Engine, packaged_model
 from tracks.cues import Caption
 from tracks.models import Clip
-from trainer.export._styles import PLAIN, checked_style
+from trainer.export.styles import PLAIN, checked_style
 
 MAX_BEAM = 16
 _KEY_FRAME_PRICE = 0.25  # Lower than a trained model's, so that a shot with movement keeps more.

@@ -23,8 +23,9 @@ from pipeline.atomic import write_text
 from pipeline.cache import cache_home
 from pipeline.errors import CutlineError
 from preprocessing.runtime.gpu import driver_sees_gpu
-from serving.rollout.base_path import damage, versions
+from serving.rollout.base_path import damage
 from serving.server.options import ServerOptions
+from trainer.export.saved_model import versions
 
 log = logging.getLogger("cutline")
 IMAGE = "tensorflow/serving:2.21.0"

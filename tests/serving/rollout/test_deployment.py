@@ -9,7 +9,7 @@ from google.protobuf import text_format
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 from pipeline.errors import CutlineError
-from serving.rollout import model_server
+from serving.rollout import tensorflow_serving
 from serving.server.background import BackgroundServer
 from serving.server.options import ServerOptions
 from tests.conftest import ROOT
@@ -30,25 +30,30 @@ def model_in(folder):
 
 
 def test_the_configuration_uses_tf_servings_fields():
-    assert model_in(model_server.CONFIG).name == "cutline"
+    assert model_in(tensorflow_serving.CONFIG).name == "cutline"
     for name, fields in FIELDS.items():
-        assert set(re.findall(r"(\w+) ?[{:]", (model_server.CONFIG / name).read_text())) == fields
+        assert (
+            set(re.findall(r"(\w+) ?[{:]", (tensorflow_serving.CONFIG / name).read_text()))
+            == fields
+        )
 
 
 def test_compose_and_kubernetes_run_the_pinned_server_with_that_configuration():
-    assert version("tensorflow-serving-api").startswith(model_server.IMAGE.split(":")[1][:4])
-    flags = model_server.flags("/config", 8500, 8501)
+    assert version("tensorflow-serving-api").startswith(tensorflow_serving.IMAGE.split(":")[1][:4])
+    flags = tensorflow_serving.flags("/config", 8500, 8501)
     services = yaml.safe_load((ROOT / "deploy/compose.yaml").read_text())["services"]
     assert {s["image"] for s in services.values()} == {
-        model_server.IMAGE,
-        f"{model_server.IMAGE}-gpu",
+        tensorflow_serving.IMAGE,
+        f"{tensorflow_serving.IMAGE}-gpu",
     }
     assert all(service["command"] == flags for service in services.values())
 
     config, deployment, *_ = yaml.safe_load_all((ROOT / "deploy/kubernetes.yaml").read_text())
-    assert config["data"] == {path.name: path.read_text() for path in model_server.CONFIG.iterdir()}
+    assert config["data"] == {
+        path.name: path.read_text() for path in tensorflow_serving.CONFIG.iterdir()
+    }
     (container,) = deployment["spec"]["template"]["spec"]["containers"]
-    assert (container["image"], container["args"]) == (f"{model_server.IMAGE}-gpu", flags)
+    assert (container["image"], container["args"]) == (f"{tensorflow_serving.IMAGE}-gpu", flags)
 
 
 STAND_IN = """
@@ -123,7 +128,9 @@ def docker(tmp_path, monkeypatch):
             (tmp_path / name).write_text(f"#!/bin/sh\necho {info}\n")
             (tmp_path / name).chmod(0o755)
         monkeypatch.setenv("PATH", str(tmp_path))
-        return " ".join(model_server.command(ServerOptions(tmp_path, **options), tmp_path / "c"))
+        return " ".join(
+            tensorflow_serving.command(ServerOptions(tmp_path, **options), tmp_path / "c")
+        )
 
     return command
 
@@ -140,7 +147,7 @@ def test_the_binary_is_started_only_where_every_interface_was_asked_for(docker, 
 
 
 def test_the_profiler_is_off_and_only_labelled_pods_may_call():
-    assert "--enable_profiler=false" in model_server.flags("/config", 8500, 8501)
+    assert "--enable_profiler=false" in tensorflow_serving.flags("/config", 8500, 8501)
     _, deployment, _, policy = yaml.safe_load_all((ROOT / "deploy/kubernetes.yaml").read_text())
     assert policy["spec"]["podSelector"] == deployment["spec"]["selector"]
     (rule,) = policy["spec"]["ingress"]
@@ -154,7 +161,7 @@ def test_there_is_a_thread_for_every_video_that_may_wait(docker):
 
 @pytest.mark.parametrize(("card", "info"), [(True, "nvidia"), (True, "runc"), (False, "nvidia")])
 def test_docker_is_asked_for_a_gpu_only_if_it_can_give_one(docker, card, info, monkeypatch):
-    monkeypatch.setattr(model_server, "driver_sees_gpu", lambda: card)
+    monkeypatch.setattr(tensorflow_serving, "driver_sees_gpu", lambda: card)
     assert ("--gpus all" in docker(info)) == (card and info == "nvidia")
 
 

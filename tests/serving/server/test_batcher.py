@@ -8,11 +8,9 @@ import pytest
 from grpc import StatusCode
 from tensorflow.core.framework.tensor_pb2 import TensorProto
 
-from serving.protocol.status import ServingError, invalid
-from serving.protocol.tensors import read_tensor
-from serving.server.batcher import Batcher
-from serving.server.metrics import Metrics
+from serving.server.batcher import Batcher, Metrics
 from serving.server.options import ServerOptions
+from serving.server.protocol import ServingError, invalid, read_tensor
 
 
 class Echo:

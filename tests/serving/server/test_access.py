@@ -12,10 +12,10 @@ from aiohttp import DummyCookieJar, web
 from aiohttp.test_utils import TestClient, TestServer
 
 from serving.captioning.client import Client
-from serving.protocol.status import ServingError
-from serving.server._access import guard
+from serving.server.access import guard
 from serving.server.lifecycle import _warn_if_exposed
 from serving.server.options import ServerOptions
+from serving.server.protocol import ServingError
 
 KEY = "a-key-of-some-length"
 

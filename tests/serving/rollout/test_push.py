@@ -11,11 +11,9 @@ from tensorflow.core.protobuf import saved_model_pb2
 
 from pipeline.errors import CutlineError
 from serving.rollout import base_path
-from serving.rollout.base_path import versions
 from serving.server.servable import Servable
 from tests.processes import kill_when
-from trainer.export._operations import ALLOWED, check_operations
-from trainer.export.saved_model import FORMAT
+from trainer.export.saved_model import ALLOWED, FORMAT, check_operations, versions
 
 pytestmark = pytest.mark.usefixtures("no_java")
 
@@ -30,7 +28,7 @@ def loaded_once():
             sessions[manifest] = Servable(export)
         return mock.Mock(run=sessions[manifest].run)
 
-    with mock.patch("serving.rollout._scoring.Servable", load):
+    with mock.patch("serving.rollout.push.Servable", load):
         yield
     for servable in sessions.values():
         servable.close()

@@ -19,11 +19,11 @@ import cutline as api
 from cutline import cli
 from preprocessing.features.contract import padded
 from serving.captioning.client import Client
-from serving.protocol.status import ServingError
 from serving.rollout import base_path
 from serving.server.background import BackgroundServer
+from serving.server.protocol import ServingError
 from tests.processes import wait_until
-from tests.serving.test_protocol import http
+from tests.serving.server.test_protocol import http
 
 FEATURES = {"appearance": np.ones((1, 4, 24), np.float32), "appearance_count": np.int32([4])}
 

@@ -13,8 +13,7 @@ from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 from preprocessing.features.contract import Contract
 from preprocessing.video.sampling import Sampling
 from serving.captioning.client import Client
-from serving.protocol.status import ServingError
-from serving.protocol.tensors import read_tensor
+from serving.server.protocol import ServingError, read_tensor
 from tests.processes import python
 
 CONTRACT = Contract("boundary", "pixels", 2, Sampling(16, 2), None, 1)

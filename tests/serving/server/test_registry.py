@@ -5,9 +5,9 @@ import pytest
 import tensorflow as tf
 from tensorflow_serving.apis import model_pb2
 
-from serving.server import registry as module
+from serving.server import core as module
+from serving.server.core import Registry
 from serving.server.options import ServerOptions
-from serving.server.registry import Registry
 from serving.server.servable import NoMemoryError, Servable
 
 

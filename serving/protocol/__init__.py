@@ -1,1 +1,0 @@
-"""TensorFlow Serving's messages, as the client and the embedded server both need them."""
