@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from cutline._editing import add_editing_flags
@@ -10,9 +11,10 @@ from cutline.captioning._options import add_longest_part_flag
 from cutline.describing import NAMES, describer_name
 from pipeline.errors import CutlineError
 from pipeline.flags import whole_number
-from pipeline.outputs import add_overwrite_flag, check_output
+from pipeline.outputs import add_overwrite_flag, check_output, is_ours
 from preprocessing.video.excerpts import split_excerpt
 from serving._editing import EDIT_LISTS
+from serving._speech.sidecars import sidecars
 from serving._tracks.catalog import TRACKS
 from serving._transcript.subtitles import SUBTITLES
 from tracks.formats.transcript import TRANSCRIPTS
@@ -92,12 +94,39 @@ def checked(given: argparse.Namespace) -> argparse.Namespace:
 
 
 def _check_outputs(flags: argparse.Namespace) -> None:
-    taken = {os.path.realpath(split_excerpt(Path(name))[0]): "a video" for name in flags.videos}
-    if flags.descriptions:
-        taken[os.path.realpath(flags.descriptions)] = "--descriptions"
+    """Refuses an output that the run also reads, even with `--overwrite`."""
+    taken = list(_inputs(flags))
     for flag, path in ("--narrate", flags.narrate), ("--output", flags.output):
         if path is None:
             continue
-        if (first := taken.setdefault(os.path.realpath(path), flag)) != flag:
-            raise CutlineError(f"{path}: is named as {first} too; give {flag} another file")
+        for other, role in taken:
+            if _is_part_of(path, other):
+                raise CutlineError(f"{path}: {role}; give {flag} another file")
+        taken.append((path, f"is named as {flag} too"))
         check_output(path, flags.overwrite)
+
+
+def _inputs(flags: argparse.Namespace) -> Iterator[tuple[Path, str]]:
+    """Yields each file or folder that the run reads, and what to say if it is an output too."""
+    videos = [split_excerpt(Path(name))[0] for name in flags.videos]
+    yield from ((video, "is named as a video too") for video in videos)
+    for flag in ("descriptions", "voice", "speech_model", "describer"):
+        if value := getattr(flags, flag):
+            yield Path(value), f"is read for --{flag.replace('_', '-')}"
+    if flags.voice:
+        yield Path(f"{flags.voice}.json"), "is read for --voice"
+    reads_speech = flags.narrate or {"speech", "chapters", "descriptions"} & {
+        *(flags.track or TRACKS)
+    }
+    if reads_speech and not flags.no_subtitles and flags.output and flags.output.exists():
+        role = "holds subtitles that this run reads (--no-subtitles --overwrite replaces them)"
+        for video in (video for video in videos if video.exists()):
+            yield from ((beside.path, role) for beside in sidecars(video))
+
+
+def _is_part_of(output: Path, other: Path) -> bool:
+    """Whether `output` is the file `other` under any name, or an input in the folder `other`."""
+    if not (output.exists() and other.exists()):
+        return os.path.realpath(output) == os.path.realpath(other)
+    is_inside = output.resolve().parent.samefile(other) and not is_ours(output)
+    return is_inside or output.samefile(other)

@@ -6,6 +6,7 @@ receipt or a note is not enough: they are also known by their form.
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -31,6 +32,21 @@ def is_marked(path: Path) -> bool:
     """Whether a file is as Cutline wrote it, or says at its top that it is not of speech."""
     with path.open("rb") as file:
         return bool(_NOTE.search(file.read(512).replace(b"\0", b""))) or is_ours(path)
+
+
+def are_readings(cues: Sequence[Cue]) -> bool:
+    """Whether the cues are a camera's log, such as a drone's positions, and not what is said.
+
+    Each holds coordinates, or fills several numbers into a form that other cues have too.
+    """
+    forms = ["".join(filter(str.isalpha, cue.text)) for cue in cues]
+    counts = Counter(forms)
+    readings = sum(
+        len(re.findall(r"\d[.,]\d{4}", cue.text)) >= 2
+        or len(re.findall(r"\d+", cue.text)) >= (2 if counts[form] > 1 else 8)
+        for cue, form in zip(cues, forms, strict=True)
+    )
+    return readings > 0.8 * len(cues)
 
 
 def are_scene_captions(cues: Sequence[Cue], video: Path) -> bool:

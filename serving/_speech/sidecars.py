@@ -11,9 +11,9 @@ from pathlib import Path
 
 from pipeline.errors import CutlineError, one_line
 from serving._speech.languages import language_code
-from serving._speech.own_captions import are_scene_captions, is_marked
-from serving._speech.subtitle_file import SUFFIXES, read_subtitles
-from tracks.cues import Cue
+from serving._speech.own_captions import are_readings, are_scene_captions, is_marked
+from serving._speech.subtitle_file import SUFFIXES, SubtitleError, read_subtitles
+from serving._tracks.cues import Cue
 
 log = logging.getLogger("cutline")
 # Any other word in a name means another video, or another kind of track: "part2", "forced".
@@ -46,8 +46,13 @@ def sidecars(video: Path) -> Iterator[Sidecar]:
 def _speech_in(path: Path, video: Path, *state: int) -> tuple[Cue, ...]:
     try:
         cues = [] if is_marked(path) else read_subtitles(path)
+    except SubtitleError:
+        raise
     except (CutlineError, OSError) as error:
         log.warning("warning: %s; these subtitles are not used", one_line(error))
+        return ()
+    if are_readings(cues):
+        log.info("%s holds a camera's readings, so it is not taken for speech", one_line(path))
         return ()
     if are_scene_captions(cues, video):
         log.info(

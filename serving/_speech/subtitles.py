@@ -17,10 +17,10 @@ from preprocessing.video.container import _opened
 from preprocessing.video.excerpts import split_excerpt
 from preprocessing.video.stills import is_still
 from serving._speech.languages import language_code
-from serving._speech.own_captions import are_scene_captions
+from serving._speech.own_captions import are_readings, are_scene_captions
 from serving._speech.sidecars import sidecars
-from serving._speech.subtitle_file import tidied
-from tracks.cues import Cue
+from serving._speech.subtitle_file import Event, cues_of, substation_event
+from serving._tracks.cues import Cue
 
 log = logging.getLogger("cutline")
 _TEXT_CODECS = {"ass", "mov_text", "srt", "ssa", "subrip", "text", "webvtt"}
@@ -81,14 +81,16 @@ def _embedded(file: Path) -> Iterator[_Source]:
 
 
 def _read_stream(file: Path, index: int) -> list[Cue]:
-    found, zero = [], player_zero(file)
+    found: list[Event] = []
+    zero = player_zero(file)
     with blamed_on(file), _opened(file) as container, suppress(av.FFmpegError, IndexError):
         for packet in container.demux(container.streams[index]):
             if packet.size and packet.pts is not None and packet.time_base:
                 start = float(packet.pts * packet.time_base) - zero
                 end = start + float((packet.duration or 0) * packet.time_base)
                 with suppress(av.FFmpegError):  # One damaged cue does not cost the rest.
-                    text = b"\n".join(getattr(part, "dialogue", b"") for part in packet.decode())
-                    found.append(Cue(round(start, 3), round(end, 3), text.decode(errors="replace")))
-    cues = tidied(found)
-    return [] if are_scene_captions(cues, file) else cues
+                    for part in packet.decode():
+                        styled = part.ass.decode(errors="replace").split(",", 8)[-1]
+                        found.append(substation_event(round(start, 3), round(end, 3), styled))
+    cues = cues_of(found)
+    return [] if are_readings(cues) or are_scene_captions(cues, file) else cues

@@ -138,6 +138,8 @@ def test_an_interrupted_run_keeps_its_scenes(cutline, tmp_path, describer, monke
         ("--narrate=red-blue.mp4 --overwrite", "named as a video"),
         ("--narrate=out.mp4 --output=out.mp4 --format=json", "named as --narrate"),
         ("--track=speech --output=red-blue.srt", "--overwrite"),
+        ("--track=speech --output=red-blue.srt --overwrite", "subtitles that this run reads"),
+        ("--track=chapters --output=./red-blue.srt --overwrite", "subtitles that this run reads"),
         ("--language=klingon", "not a language"),
     ],
 )

@@ -1,5 +1,7 @@
 """The speech track of a video that has subtitles. No test here loads a model."""
 
+import re
+
 import av
 import pytest
 
@@ -72,11 +74,108 @@ def test_a_decimal_too_many_does_not_cost_the_file(tmp_path):
     assert plain(read_subtitles(tmp_path / "a.vtt")) == [(1.25, 3, "Kept")]
 
 
-@pytest.mark.parametrize("times", ["00:03 --> 00:04", "00:00:03,000 -> 00:00:04,000"])
+@pytest.mark.parametrize(
+    "times",
+    [
+        "00:03 --> 00:04",
+        "00:00:03,000 00:00:04,000",
+        "00:00:03,000",
+        "0:03 => 0:04",
+        "00:00:03,000 --> 00:00:64,000",
+        "lost 00:00:03,000 --> 00:00:04,000",
+    ],
+)
 def test_times_that_cannot_be_read_are_named(tmp_path, times):
     (tmp_path / "a.srt").write_text(f"{srt(SAID[0])}2\n{times}\nlost\n")
     with pytest.raises(CutlineError, match=r"a\.srt, line 6: cannot read the times"):
         read_subtitles(tmp_path / "a.srt")
+
+
+TWO = "00:01.000 --> 00:02.000\nOne\n", "00:03.000 --> 00:04.000\nTwo\n"
+
+
+@pytest.mark.parametrize("head", ["", "WEBVTT\n\n"])
+@pytest.mark.parametrize(
+    "second",
+    [
+        *(
+            f"\n{TWO[1]}".replace("-->", arrow)
+            for arrow in ("=>", "->", "-- >", "\u2014>", "\u2192")
+        ),
+        "\n00:03.000 --> 00:04.000 Two",
+        "\n2\n00:03.000 --> 00:04.000 line:0 Two\n",
+        "\n00:03.000 --> 00:04.000\n\nTwo\n",
+        TWO[1],
+    ],
+)
+def test_a_slip_of_the_hand_costs_no_cue(tmp_path, head, second):
+    (tmp_path / "a.vtt").write_text(head + TWO[0] + second)
+    assert plain(read_subtitles(tmp_path / "a.vtt")) == [(1, 2, "One"), (3, 4, "Two")]
+
+
+def test_a_note_needs_no_blank_line_after_it(tmp_path):
+    empty = "00:02.000 --> 00:03.000\n\nNOTE to do\n\n00:02.500 --> 00:03.000\n\nlast\n"
+    (tmp_path / "a.vtt").write_text(f"WEBVTT\nNOTE a\n{TWO[0]}\nNOTE b\n1\n{empty}{TWO[1]}")
+    assert plain(read_subtitles(tmp_path / "a.vtt")) == [(1, 2, "One"), (3, 4, "Two")]
+
+
+@pytest.mark.parametrize("is_webvtt", [False, True])
+def test_a_last_line_of_digits_is_text(tmp_path, is_webvtt):
+    text = srt((1, 2, "It was\n1984"), (3, 4, "7"), (5, 6, "Room\n101"))
+    if is_webvtt:
+        text = "WEBVTT\n\n" + re.sub(r"(?m)^\d\n(?=00)", "", text)
+    (tmp_path / "a.srt").write_text(text)
+    assert [c.text for c in read_subtitles(tmp_path / "a.srt")] == ["It was 1984", "7", "Room 101"]
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        (f"WEBVTT\n\n{TWO[0]}\nIts times are gone.\n\n{TWO[1]}", 6),
+        (f"1\n{TWO[0]}\n2\nIts times are gone.\n", 5),
+        (f"Its times are gone.\n\n{TWO[0]}", 1),
+        (f"{TWO[0]}\n0:03 Two\n", 4),
+        (FORMS["substation"].decode() + "on a line of its own\n", 10),
+        (FORMS["substation"].decode().replace("0:00:04.00", "4"), 9),
+    ],
+)
+def test_a_line_that_would_be_lost_is_named(video, text, line):
+    video.with_suffix(".srt").write_text(text)
+    with pytest.raises(CutlineError, match=rf"talk\.srt, line {line}: "):
+        speech(video)
+
+
+@pytest.mark.parametrize("lit", ["<u>{}</u>", '<font color="red">{}</font>', "{{\\b1}}{}{{\\b0}}"])
+def test_a_sentence_that_lights_up_word_by_word_is_one_cue(tmp_path, lit):
+    texts = [f"{lit.format('Come')} here.", f"Come {lit.format('here.')}"]
+    starts = [1, 1.5, 2, 2.5, 5, 5.5]
+    (tmp_path / "a.srt").write_text(
+        srt(*((t, t + 0.4, texts[n % 2]) for n, t in enumerate(starts)))
+    )
+    assert plain(read_subtitles(tmp_path / "a.srt")) == [
+        (t, t + 0.9, "Come here.") for t in (1, 2, 5)
+    ]
+
+
+def test_a_sentence_that_grows_word_by_word_is_one_cue(tmp_path):
+    (tmp_path / "a.srt").write_text(srt((1, 1.5, "Do"), (1.5, 2, "Do come"), (2, 3, "Do come in.")))
+    assert plain(read_subtitles(tmp_path / "a.srt")) == [(1, 3, "Do come in.")]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "<font size='28'>FrameCnt: {n}, 33ms\n[latitude: 47.3769{n}] [long: 8.5417]</font>",
+        "F/2.8, SS 320, ISO 100, EV 0, GPS (8.5417, 47.3769, 1{n}), D 24.2m, H {n}.0m",
+        "2024-05-01 12:00:0{n}",
+        "Hoehe {n} m, Tempo 1{n} km/h",
+    ],
+)
+def test_a_cameras_readings_are_not_speech(video, form):
+    log = srt(*((n, n + 1, form.format(n=n)) for n in range(3)))
+    video.with_suffix(".SRT").write_text(log)
+    assert speech(video) == []
+    assert speech(write(video.with_name("muxed.mkv"), 6, subtitles=[(log, "und", 0)])) == []
 
 
 @pytest.mark.parametrize("name", ["talk.srt", "Talk.SRT", "talk.mp4.vtt", "talk.en-GB.sdh.srt"])
