@@ -8,11 +8,6 @@ from pipeline.errors import CutlineError, one_line
 
 log = logging.getLogger("cutline")
 MAX_BYTES = 1 << 30
-# Other Latin code pages are left out: short files in Windows-1252 would be taken for them.
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "latin-1", "cp1251", "gb18030", "cp932"),
-)
 
 
 def read_text(path: Path) -> str:
@@ -20,10 +15,11 @@ def read_text(path: Path) -> str:
 
     An encoding other than Unicode's can only be guessed, so a warning names it.
     """
-    return _text_and_encoding(path)[0]
+    return text_and_encoding(path)[0]
 
 
-def _text_and_encoding(path: Path) -> tuple[str, str]:
+def text_and_encoding(path: Path) -> tuple[str, str]:
+    """Returns what `read_text` does, and the name of the encoding."""
     import chardet
 
     if not path.is_file():
@@ -31,14 +27,10 @@ def _text_and_encoding(path: Path) -> tuple[str, str]:
     if path.stat().st_size > MAX_BYTES:
         raise CutlineError(f"{path}: larger than the limit of 1 GiB for a text file")
     data = path.read_bytes()
-    found = chardet.detect(data, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS)["encoding"]
-    if found is None:
+    encoding = chardet.detect(data, max_bytes=MAX_BYTES)["encoding"]
+    if encoding is None:
         raise CutlineError(f"{path}: not text; save a workbook as CSV, and unpack an archive")
-    text = data.decode(found, "replace")
-    if not found.lower().startswith(("utf", "ascii")):
-        import ftfy
-
-        log.warning("warning: %s: not valid UTF-8, so read as %s", one_line(path), found)
-        # One stray byte makes UTF-8 pass for a code page.
-        text = "\n".join(map(ftfy.fix_encoding, text.split("\n")))
-    return re.sub(r"\r+\n|\r", "\n", text.replace("\ufeff", "")), found
+    if not encoding.lower().startswith(("utf", "ascii")):
+        log.warning("warning: %s: not valid UTF-8, so read as %s", one_line(path), encoding)
+    text = data.decode(encoding, "replace").replace("\ufeff", "")
+    return re.sub(r"\r+\n|\r", "\n", text), encoding

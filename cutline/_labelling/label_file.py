@@ -17,7 +17,7 @@ from pipeline.errors import CutlineError, one_line
 from pipeline.locks import locked
 from pipeline.manifest import fingerprint
 from pipeline.outputs import check_output, output_path
-from pipeline.text_files import _text_and_encoding
+from pipeline.text_files import text_and_encoding
 from preprocessing.datasets.annotations import Row
 from preprocessing.datasets.annotations.tables import _find_header, table_rows
 from preprocessing.video.excerpts import Span
@@ -82,7 +82,7 @@ class LabelFile:
     def _read(self) -> list[Row]:
         self._known_state = self._state()
         try:
-            text, encoding = _text_and_encoding(self.path)
+            text, encoding = text_and_encoding(self.path)
         except CutlineError:
             raise self._foreign() from None
         found = _find_header(text.split("\n"), "captions")

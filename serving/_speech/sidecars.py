@@ -13,7 +13,7 @@ from pipeline.errors import CutlineError, one_line
 from serving._speech.languages import language_code
 from serving._speech.own_captions import are_readings, are_scene_captions, is_marked
 from serving._speech.subtitle_file import SUFFIXES, SubtitleError, read_subtitles
-from serving._tracks.cues import Cue
+from tracks.cues import Cue
 
 log = logging.getLogger("cutline")
 # Any other word in a name means another video, or another kind of track: "part2", "forced".

@@ -20,7 +20,7 @@ from serving._speech.languages import language_code
 from serving._speech.own_captions import are_readings, are_scene_captions
 from serving._speech.sidecars import sidecars
 from serving._speech.subtitle_file import Event, cues_of, substation_event
-from serving._tracks.cues import Cue
+from tracks.cues import Cue
 
 log = logging.getLogger("cutline")
 _TEXT_CODECS = {"ass", "mov_text", "srt", "ssa", "subrip", "text", "webvtt"}

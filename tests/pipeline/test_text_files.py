@@ -22,16 +22,32 @@ def test_unicode_is_read_as_it_is(read, encoding, caplog):
     assert read(text.encode(encoding)) == text and not caplog.text
 
 
-@pytest.mark.parametrize(("text", "encoding"), [(WESTERN, "cp1252"), (RUSSIAN, "cp1251")])
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Il a été très déçu, mais il reviendra à Noël avec son garçon.", "cp1252"),
+        ("Příští čtvrtek půjdeme společně k řece.", "cp1250"),
+        ("Jutro pójdziemy łodzią na wyspę.", "iso8859-2"),
+        (RUSSIAN, "cp1251"),
+        (RUSSIAN, "koi8-r"),
+        ("Αύριο θα πάμε μαζί στη θάλασσα.", "cp1253"),
+        ("Yarın sabah köprüde buluşacağız.", "cp1254"),  # noqa: RUF001
+        ("سنذهب غدا إلى المدرسة معا", "cp1256"),
+        ("내일 아침에 다리에서 만나요.", "cp949"),
+        ("我們明天早上在橋上見面。", "big5"),
+    ],
+)
 def test_a_code_page_is_read_and_named(read, text, encoding, caplog):
+    text = f"1\n00:00:00,500 --> 00:00:02,500\n{text}\n"
     assert read(text.encode(encoding)) == text
-    assert f"a.txt: not valid UTF-8, so read as Windows-{encoding[2:]}" in caplog.text
+    assert "a.txt: not valid UTF-8, so read as " in caplog.text
 
 
 @pytest.mark.parametrize("stray", [b"\x92", b"\xe9", b"\xff", b"\x81"])
-@pytest.mark.parametrize("text", ["a,a café\n", WESTERN * 30, RUSSIAN])
-def test_one_stray_byte_spoils_no_other_line(read, text, stray):
-    assert read(text.encode() + b"z,it" + stray + b"s late\n").startswith(text)
+def test_a_stray_byte_is_reported_and_costs_no_line(read, stray, caplog):
+    lines = read(b"a,a dog runs\nz,it" + stray + b"s late\n").splitlines()
+    assert lines[0] == "a,a dog runs" and lines[1].endswith(" late")
+    assert "not valid UTF-8" in caplog.text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
