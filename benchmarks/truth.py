@@ -18,7 +18,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from benchmarks.describer import captions
 from preprocessing.video import open_video
-from preprocessing.video._midpoints import midpoints
+from preprocessing.video.sampling import midpoints
 from tracks.cues import UNSURE_BELOW, Caption
 from trainer.metrics.bootstrap import interval
 

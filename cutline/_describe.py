@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from pipeline.errors import CutlineError, MissingError, one_line
 
 if TYPE_CHECKING:
-    from preprocessing.video._spooling import VideoInput
+    from preprocessing.video import VideoInput
     from serving._tracks.catalog import Catalog
     from serving.captioning.engine import Engine
     from tracks.formats.transcript import Description
@@ -49,7 +49,7 @@ def describe(
     Raises:
         CutlineError: If the file cannot be played, or a track that was named cannot be made.
     """
-    from preprocessing.video._spooling import as_path, name_of
+    from preprocessing.video import as_path, name_of
     from serving._tracks.catalog import TrackOptions, open_catalog
 
     if fast and model:
@@ -90,8 +90,8 @@ def described(
     Descriptions that fit no pause are dropped, unless they are to be `extended`.
     """
     from serving._tracks.catalog import TRACKS
-    from serving._tracks.descriptions import fitting
     from serving._tracks.media import probe
+    from tracks.descriptions.maker import fitting
     from tracks.formats.transcript import Description
 
     if unknown := [name for name in names if name not in TRACKS]:

@@ -13,10 +13,10 @@ from pipeline.errors import CutlineError
 from pipeline.flags import whole_number
 from pipeline.outputs import add_overwrite_flag, check_output, is_ours
 from preprocessing.video.excerpts import split_excerpt
-from serving._editing import EDIT_LISTS
 from serving._speech.sidecars import sidecars
 from serving._tracks.catalog import TRACKS
 from serving._transcript.subtitles import SUBTITLES
+from tracks.formats.edit_lists import EDIT_LISTS
 from tracks.formats.transcript import TRANSCRIPTS
 
 _ONE_TRACK = (*SUBTITLES, *EDIT_LISTS)

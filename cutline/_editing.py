@@ -7,7 +7,8 @@ from pathlib import Path
 
 from pipeline.errors import CutlineError, one_line
 from pipeline.flags import positive_number
-from serving._editing import Clip, write_clips
+from tracks.formats.clips import write_clips
+from tracks.formats.footage import Clip
 
 log = logging.getLogger("cutline")
 

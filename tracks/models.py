@@ -12,8 +12,8 @@ from PIL.Image import Image
 from pipeline.errors import VideoError
 from preprocessing.features.contract import Contract, Frames
 from preprocessing.video import Video, open_video
-from preprocessing.video._midpoints import frame_times
 from preprocessing.video.excerpts import Span
+from preprocessing.video.sampling import frame_times
 from tracks.cues import Caption, Cue
 
 

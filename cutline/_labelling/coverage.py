@@ -13,7 +13,7 @@ from pipeline.errors import CutlineError, one_line
 from pipeline.manifest import Format, fingerprint
 from preprocessing.datasets._matching import Videos
 from preprocessing.video.excerpts import Span
-from preprocessing.video.filenames import _in_utf8
+from preprocessing.video.filenames import in_utf8
 from serving._tracks.store import _state
 
 log = logging.getLogger("cutline")
@@ -37,7 +37,7 @@ class Covered:
 
 
 def name_in_file(video: Path, folder: Path) -> str:
-    return _in_utf8(video.relative_to(folder).as_posix())
+    return in_utf8(video.relative_to(folder).as_posix())
 
 
 def coverage(file: LabelFile, folder: Path, videos: Sequence[Path]) -> dict[Path, Covered]:

@@ -13,9 +13,14 @@ from cutline.captioning._options import SUBTITLES, SUFFIXES, Options
 from pipeline.atomic import _sweep_if_idle
 from pipeline.errors import CutlineError, VideoError, one_line
 from pipeline.outputs import check_output
-from preprocessing.video._survey import survey
 from preprocessing.video.excerpts import split_excerpt
-from preprocessing.video.filenames import IMAGE_SUFFIXES, _is_system_folder, _is_video, clip_id
+from preprocessing.video.filenames import (
+    IMAGE_SUFFIXES,
+    clip_id,
+    is_system_folder,
+    is_video,
+    survey,
+)
 
 log = logging.getLogger("cutline")
 
@@ -45,7 +50,7 @@ def planned(options: Options) -> list[Item]:
     """Refuses, before any slow work, a call whose results would have nowhere to go."""
     names = options.videos
     if options.recursive:  # A shell's * takes in a server's previews and recycle bin.
-        names = [name for name in names if not _is_system_folder(Path(name).name)] or names
+        names = [name for name in names if not is_system_folder(Path(name).name)] or names
     items = [item for name in names for item in _named(name, options.recursive)]
     if options.recursive or options.file_for_each:
         first: dict[Path, Item] = {}
@@ -115,9 +120,7 @@ def _stem_finder() -> Callable[[Path], str]:
     @functools.cache
     def stems(folder: Path, with_pictures: bool) -> Counter[str]:
         with suppress(OSError):
-            media = [
-                p for p in folder.iterdir() if _is_video(p) or (with_pictures and _is_still(p))
-            ]
+            media = [p for p in folder.iterdir() if is_video(p) or (with_pictures and _is_still(p))]
             return Counter(_key(p.stem) for p in media if clip_id(p.name) != p.name)
         return Counter()
 
@@ -136,7 +139,7 @@ def _check(target: Path, inputs: set[str], overwrite: bool) -> None:
 
 
 def _check_not_a_system_folder(target: Path) -> None:
-    if name := next(filter(_is_system_folder, _absolute(target).parent.parts), None):
+    if name := next(filter(is_system_folder, _absolute(target).parent.parts), None):
         raise CutlineError(f"{target}: {name} is the system's folder; use --output-dir")
 
 

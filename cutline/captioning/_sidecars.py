@@ -11,10 +11,9 @@ from pathlib import Path
 
 from pipeline.errors import VideoError
 from pipeline.outputs import is_ours
-from preprocessing.video._faults import blamed_on
-from preprocessing.video.container import picture_stream
+from preprocessing.video.container import blamed_on, picture_stream
 from preprocessing.video.excerpts import split_excerpt
-from preprocessing.video.filenames import _is_video
+from preprocessing.video.filenames import is_video
 
 _SUBTITLE_FILES = (".srt", ".vtt", ".ass", ".ssa", ".sub", ".idx", ".smi", ".sup", ".scc")
 
@@ -29,7 +28,7 @@ class Sidecars:
         """Yields a line for each way in which `subtitles`, written for `video`, could mislead."""
         source = split_excerpt(video)[0]
         near = self._namesakes(subtitles)
-        for player_of in (path for path in near if _loads(path, subtitles) and _is_video(path)):
+        for player_of in (path for path in near if _loads(path, subtitles) and is_video(path)):
             if os.path.realpath(player_of) != os.path.realpath(source):
                 yield (
                     f"players may load it for {player_of.name} too, though it is about "

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from preprocessing.video.filenames import _in_utf8
+from preprocessing.video.filenames import in_utf8
 from serving.library.searching import Catalogue
 from tracks.formats.tables import csv_row
 
@@ -33,7 +33,7 @@ def run(flags: argparse.Namespace) -> None:
         else:
             sys.stdout.write(csv_row(_COLUMNS))
             for path, start, end, caption, is_corrected, number in _scenes(catalogue):
-                cells = _in_utf8(path), start, end, caption, json.dumps(is_corrected), number
+                cells = in_utf8(path), start, end, caption, json.dumps(is_corrected), number
                 sys.stdout.write(csv_row(cells))
 
 

@@ -11,11 +11,12 @@ from cutline._editing import save_clips
 from pipeline.errors import CutlineError, MissingError, VideoError, one_line
 from pipeline.outputs import output_path
 from preprocessing.video.excerpts import split_excerpt
-from serving._editing import EDIT_LISTS, Clip, edit_list
-from serving._narration.narrate import check_narration, narrate, read_descriptions
 from serving._tracks.catalog import TRACKS, Catalog, TrackOptions, open_catalog
-from serving._tracks.descriptions import report_unfitted
 from serving._transcript.subtitles import SUBTITLES, subtitles
+from tracks.descriptions.maker import report_unfitted
+from tracks.formats.edit_lists import EDIT_LISTS, edit_list
+from tracks.formats.footage import Clip
+from tracks.formats.narration import check_narration, narrate, read_descriptions
 from tracks.formats.transcript import TRANSCRIPTS, Description, chapter_list
 
 log = logging.getLogger("cutline")

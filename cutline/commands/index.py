@@ -9,7 +9,7 @@ import cutline
 from cutline.describing import NAMES, describer_name
 from pipeline.errors import CutlineError, one_line, require
 from pipeline.flags import whole_number
-from preprocessing.video._survey import Survey
+from preprocessing.video.filenames import Survey
 from serving._tracks.catalog import TRACKS
 from serving.captioning.describer.checkpoint import DEFAULT
 from serving.captioning.engine import Engine

@@ -13,8 +13,8 @@ from pipeline.errors import CutlineError, VideoError, one_line
 from pipeline.flags import whole_number
 from pipeline.progress import progress, track
 from preprocessing.video import open_video
-from preprocessing.video._survey import survey
 from preprocessing.video.excerpts import Span
+from preprocessing.video.filenames import survey
 from serving._tracks.store import TrackStore
 from serving.captioning.describer.checkpoint import DEFAULT
 from serving.captioning.describer.model import Describer

@@ -8,10 +8,11 @@ from cutline._editing import add_editing_flags, save_clips
 from pipeline.errors import CutlineError, one_line
 from pipeline.flags import whole_number
 from pipeline.outputs import add_overwrite_flag
-from serving._editing import EDIT_LISTS, Clip, edit_list
 from serving.library.results import Moment
 from serving.library.searching import MAX_TOP, Catalogue, check_text
 from tracks.cues import clock
+from tracks.formats.edit_lists import EDIT_LISTS, edit_list
+from tracks.formats.footage import Clip
 
 log = logging.getLogger("cutline")
 _FIELDS = "start", "end", "caption", "score", "fits", "matched", "quote"

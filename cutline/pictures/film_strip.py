@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from cutline.pictures.plot_files import check_plot, save_plot
 from preprocessing.video import open_video
-from preprocessing.video._midpoints import midpoints
+from preprocessing.video.sampling import midpoints
 from tracks.cues import Cue
 
 ACCENT = "#d9480f"

@@ -9,7 +9,7 @@ from keras import ops
 
 from pipeline.errors import MissingError, require
 from preprocessing.backbones import MEL_BANDS
-from preprocessing.video.sound import Sound
+from preprocessing.video.sampling import Sound
 
 
 class MelBands(keras.Layer):

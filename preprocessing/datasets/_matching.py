@@ -8,8 +8,8 @@ from pathlib import Path
 from pipeline.errors import CutlineError
 from preprocessing.video.filenames import (
     IMAGE_SUFFIXES,
-    _in_utf8,
     clip_id,
+    in_utf8,
     is_hidden,
     media_by_id,
     video_id,
@@ -21,7 +21,7 @@ class Videos:
 
     def __init__(self, root: Path, ids: Collection[str]) -> None:
         self._root, self._taken = root, {_parts(clip)[-1] for clip in ids}
-        self.by_id = {_in_utf8(clip): paths for clip, paths in media_by_id(root).items()}
+        self.by_id = {in_utf8(clip): paths for clip, paths in media_by_id(root).items()}
         self._loosely: dict[str, list[str]] = {}
         self._folders: set[str] = set()
         self._photographs: dict[str, list[Path]] | None = None
@@ -47,8 +47,8 @@ class Videos:
 
     def id_of(self, path: Path) -> str:
         """The shortest name that finds `path`."""
-        whole = unicodedata.normalize("NFC", _in_utf8(path.relative_to(self._root).as_posix()))
-        names = video_id(_in_utf8(path.name)), clip_id(whole)
+        whole = unicodedata.normalize("NFC", in_utf8(path.relative_to(self._root).as_posix()))
+        names = video_id(in_utf8(path.name)), clip_id(whole)
         return next((name for name in names if self.find(name) == path), whole)
 
     def _otherwise_named(self, leaf: str) -> list[Path]:
@@ -83,7 +83,7 @@ class Videos:
 
     def _relative(self, path: Path) -> list[str]:
         parts = path.parts[len(self._root.parts) :]
-        return [unicodedata.normalize("NFC", _in_utf8(part)).casefold() for part in parts]
+        return [unicodedata.normalize("NFC", in_utf8(part)).casefold() for part in parts]
 
 
 def _parts(name: str) -> list[str]:

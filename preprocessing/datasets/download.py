@@ -8,7 +8,7 @@ from pipeline.atomic import atomic_path
 from pipeline.errors import CutlineError
 from pipeline.manifest import file_digest
 from pipeline.progress import progress, track
-from preprocessing.video.file_types import is_page, what_is
+from preprocessing.video.container import is_page, what_is
 
 log = logging.getLogger("cutline")
 _ATTEMPTS = 3

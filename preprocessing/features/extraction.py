@@ -15,8 +15,7 @@ from preprocessing.features._precision import precision
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import Sampler, networks, samplers, streams
 from preprocessing.video.digest import video_digest
-from preprocessing.video.sampling import Sampling, pixels
-from preprocessing.video.sound import Sound
+from preprocessing.video.sampling import Sampling, Sound, pixels
 
 __all__ = ["FeatureSpec", "activations", "extract", "extract_streams", "streams_of", "video_digest"]
 Sampled = Mapping[str, Any]

@@ -5,10 +5,7 @@ from typing import Any
 
 from preprocessing.backbones import C3D_LAYER, MEL_BANDS, NETWORKS
 from preprocessing.features.specification import FeatureSpec
-from preprocessing.video.sampling import Sampling
-from preprocessing.video.shots import Cuts
-from preprocessing.video.sound import Sound
-from preprocessing.video.windows import Windows
+from preprocessing.video.sampling import Cuts, Sampling, Sound, Windows
 
 Sampler = Sampling | Sound | Cuts
 OBJECT_FRAMES = 5  # GRU-EVE's q.

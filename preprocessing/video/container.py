@@ -1,6 +1,9 @@
-"""Opens a video file's picture stream, and lets FFmpeg open nothing else."""
+"""Says what a file is from its first bytes, whatever its name claims."""
 
 import itertools
+import logging
+import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,9 +14,80 @@ from av.container import InputContainer
 from av.video.codeccontext import VideoCodecContext
 from av.video.stream import VideoStream
 
-from pipeline.errors import VideoError
-from preprocessing.video.file_types import picture_format, what_is
+from pipeline.errors import VideoError, one_line
 
+# By Pillow's names. Asking Pillow itself would import all its plug-ins for every video.
+_PICTURES = {
+    "JPEG": rb"\xff\xd8\xff",
+    "PNG": rb"\x89PNG",
+    "WEBP": rb"RIFF....WEBP",
+    "BMP": rb"BM",
+    "TIFF": rb"II[*+]\0|MM\0[*+]",
+    "AVIF": rb"....ftyp(avi[fs]|m[is]f1(....){1,8}avi[fs])",
+    "HEIF": rb"....ftyp(hei[cxms]|mif[12])",
+}
+
+
+def picture_format(path: Path) -> str | None:
+    """The format of a still or animated picture. None for all else, GIF included."""
+    with path.open("rb") as file:
+        head = file.read(64)
+    return next((name for name, start in _PICTURES.items() if re.match(start, head, re.S)), None)
+
+
+def is_page(path: Path) -> bool:
+    return _head(path).startswith((b"<!doctype html", b"<html", b"<head", b"<body", b"<?xml"))
+
+
+def is_text(path: Path) -> bool:
+    """Whether the file is empty, or starts as text in any encoding does."""
+    with path.open("rb") as file:
+        head = file.read(4096)
+    return head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or not re.search(rb"[\0-\x08]", head)
+
+
+def what_is(path: Path, expected: str) -> str:
+    head = _head(path)
+    if is_page(path):
+        return f"an HTML or XML page, not a {expected}; its download probably failed"
+    if head.startswith((b"#extm3u", b"ffconcat", b"[playlist]")):
+        return f"a playlist, not a {expected}; name the files themselves"
+    if head.startswith(b"version https://git-lfs"):
+        return f"a Git LFS pointer, not a {expected}; run git lfs pull"
+    if head[4:8] == b"ftyp":
+        return "an MP4 or MOV file without a readable index; it is probably cut off"
+    return f"not a {expected} in a format that can be read"
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(512).lower().lstrip(b"\xef\xbb\xbf \t\r\n")
+
+
+# JOINED Keeps whatever goes wrong in one file that file's error or warning.
+log = logging.getLogger("cutline")
+
+
+@contextmanager
+def blamed_on(path: Path) -> Iterator[None]:
+    """Decoders raise errors of every type on odd files, and a batch must outlive them all."""
+    try:
+        yield
+    except VideoError:
+        raise
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or f"cannot be decoded ({error!r})"
+        raise VideoError(f"{path}: {cause}") from error
+
+
+def warn_of_damage(path: Path, sign: str) -> str:
+    """Logs the warning, and returns its words."""
+    words = f"truncated or damaged ({sign}); using what decodes"
+    log.warning("warning: %s: %s", one_line(path), words)
+    return words
+
+
+# JOINED Opens a video file's picture stream, and lets FFmpeg open nothing else.
 MAX_PIXELS = 8192 * 4608
 # Playlists, concat scripts and manifests name other files and addresses, so only self-contained
 # formats are listed. The sound formats are here for their speech.
@@ -30,7 +104,7 @@ _OPTIONS = {
 
 @contextmanager
 def picture_stream(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
-    with _opened(path) as container:
+    with open_container(path) as container:
         yield container, _main_stream(path, container)
 
 
@@ -45,7 +119,7 @@ def decoder_for(stream: VideoStream) -> VideoCodecContext:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[InputContainer]:
+def open_container(path: Path) -> Iterator[InputContainer]:
     kind = "mjpeg" if picture_format(path) == "JPEG" else None
     # An open file, since FFmpeg would read a name with a colon in it as an address.
     with path.open("rb") as file:
@@ -57,13 +131,13 @@ def _opened(path: Path) -> Iterator[InputContainer]:
             yield container
 
 
-def _picture_streams(container: InputContainer) -> list[VideoStream]:
+def picture_streams(container: InputContainer) -> list[VideoStream]:
     cover = av.stream.Disposition.attached_pic
     return [stream for stream in container.streams.video if not stream.disposition & cover]
 
 
 def _main_stream(path: Path, container: InputContainer) -> VideoStream:
-    streams = _picture_streams(container)
+    streams = picture_streams(container)
     if not streams:
         holds = "sound only" if container.streams.audio else "no pictures"
         raise VideoError(f"{path}: holds {holds}, with no video stream")
@@ -81,7 +155,7 @@ def _main_stream(path: Path, container: InputContainer) -> VideoStream:
 def _best(path: Path, streams: list[VideoStream]) -> VideoStream:
     """Unflagged cover art and a motion photo's stills are tracks too, but of far fewer frames."""
     frames: Counter[int] = Counter()
-    with _opened(path) as container, suppress(av.FFmpegError, IndexError):
+    with open_container(path) as container, suppress(av.FFmpegError, IndexError):
         packets = container.demux([container.streams[stream.index] for stream in streams])
         for packet in itertools.islice(packets, _PACKETS_COMPARED):
             frames[packet.stream.index] += packet.size > 0

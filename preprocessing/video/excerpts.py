@@ -14,8 +14,7 @@ import numpy as np
 from PIL import Image
 
 from pipeline.errors import VideoError
-from preprocessing.video._glimpses import Glimpse
-from preprocessing.video._protocol import Video
+from preprocessing.video.protocol import Glimpse, Video
 
 Span = tuple[float, float]
 """A start and an end in the player's seconds. The end may be infinite."""

@@ -4,13 +4,13 @@ import logging
 import os
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pipeline.errors import VideoError, one_line
-from preprocessing.video._faults import blamed_on
-from preprocessing.video.container import picture_stream
-from preprocessing.video.file_types import _is_text
+from preprocessing.video.container import blamed_on, is_text, picture_stream
 
 log = logging.getLogger("cutline")
 IMAGE_SUFFIXES = frozenset(
@@ -51,21 +51,21 @@ def video_id(name: str) -> str:
     return unicodedata.normalize("NFC", clip_id(name))
 
 
-def _in_utf8(name: str) -> str:
+def in_utf8(name: str) -> str:
     """`name` as a text file can hold it: each byte that is not UTF-8 becomes %XX."""
     return re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) - 0xDC00:02X}", name)
 
 
 def is_hidden(name: str) -> bool:
     """Whether a file or folder is of those that archives, desktops and file servers add."""
-    return name.startswith(".") or _is_system_folder(name)
+    return name.startswith(".") or is_system_folder(name)
 
 
-def _is_system_folder(name: str) -> bool:
+def is_system_folder(name: str) -> bool:
     return bool(_SYSTEM_FOLDER.fullmatch(name))
 
 
-def _is_video(path: Path) -> bool:
+def is_video(path: Path) -> bool:
     """By its suffix, or by its content if other kinds of file have that suffix too."""
     suffix = _suffix(path.name)
     if suffix not in (*_ALSO_OF_TEXT, *_ALSO_OF_OTHER_FILES):
@@ -74,7 +74,7 @@ def _is_video(path: Path) -> bool:
         return True  # Opening it will tell the user what is wrong.
     try:
         with blamed_on(path):
-            if _is_text(path):
+            if is_text(path):
                 return False
             if suffix in _ALSO_OF_TEXT:
                 return True
@@ -119,14 +119,14 @@ def text_files(folder: Path) -> list[Path]:
 def videos_below(folder: Path) -> Iterator[Path]:
     """Every file at any depth that is a video, in order. Stills are left out."""
     for place, _, names in walk(folder):
-        yield from (place / name for name in names if _is_video(place / name))
+        yield from (place / name for name in names if is_video(place / name))
 
 
 def media_by_id(folder: Path) -> dict[str, list[Path]]:
     """The videos, stills and folders of frames at any depth that go by each id, videos first."""
     videos, pictures = [], []
     for place, _, names in walk(folder):
-        movies = [place / name for name in names if _is_video(place / name)]
+        movies = [place / name for name in names if is_video(place / name)]
         stills = [name for name in names if _suffix(name) in IMAGE_SUFFIXES]
         videos += [(unicodedata.normalize("NFC", path.stem), path) for path in movies]
         if stills and not movies and place != folder:
@@ -147,3 +147,54 @@ def find_videos(folder: Path) -> dict[str, Path]:
 
 def _suffix(name: str) -> str:
     return os.path.splitext(name)[1].lower()
+
+
+# JOINED What a folder holds: its videos, and an account of everything else.
+_SUFFIXES_LISTED = 8
+
+
+@dataclass
+class Survey:
+    """One walk through a folder. Hidden files and system folders appear nowhere in it.
+
+    Attributes:
+        videos: As `videos_below` gives them.
+        passed_over: How many other files there are, by their suffix in lower case.
+        unreachable: Links that lead nowhere, and folders that cannot be listed.
+    """
+
+    videos: list[Path] = field(default_factory=list)
+    passed_over: Counter[str] = field(default_factory=Counter)
+    unreachable: list[Path] = field(default_factory=list)
+
+    def note(self) -> str | None:
+        """Returns a line such as "passed over 12 .jpg, 3 .pdf", or None if all are videos."""
+        counts = sorted(self.passed_over.items(), key=lambda pair: (-pair[1], pair[0]))
+        parts = [f"{n:,} {one_line(suffix) or 'without a suffix'}" for suffix, n in counts]
+        if rest := sum(n for _, n in counts[_SUFFIXES_LISTED:]):
+            parts[_SUFFIXES_LISTED:] = [f"{rest:,} with other suffixes"]
+        return f"passed over {', '.join(parts)}" if parts else None
+
+
+def survey(folder: Path) -> Survey:
+    found, unlisted = Survey(), {folder}
+    for place, children, names in walk(folder):
+        unlisted.discard(place)
+        unlisted.update(place / child for child in children)
+        for path in (place / name for name in names):
+            is_there = os.path.exists(path)
+            if not is_there:
+                found.unreachable.append(path)
+            if is_video(path):
+                found.videos.append(path)
+            elif is_there:
+                found.passed_over[path.suffix.lower()] += 1
+    found.unreachable += sorted(unlisted)
+    return found
+
+
+def is_video_below(path: Path, folder: Path) -> bool:
+    """Returns whether a survey of `folder` would list `path` among its videos."""
+    if not path.is_relative_to(folder) or any(map(is_hidden, path.relative_to(folder).parts)):
+        return False
+    return not os.path.isdir(path) and is_video(path)

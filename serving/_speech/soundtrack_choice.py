@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pipeline.errors import VideoError
-from preprocessing.video._soundtrack import Soundtrack, soundtracks
+from preprocessing.video.soundtrack import Soundtrack, soundtracks
 
 
 def chosen_soundtrack(video: Path, number: int | None) -> Soundtrack | None:

@@ -11,10 +11,9 @@ from pathlib import Path
 import av
 
 from pipeline.errors import one_line
-from preprocessing.video._faults import blamed_on
-from preprocessing.video._soundtrack import player_zero
-from preprocessing.video.container import _opened
+from preprocessing.video.container import blamed_on, open_container
 from preprocessing.video.excerpts import split_excerpt
+from preprocessing.video.soundtrack import player_zero
 from preprocessing.video.stills import is_still
 from serving._speech.languages import language_code
 from serving._speech.own_captions import are_readings, are_scene_captions
@@ -71,7 +70,7 @@ def _embedded(file: Path) -> Iterator[_Source]:
     """The tracks of text, the default one first. Subtitles that are pictures are not read."""
     if not file.is_file() or is_still(file):
         return
-    with blamed_on(file), _opened(file) as container:
+    with blamed_on(file), open_container(file) as container:
         streams = list(enumerate(container.streams.subtitles, 1))
         for number, stream in sorted(streams, key=lambda s: not s[1].disposition & _FLAGS.default):
             is_text = stream.codec_context is not None and stream.codec_context.name in _TEXT_CODECS
@@ -83,7 +82,7 @@ def _embedded(file: Path) -> Iterator[_Source]:
 def _read_stream(file: Path, index: int) -> list[Cue]:
     found: list[Event] = []
     zero = player_zero(file)
-    with blamed_on(file), _opened(file) as container, suppress(av.FFmpegError, IndexError):
+    with blamed_on(file), open_container(file) as container, suppress(av.FFmpegError, IndexError):
         for packet in container.demux(container.streams[index]):
             if packet.size and packet.pts is not None and packet.time_base:
                 start = float(packet.pts * packet.time_base) - zero

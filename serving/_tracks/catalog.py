@@ -7,13 +7,13 @@ from pathlib import Path
 
 from pipeline.errors import CutlineError, MissingError, one_line
 from pipeline.progress import progress
-from serving._tracks.descriptions import DescriptionMaker
 from serving._tracks.maker import TrackMaker
 from serving._tracks.media import probe
 from serving._tracks.speech import SpeechMaker
 from serving._tracks.store import TrackStore
 from tracks.chapters.maker import ChapterMaker
 from tracks.cues import Cue, Track
+from tracks.descriptions.maker import DescriptionMaker
 from tracks.models import Captioner
 from tracks.scenes.maker import SceneMaker
 from tracks.scenes.shots import ShotMaker

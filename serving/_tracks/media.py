@@ -8,8 +8,7 @@ from pathlib import Path
 
 from pipeline.errors import VideoError
 from preprocessing.video import open_video
-from preprocessing.video._faults import blamed_on
-from preprocessing.video.container import _opened, _picture_streams
+from preprocessing.video.container import blamed_on, open_container, picture_streams
 
 
 @dataclass(frozen=True)
@@ -49,8 +48,8 @@ def _sound_only_seconds(video: Path) -> float:
     seconds = 0.0
     if not os.path.isfile(video):
         return seconds
-    with suppress(VideoError), blamed_on(video), _opened(video) as container:
-        for stream in [] if _picture_streams(container) else container.streams.audio[:1]:
+    with suppress(VideoError), blamed_on(video), open_container(video) as container:
+        for stream in [] if picture_streams(container) else container.streams.audio[:1]:
             for packet in container.demux(stream):
                 if packet.duration and packet.time_base and not packet.is_discard:
                     seconds += packet.duration * float(packet.time_base)

@@ -7,8 +7,8 @@ from typing import Any
 
 from pipeline.errors import CutlineError, MissingError, require
 from pipeline.manifest import fingerprint
-from preprocessing.video._soundtrack import Soundtrack, sound_blocks, soundtracks
 from preprocessing.video.excerpts import split_excerpt
+from preprocessing.video.soundtrack import Soundtrack, sound_blocks, soundtracks
 from serving._speech.checkpoints import DEFAULT_MODEL, Checkpoint
 from serving._speech.languages import language_code
 from serving._speech.recogniser import Recogniser

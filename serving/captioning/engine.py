@@ -26,8 +26,7 @@ from preprocessing.features.sources import open_source
 from preprocessing.features.streams import streams
 from preprocessing.runtime._runtime import Runtime
 from preprocessing.runtime.gpu import naming_lack_of_memory
-from preprocessing.video import open_video
-from preprocessing.video._spooling import VideoInput, as_path, name_of
+from preprocessing.video import VideoInput, as_path, name_of, open_video
 from serving.captioning.frame_encoder import (
     FrameEncoder,
     StreamEncoder,

@@ -4,8 +4,7 @@ from collections.abc import Generator
 from contextlib import nullcontext
 from pathlib import Path
 
-from preprocessing.video import Video
-from preprocessing.video._spooling import VideoInput, as_path
+from preprocessing.video import Video, VideoInput, as_path
 from tracks.cues import Timeline
 from tracks.models import Captioner
 from tracks.scenes import finder

@@ -10,7 +10,7 @@ from pipeline.errors import VideoError
 from pipeline.manifest import file_digest
 from pipeline.progress import progress
 from preprocessing.video import open_video
-from preprocessing.video._survey import Survey
+from preprocessing.video.filenames import Survey
 from serving.library import _files, _footage, _store
 from serving.library._contents import Stamp
 from serving.library._database import Database

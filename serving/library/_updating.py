@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.errors import CutlineError, one_line
-from preprocessing.video._survey import Survey, survey
+from preprocessing.video.filenames import Survey, survey
 from serving._tracks.catalog import TRACKS
 from serving.library import _database, _opening, _vectors
 from serving.library._extraction import Extractor

@@ -5,8 +5,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from preprocessing.video._survey import Survey, survey
-from preprocessing.video.filenames import is_hidden
+from preprocessing.video.filenames import Survey, is_hidden, survey
 from serving.library._contents import Stamp
 
 SETTLED_SECONDS = 5.0  # A file that has not changed for so long is taken to be complete.

@@ -10,7 +10,7 @@ from typing import Self
 
 from pipeline.errors import CutlineError
 from preprocessing.datasets.annotations.fields import MAX_CAPTION_CHARACTERS
-from preprocessing.video.filenames import _in_utf8
+from preprocessing.video.filenames import in_utf8
 from serving.library import (
     _browsing,
     _database,
@@ -167,7 +167,7 @@ class Catalogue:
 
     def corrections_csv(self) -> bytes:
         """`corrections` as a file that `--dataset=folder` reads, and that Excel takes for UTF-8."""
-        rows = [csv_row((_in_utf8(str(own[0])), *own[1:])) for own in self.corrections()]
+        rows = [csv_row((in_utf8(str(own[0])), *own[1:])) for own in self.corrections()]
         return "".join(["video,start,end,caption\n", *rows]).encode("utf-8-sig")
 
     def _page(

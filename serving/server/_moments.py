@@ -10,11 +10,13 @@ from typing import Any
 from aiohttp import web
 
 from pipeline.errors import CutlineError
-from serving._editing import EDIT_LISTS, Clip, edit_list, write_clips
 from serving.library.searching import Catalogue
 from serving.server._page_data import cues_of, json_body, number
 from serving.server._worker import Channel, Workers
 from serving.server.protocol import invalid
+from tracks.formats.clips import write_clips
+from tracks.formats.edit_lists import EDIT_LISTS, edit_list
+from tracks.formats.footage import Clip
 
 _MOST_MOMENTS, _MOST_MINUTES_OF_CLIPS, _LONGEST_HANDLES = 10_000, 60, 60
 _AT_ONCE, _CHUNK_BYTES = 2, 1 << 20

@@ -8,9 +8,8 @@ import av
 from PIL.Image import Image
 
 from preprocessing.video import Video, open_video
-from preprocessing.video._display import Display
-from preprocessing.video._faults import blamed_on
-from preprocessing.video.container import picture_stream
+from preprocessing.video.container import blamed_on, picture_stream
+from preprocessing.video.display import Display
 from preprocessing.video.sampling import jpeg
 
 _SIDE, _QUALITY = 480, 70

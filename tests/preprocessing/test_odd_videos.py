@@ -14,11 +14,10 @@ from PIL import Image
 
 from pipeline.errors import VideoError
 from preprocessing.video import open_video
-from preprocessing.video._display import Display
 from preprocessing.video.digest import video_digest
+from preprocessing.video.display import Display
 from preprocessing.video.filenames import videos_below
-from preprocessing.video.sampling import Sampling
-from preprocessing.video.sound import Sound
+from preprocessing.video.sampling import Sampling, Sound
 from tests.filming import BLUE, RED, number_of, picture, write_video
 
 SAMPLES = Path(__file__).parent / "samples"

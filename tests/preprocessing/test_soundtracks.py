@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from pipeline.errors import VideoError
-from preprocessing.video._soundtrack import player_zero, sound_blocks, soundtracks
-from preprocessing.video.sound import Sound
+from preprocessing.video.sampling import Sound
+from preprocessing.video.soundtrack import player_zero, sound_blocks, soundtracks
 from tests.filming import tone, write_sound, write_video, write_with_sound
 
 SAMPLES = Path(__file__).parent / "samples"

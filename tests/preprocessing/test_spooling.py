@@ -7,8 +7,7 @@ import re
 import pytest
 
 from pipeline.errors import CutlineError, VideoError
-from preprocessing.video import open_video
-from preprocessing.video._spooling import as_path
+from preprocessing.video import as_path, open_video
 
 
 def test_each_form_gives_the_same_bytes_and_leaves_nothing(tmp_path):

@@ -10,10 +10,7 @@ from preprocessing.features.heads import differences
 from preprocessing.features.labels import in_dictionary, verbs, with_labels
 from preprocessing.features.semantics import action_code, object_code
 from preprocessing.video import open_video
-from preprocessing.video.sampling import Sampling, pixels
-from preprocessing.video.shots import Cuts
-from preprocessing.video.sound import Sound
-from preprocessing.video.windows import Windows
+from preprocessing.video.sampling import Cuts, Sampling, Sound, Windows, pixels
 from tests.filming import number_of, write_video
 
 ONE = np.ones(1, np.int32)

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from preprocessing.video import open_video
-from preprocessing.video._survey import is_video_below, survey
-from preprocessing.video.filenames import find_videos, videos_below
+from preprocessing.video.filenames import find_videos, is_video_below, survey, videos_below
 from tests.filming import write_video
 
 SYSTEM = [

@@ -8,8 +8,8 @@ import av
 import numpy as np
 
 from pipeline.errors import MissingError
-from serving._narration.voice import DEFAULT_VOICE, Voice
 from tests.conftest import unavailable
+from tracks.formats.voice import DEFAULT_VOICE, Voice
 
 RATE = 22_050
 

@@ -13,7 +13,7 @@ import numpy as np
 from pipeline.errors import CutlineError
 from preprocessing.features.contract import Contract
 from preprocessing.video import Video, open_video
-from preprocessing.video._midpoints import midpoints, spread
+from preprocessing.video.sampling import midpoints, spread
 from tracks.models import Segmenter
 from tracks.scenes.boundaries import Marked, context, no_longer_than, with_boundaries
 from tracks.scenes.frames import on_player

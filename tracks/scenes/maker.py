@@ -12,7 +12,7 @@ import numpy as np
 from pipeline.errors import VideoError
 from pipeline.progress import progress
 from preprocessing.video import Video, open_video
-from preprocessing.video._midpoints import midpoints
+from preprocessing.video.sampling import midpoints
 from tracks.cues import Caption, Cue, Track
 from tracks.models import Captioner, Clip
 from tracks.scenes.finder import ALGORITHM, OnProgress, Scene, scenes

@@ -14,7 +14,7 @@ from pipeline.progress import track
 from preprocessing.datasets import Dataset
 from preprocessing.features.extraction import extract_streams
 from preprocessing.video import open_video
-from preprocessing.video.shots import detect_cuts, first_after
+from preprocessing.video.sampling import detect_cuts, first_after
 from trainer.metrics.bootstrap import interval
 
 log = logging.getLogger("cutline")

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.progress import track
-from serving._narration.pauses import MARGIN, Pauses, SoundSurvey
-from serving._narration.voice import Voice
 from tracks.cues import Cue
+from tracks.descriptions.pauses import MARGIN, Pauses, SoundSurvey
+from tracks.formats.voice import Voice
 
 _SPEEDS = (1.0, 1.15, 1.3)  # Faster ones are tried only where the pause is too short.
 _DELAY = 2.0  # Seconds that a description may begin late, or longer if its cue has the time.

@@ -1,14 +1,22 @@
-"""What every kind of opened video offers."""
+"""A cheap look at a frame, for finding cuts, with the means to have the whole picture."""
 
-from collections.abc import Iterable, Iterator
+import functools
+from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
 import numpy as np
-from PIL.Image import Image
+from PIL import Image
 
-from preprocessing.video._glimpses import Glimpse
+Glimpse = tuple[np.ndarray, Callable[[], Image.Image]]
 
 
+def glimpses_of(pictures: Iterable[Image.Image], side: int) -> Iterator[Glimpse]:
+    for picture in pictures:
+        small = picture.resize((side, side), Image.Resampling.BOX)
+        yield np.asarray(small), functools.partial(Image.Image.copy, picture)
+
+
+# JOINED What every kind of opened video offers.
 class Video(Protocol):
     timestamps: np.ndarray
     """When each frame appears, in seconds from the first, ascending."""
@@ -19,7 +27,7 @@ class Video(Protocol):
     damage: str | None
     """The words of the warning, if the file is truncated or damaged. Decoding may yet set it."""
 
-    def pictures(self, times: Iterable[float]) -> Iterator[Image]:
+    def pictures(self, times: Iterable[float]) -> Iterator[Image.Image]:
         """What a player shows at each of the ascending `times`: RGB, upright, square pixels."""
 
     def glimpses(self, side: int, first: int = 0) -> Iterator[Glimpse]:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import av
 import numpy as np
 
-from serving._narration.pauses import MARGIN, SoundSurvey
-from serving._narration.schedule import Line, Schedule
+from tracks.descriptions.pauses import MARGIN, SoundSurvey
+from tracks.descriptions.schedule import Line, Schedule
 
 RATE = 48_000
 _USUAL_LEVEL, _LEVELS = 0.1, (0.05, 0.14)  # Root mean squares: -20 dB, and -26 to -17 dB.

@@ -5,12 +5,11 @@ import itertools
 from hypothesis import given
 from hypothesis import strategies as st
 
-from serving._narration.pauses import SoundSurvey
-from serving._narration.placement import place
-from serving._narration.wording import scene_candidates, speaking_seconds, text_candidates
-from serving._tracks.descriptions import DescriptionMaker, fitting, report_unfitted
 from tests.serving.talking import RATE, soundtrack, spoken, write
 from tracks.cues import Cue, Track
+from tracks.descriptions.maker import DescriptionMaker, fitting, place, report_unfitted
+from tracks.descriptions.pauses import SoundSurvey
+from tracks.descriptions.wording import scene_candidates, speaking_seconds, text_candidates
 
 DOG, COOK = "a dog is running on a beach", "a woman is slicing onions in a bright kitchen"
 CAPTIONS = [DOG, COOK, "two boats leave a harbour", "snow falls on a mountain village at night"]

@@ -1,11 +1,62 @@
-"""Puts descriptions into the pauses of the speech."""
+"""The track of what a listener who cannot see the picture is told."""
 
-from collections.abc import Iterable, Sequence
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
-from serving._narration.pauses import Pauses, SoundSurvey
-from serving._narration.wording import Candidate, speaking_seconds
-from tracks.cues import Cue
+from pipeline.errors import one_line
+from serving._speech.soundtrack_choice import chosen_soundtrack
+from tracks.cues import Cue, Track, clock
+from tracks.descriptions.pauses import Pauses, SoundSurvey, survey
+from tracks.descriptions.wording import (
+    Candidate,
+    scene_candidates,
+    speaking_seconds,
+    text_candidates,
+)
+from tracks.text.lines import is_lettering
 
+
+class DescriptionMaker:
+    """Words the scenes and the text on the screen for a narrator, and times them to the pauses.
+
+    A cue lasts as long as it takes to say. Its details hold "kind" ("scene" or "text"), "shown"
+    (the span that it tells of) and "fits", which is false if no pause has room for it.
+
+    Args:
+        soundtrack: The one whose pauses are used, counted from 1.
+    """
+
+    name = "descriptions"
+    needs = ("scenes", "speech", "text")
+
+    def __init__(self, *, soundtrack: int | None = None) -> None:
+        self._soundtrack = soundtrack
+
+    def provenance(self, video: Path) -> Mapping[str, Any]:
+        return {"algorithm": 5, "soundtrack": self._soundtrack}
+
+    def make(self, video: Path, tracks: Mapping[str, Track], done: Sequence[Cue]) -> Iterator[Cue]:
+        scenes, speech, texts = (tracks[n].cues if n in tracks else () for n in self.needs)
+        if scenes or texts:
+            sound = survey(video, speech, chosen_soundtrack(video, self._soundtrack))
+            scenes = tuple(scene for scene in scenes if not is_lettering(scene, texts))
+            cues = place(text_candidates(texts, speech), scene_candidates(scenes, speech), sound)
+            yield from cues[len(done) :]
+
+
+def fitting(cues: Iterable[Cue]) -> list[Cue]:
+    """The descriptions that can be spoken while the video plays on."""
+    return [cue for cue in cues if cue.details.get("fits", True)]
+
+
+def report_unfitted(video: Path, cues: Iterable[Cue]) -> None:
+    """Logs the others."""
+    report_left_out(video, [cue for cue in cues if not cue.details.get("fits", True)])
+
+
+# JOINED Puts descriptions into the pauses of the speech.
 _LEAD, _OVERRUN = 0.5, 1.5  # Seconds that a description may begin early, and end late.
 _REST = 2.0  # Seconds after a scene's description in which the soundtrack is left alone.
 _ALIKE = 0.6  # The share of a sentence's words that, once told, make it a repetition.
@@ -64,3 +115,19 @@ def _repeats(candidate: Candidate, told: Sequence[Candidate]) -> bool:
         if (may_differ and is_alike) or not {*candidate.wordings}.isdisjoint(other.wordings):
             return True
     return False
+
+
+# JOINED Tells the user which descriptions found no pause.
+log = logging.getLogger("cutline")
+
+
+def report_left_out(video: Path, cues: Sequence[Cue]) -> None:
+    if cues:
+        count = f"{len(cues)} descriptions fit" if cues[1:] else "1 description fits"
+        log.warning(
+            "warning: %s: %s no pause; --extended holds the picture for them",
+            one_line(video),
+            count,
+        )
+    for cue in cues:
+        log.warning("  %s  %s", clock(cue.start)[:8], one_line(cue.text))

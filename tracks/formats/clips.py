@@ -13,11 +13,11 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from pipeline.errors import CutlineError
 from pipeline.outputs import output_path
-from preprocessing.video._soundtrack import sound_blocks
 from preprocessing.video.excerpts import split_excerpt
-from serving._editing.clips import Clip, Conformer, Event
-from serving._editing.sequence import plain
+from preprocessing.video.soundtrack import sound_blocks
 from tracks.cues import clock
+from tracks.formats.edit_lists import plain
+from tracks.formats.footage import Clip, Conformer, Event
 
 OnProgress = Callable[[int, int], object]
 _X264 = {"crf": "17", "preset": "veryfast"}

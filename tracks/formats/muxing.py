@@ -22,10 +22,10 @@ from av.container import InputContainer, OutputContainer
 from PIL import Image
 
 from pipeline.errors import CutlineError, one_line
-from preprocessing.video.container import _opened, picture_stream
+from preprocessing.video.container import open_container, picture_stream
 from preprocessing.video.movie import Movie
-from serving._narration.mix import RATE
-from serving._narration.privacy import (
+from tracks.formats.mixing import RATE
+from tracks.formats.privacy import (
     bare_picture,
     harmless_tags,
     is_font,
@@ -158,7 +158,7 @@ def _subtitles(source: InputContainer, video: Path) -> Iterator[Any]:
 
 
 def _texts(video: Path, stream: Any) -> list[str]:
-    with _opened(video) as again:
+    with open_container(video) as again:
         packets = _packets(again, {stream.index: None}) if stream.codec_context else ()
         parts = (part for packet in packets for part in packet.decode())
         return [getattr(part, "dialogue", b"").decode(errors="replace") for part in parts]
@@ -247,7 +247,7 @@ def _attachments(source: InputContainer, video: Path) -> Iterator[tuple[str, str
         if stream.type == "attachment":
             data = stream.data
         elif stream.disposition & _FLAGS.attached_pic:
-            with _opened(video) as again:
+            with open_container(video) as again:
                 data = bytes(next(again.demux(again.streams[stream.index])))
         else:
             continue

@@ -1,18 +1,21 @@
 """A video as an editor counts it: whole frames at one rate, from a start timecode."""
 
 import functools
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 
+from pipeline.errors import CutlineError, VideoError
 from preprocessing.video import Video, open_video
-from preprocessing.video._faults import blamed_on
-from preprocessing.video._soundtrack import soundtracks
-from preprocessing.video.container import picture_stream
+from preprocessing.video.container import blamed_on, picture_stream
+from preprocessing.video.excerpts import split_excerpt
 from preprocessing.video.movie import Movie
-from serving._editing.timecode import Timebase, parse
+from preprocessing.video.soundtrack import soundtracks
+from tracks.formats.timecode import Timebase, parse
 
 USUAL_RATE = Fraction(25)
 _NTSC_RATES = [Fraction(1000 * n, 1001) for n in (24, 30, 48, 60, 120, 240)]
@@ -87,3 +90,67 @@ def _frame_rate(timestamps: np.ndarray, stated: Fraction | None) -> Fraction:
         rate = float(stated if stated and 1 <= stated <= _HIGHEST_VARIABLE_RATE else USUAL_RATE)
     standard = min(*_NTSC_RATES, Fraction(max(1, round(rate))), key=lambda own: abs(own - rate))
     return standard if abs(standard / rate - 1) < 0.02 else Fraction(rate).limit_denominator(1001)
+
+
+# JOINED A span of a video in seconds, and the same span in its source's frames.
+@dataclass(frozen=True)
+class Clip:
+    """From `start` up to `end`, in the player's seconds.
+
+    Attributes:
+        extra: Further columns for a table, such as a search result's score.
+    """
+
+    video: Path
+    start: float
+    end: float
+    text: str = ""
+    extra: Mapping[str, str | float | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Event:
+    """A clip and its handles: frames `first` up to `end`, where the source begins at 0."""
+
+    source: Source
+    first: int
+    end: int
+    text: str
+
+    @property
+    def frames(self) -> int:
+        return self.end - self.first
+
+
+class Conformer:
+    """Turns clips into events, and opens each source once.
+
+    Args:
+        handles: Seconds to add before and after each clip, as far as its source reaches.
+    """
+
+    def __init__(self, handles: float) -> None:
+        if not 0 <= handles < math.inf:
+            raise CutlineError(f"handles of {handles} s; they must be 0 s or more")
+        self._handles = handles
+        self._sources: dict[Path, Source] = {}
+
+    def event(self, clip: Clip) -> Event:
+        """Each end goes to the nearest start of a frame, so clips that meet share no frame."""
+        path = split_excerpt(clip.video)[0]
+        if path not in self._sources:
+            self._sources[path] = Source.open(path)
+        source = self._sources[path]
+        begins, ends = source.video.start, source.video.start + source.video.duration
+        if not (clip.start < clip.end and clip.start < ends and clip.end > begins):
+            raise VideoError(
+                f"{path}: no picture lies from {clip.start:g} to {clip.end:g} s; the video runs "
+                f"from {begins:.1f} to {ends:.1f} s"
+            )
+        first, end = (
+            round((min(max(time, begins), ends) - begins) * source.rate)
+            for time in (clip.start, clip.end)
+        )
+        first, handle = min(first, source.frames - 1), round(self._handles * source.rate)
+        end = min(max(end, first + 1) + handle, source.frames)
+        return Event(source, max(0, first - handle), end, clip.text)

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from pipeline.errors import CutlineError
-from preprocessing.video._soundtrack import sound_blocks
-from serving._narration.narrate import check_narration, narrate, read_descriptions
+from preprocessing.video.soundtrack import sound_blocks
 from serving._speech.subtitles import own_subtitles
 from tests.serving.talking import soundtrack, srt, voice, write
 from tracks.cues import Cue
+from tracks.formats.narration import check_narration, narrate, read_descriptions
 
 SPEECH = [Cue(0, 2, "First."), Cue(2, 4, "Second.")]
 CUES = [Cue(1.9, 3, "A door opens wide."), Cue(5, 7, "A dog runs.")]
@@ -17,7 +17,7 @@ CUES = [Cue(1.9, 3, "A door opens wide."), Cue(5, 7, "A dog runs.")]
 
 @pytest.fixture(autouse=True)
 def loaded_once(monkeypatch):
-    monkeypatch.setattr("serving._narration.narrate.Voice", lambda name: voice())
+    monkeypatch.setattr("tracks.formats.narration.Voice", lambda name: voice())
 
 
 @pytest.fixture

@@ -15,17 +15,17 @@ from pipeline.errors import CutlineError, VideoError, one_line
 from pipeline.outputs import check_output, output_path
 from pipeline.progress import progress
 from preprocessing.video import open_video
-from preprocessing.video._soundtrack import sound_blocks
 from preprocessing.video.movie import Movie
-from serving._narration import muxing
-from serving._narration.mix import RATE, mixed
-from serving._narration.pauses import survey
-from serving._narration.report import report_left_out
-from serving._narration.schedule import Schedule, schedule
-from serving._narration.voice import DEFAULT_VOICE, Voice, voice_files
+from preprocessing.video.soundtrack import sound_blocks
 from serving._speech.soundtrack_choice import chosen_soundtrack
 from serving._speech.subtitle_file import read_subtitles
 from tracks.cues import Cue
+from tracks.descriptions.maker import report_left_out
+from tracks.descriptions.pauses import survey
+from tracks.descriptions.schedule import Schedule, schedule
+from tracks.formats import muxing
+from tracks.formats.mixing import RATE, mixed
+from tracks.formats.voice import DEFAULT_VOICE, Voice, voice_files
 
 log = logging.getLogger("cutline")
 _LONGEST_TEXT = 2000  # Characters.

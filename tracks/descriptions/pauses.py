@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from preprocessing.video._soundtrack import Soundtrack, sound_blocks
 from preprocessing.video.excerpts import split_excerpt
+from preprocessing.video.soundtrack import Soundtrack, sound_blocks
 from serving._speech.voice_activity import RATE, Span, voiced_spans
 from serving._tracks.media import probe
 from tracks.cues import Cue

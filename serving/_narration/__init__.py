@@ -1,1 +1,0 @@
-"""Audio description: what to tell a listener, when, and the video with it spoken."""
