@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 import numpy as np
 import psutil
 
-from serving.captioning.client import Client
 from serving.server.background import BackgroundServer
+from serving.server.client import Client
 from serving.server.protocol import ServingError
 
 MEGABYTES = 40

@@ -20,8 +20,8 @@ from serving.library.results import IndexReport, Moment
 from tracks.cues import Caption, Cue, Timeline
 
 if TYPE_CHECKING:
-    from serving.captioning.client import Client
     from serving.captioning.engine import Engine
+    from serving.server.client import Client
     from trainer.job.run import Outcome
 
 __all__ = [
@@ -128,7 +128,7 @@ def connect(
     ...     isinstance(model.caption("clip.mp4"), str)
     True
     """
-    from serving.captioning.client import Client
+    from serving.server.client import Client
 
     return Client(target, model_name, **options)
 

@@ -45,7 +45,7 @@ def index(
         raise CutlineError("give a target or a model, not both")
     with ExitStack() as stack:
         if target:
-            from serving.captioning.client import Client
+            from serving.server.client import Client
 
             model = stack.enter_context(Client(target))
         elif model is None:

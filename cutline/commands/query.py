@@ -3,7 +3,7 @@ from pathlib import Path
 
 from cutline.captioning import add_output_flags, caption_all
 from pipeline.flags import positive_number, whole_number
-from serving.captioning.client import TIMEOUT, Client
+from serving.server.client import TIMEOUT, Client
 from serving.server.options import VARIABLE, given_key
 from trainer.export.styles import PLAIN
 

@@ -1,5 +1,6 @@
 """Frames to vectors. Key frames, decoding threads and batches are all behind this seam."""
 
+import io
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 import numpy as np
+from PIL import Image
 
 from pipeline._prefetch import prefetched
 from pipeline.cache import Arrays
@@ -15,6 +17,7 @@ from pipeline.errors import VideoError
 from preprocessing.backbones.picture_text import PictureText
 from preprocessing.features.contract import Contract, Frames, by_input
 from preprocessing.features.extraction import streams_of
+from preprocessing.features.key_frames import nearest_key_frames
 from preprocessing.features.sources import FeatureSource
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.runtime._runtime import Runtime
@@ -22,7 +25,7 @@ from preprocessing.runtime.lite import cores
 from preprocessing.video import open_video
 from preprocessing.video.filenames import video_id
 from preprocessing.video.sampling import Sampling
-from serving.captioning._key_frames import nearest_key_frames
+from tracks.scenes.frames import SIDE, look_the_same
 
 T = TypeVar("T")
 Source = TypeVar("Source")
@@ -111,6 +114,16 @@ class StreamEncoder:
 def sample(contract: Contract, path: Path) -> Frames:
     """Returns the frames of the video that the model reads, for each of its inputs."""
     return {name: sampler.sample(path) for name, sampler in contract.samplers.items()}
+
+
+def without_repeats(jpegs: Iterable[bytes]) -> list[bytes]:
+    """Returns the frames that do not look the same as the last one kept: one of a still shot."""
+    kept: list[tuple[bytes, np.ndarray]] = []
+    for jpeg in jpegs:
+        picture = Image.open(io.BytesIO(jpeg)).resize((SIDE, SIDE), Image.Resampling.BOX)
+        if not kept or not look_the_same(kept[-1][1], np.asarray(picture)):
+            kept.append((jpeg, np.asarray(picture)))
+    return [jpeg for jpeg, _ in kept]
 
 
 def attempt(read: Callable[[Source], T], source: Source) -> T | VideoError:

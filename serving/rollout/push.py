@@ -13,8 +13,8 @@ from preprocessing.datasets import Clip, Dataset
 from preprocessing.features.sources import FeatureSource, open_source
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import streams
-from serving.captioning.signature_engine import SignatureEngine
 from serving.rollout import base_path
+from serving.server.client import SignatureEngine
 from serving.server.protocol import Arrays
 from serving.server.servable import Servable
 from tracks.cues import Caption

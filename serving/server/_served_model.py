@@ -11,7 +11,7 @@ import numpy as np
 from grpc import StatusCode
 
 from preprocessing.features.contract import Contract, Frames, by_input, padded
-from serving.captioning.signature_engine import SignatureEngine
+from serving.server.client import SignatureEngine
 from serving.server.protocol import Arrays, ServingError
 from tracks.cues import Caption
 

@@ -13,8 +13,8 @@ from preprocessing.datasets import load_dataset
 from preprocessing.features.extraction import extract
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.video.sampling import pixels
-from serving.captioning.client import Client
 from serving.server.background import BackgroundServer
+from serving.server.client import Client
 from tests.filming import write_video
 from tests.processes import python
 from tests.serving.server.test_protocol import b64, http

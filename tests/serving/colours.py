@@ -6,7 +6,7 @@ import numpy as np
 
 from preprocessing.features.contract import Contract
 from preprocessing.video.sampling import Sampling, pixels
-from serving.captioning.signature_engine import SignatureEngine
+from serving.server.client import SignatureEngine
 from tests.filming import write_video
 
 COLOURS = {"red": (220, 30, 30), "green": (30, 200, 30), "blue": (30, 30, 220), "white": (230,) * 3}

@@ -14,8 +14,8 @@ from preprocessing.datasets import load_dataset, shapes
 from preprocessing.features.contract import padded_frames
 from preprocessing.features.extraction import extract_streams
 from preprocessing.records.shards import build_records
-from serving.captioning.client import Client
 from serving.server.background import BackgroundServer
+from serving.server.client import Client
 from serving.server.servable import Servable
 from tests.weight_files import write_c3d
 from trainer.export.saved_model import operations

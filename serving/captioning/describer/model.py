@@ -10,9 +10,9 @@ import numpy as np
 from pipeline.errors import CutlineError
 from pipeline.manifest import fingerprint
 from preprocessing.features.contract import Frames, by_input
+from preprocessing.features.key_frames import nearest_key_frames
 from preprocessing.runtime._runtime import Runtime
 from preprocessing.runtime.gpu import naming_lack_of_memory
-from serving.captioning._key_frames import nearest_key_frames, without_repeats
 from serving.captioning.describer.chat import Chat
 from serving.captioning.describer.check import Witness, supported
 from serving.captioning.describer.checkpoint import DEFAULT, Checkpoint
@@ -21,6 +21,7 @@ from serving.captioning.describer.generation import Answer, Prefill
 from serving.captioning.describer.network import Network
 from serving.captioning.describer.question import question_for
 from serving.captioning.engine import Engine, packaged_model
+from serving.captioning.frame_encoder import without_repeats
 from tracks.cues import Caption
 from tracks.models import Clip
 from trainer.export.styles import PLAIN, checked_style

@@ -11,8 +11,8 @@ import pytest
 from aiohttp import DummyCookieJar, web
 from aiohttp.test_utils import TestClient, TestServer
 
-from serving.captioning.client import Client
 from serving.server.access import guard
+from serving.server.client import Client
 from serving.server.lifecycle import _warn_if_exposed
 from serving.server.options import ServerOptions
 from serving.server.protocol import ServingError

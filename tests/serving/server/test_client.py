@@ -12,7 +12,7 @@ from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 from preprocessing.features.contract import Contract
 from preprocessing.video.sampling import Sampling
-from serving.captioning.client import Client
+from serving.server.client import Client
 from serving.server.protocol import ServingError, read_tensor
 from tests.processes import python
 
@@ -50,7 +50,7 @@ class StandIn(prediction_service_pb2_grpc.PredictionServiceServicer):
 
 @pytest.fixture
 def served(monkeypatch):
-    monkeypatch.setattr("serving.captioning.client.random.uniform", lambda *_: 0)
+    monkeypatch.setattr("serving.server.client.random.uniform", lambda *_: 0)
     stand_in, server = StandIn(), grpc.server(ThreadPoolExecutor(1))
     prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(stand_in, server)
     target = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"

@@ -18,7 +18,7 @@ from tensorflow_serving.apis import (
     prediction_service_pb2_grpc,
 )
 
-from serving.captioning.client import Client
+from serving.server.client import Client
 
 Code = grpc.StatusCode
 SIGNATURES = {"serving_default", "segment", "from_features", "from_examples", "describe"}

@@ -18,9 +18,9 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 import cutline as api
 from cutline import cli
 from preprocessing.features.contract import padded
-from serving.captioning.client import Client
 from serving.rollout import base_path
 from serving.server.background import BackgroundServer
+from serving.server.client import Client
 from serving.server.protocol import ServingError
 from tests.processes import wait_until
 from tests.serving.server.test_protocol import http

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from serving.captioning._key_frames import nearest_key_frames
+from preprocessing.features.key_frames import nearest_key_frames
 
 
 def frame(shot, shift=0):

@@ -11,8 +11,6 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from tracks.scenes.frames import look_the_same
-
 _SIDE, _CELLS, _LEVELS = 64, 8, 8
 _MOST_AT_ONCE = 8  # Every subset of them is tried.
 # A key frame must bring the frames this much nearer to their own, in total. Neighbours in one shot
@@ -25,16 +23,6 @@ def nearest_key_frames(jpegs: Sequence[bytes], price: float = _PRICE) -> np.ndar
     starts = range(0, len(jpegs), _MOST_AT_ONCE)
     groups = ((n, _distances(jpegs[n : n + _MOST_AT_ONCE])) for n in starts)
     return np.concatenate([n + _nearest(distances, price) for n, distances in groups])
-
-
-def without_repeats(jpegs: Sequence[bytes]) -> list[bytes]:
-    """The frames that do not look the same as the last one kept. Of a still shot, that is one."""
-    kept: list[tuple[bytes, np.ndarray]] = []
-    for jpeg in jpegs:
-        thumbnail = _thumbnail(jpeg)
-        if not kept or not look_the_same(kept[-1][1], thumbnail):
-            kept.append((jpeg, thumbnail))
-    return [jpeg for jpeg, _ in kept]
 
 
 def _thumbnail(jpeg: bytes) -> np.ndarray:
