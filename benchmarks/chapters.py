@@ -21,12 +21,12 @@ import numpy as np
 
 from benchmarks.matching import f1_with_interval, tally
 from benchmarks.talks import Talk
-from serving._speech.subtitle_file import SUFFIXES, read_subtitles
-from serving._tracks.catalog import TrackOptions, open_catalog
 from serving.captioning.engine import LocalModel
+from tracks.catalog import TrackOptions, open_catalog
 from tracks.chapters.maker import chapters
 from tracks.chapters.segmentation import Evidence
 from tracks.cues import Cue
+from tracks.formats.subtitles import SUFFIXES, read_subtitles
 
 TOLERANCE, TALKS = 10.0, 40  # Seconds; talks of each kind.
 _PART, _SLIDE = (60, 240), (25, 70)  # Seconds.

@@ -19,14 +19,14 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from benchmarks.speech import RATE, words_of, write_wav
-from cutline._describe import scene_model
+from cutline.description import scene_model
 from preprocessing.video import open_video
 from preprocessing.video.soundtrack import sound_blocks, soundtracks
-from serving._tracks.catalog import TrackOptions, open_catalog
-from serving._tracks.speech import SpeechMaker
+from tracks.catalog import TrackOptions, open_catalog
 from tracks.cues import Cue
 from tracks.descriptions.schedule import Schedule
 from tracks.formats.narration import narrate
+from tracks.speech.maker import SpeechMaker
 
 JUDGEMENTS = Path(__file__).with_name("description_judgements.tsv")
 _FRAME, _FRAMES, _ROWS = (384, 216), 4, 6

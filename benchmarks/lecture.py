@@ -23,7 +23,7 @@ import psutil
 from benchmarks.talks import make_talk
 from benchmarks.topics import topics_for
 from pipeline.cache import cache_home
-from serving._tracks.media import probe
+from tracks.media import probe
 
 _TRACK_BEGINS = re.compile(r": (\w+) \(\d of \d\)$", re.MULTILINE)
 

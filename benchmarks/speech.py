@@ -23,7 +23,7 @@ import faster_whisper
 import jiwer
 import numpy as np
 
-from serving._speech.checkpoints import DEFAULT_MODEL, Checkpoint
+from tracks.speech.checkpoints import DEFAULT_MODEL, Checkpoint
 
 RATE = 16_000
 # LibriSpeech spells these out. Numbers are left as they are, and count against both systems.
@@ -69,7 +69,7 @@ def noises(work: Path) -> Iterator[Path]:
 
 
 def cutline(model: str) -> Callable[[Path], str]:
-    from serving._tracks.speech import SpeechMaker
+    from tracks.speech.maker import SpeechMaker
 
     maker = SpeechMaker(model, subtitles=False)
     return lambda path: " ".join(cue.text for cue in maker.make(path, {}, ()))

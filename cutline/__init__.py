@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cutline import _shadowing  # noqa: F401  It must come before Cutline's other packages.
-from cutline._describe import describe
+from cutline.description import describe
 from cutline.library import index, search
 from pipeline.errors import CutlineError, VideoError
 from serving.library.results import IndexReport, Moment

@@ -27,7 +27,8 @@ def text_and_encoding(path: Path) -> tuple[str, str]:
     if path.stat().st_size > MAX_BYTES:
         raise CutlineError(f"{path}: larger than the limit of 1 GiB for a text file")
     data = path.read_bytes()
-    encoding = chardet.detect(data, max_bytes=MAX_BYTES)["encoding"]
+    in_use = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
+    encoding = chardet.detect(data, encoding_era=in_use, max_bytes=MAX_BYTES)["encoding"]
     if encoding is None:
         raise CutlineError(f"{path}: not text; save a workbook as CSV, and unpack an archive")
     if not encoding.lower().startswith(("utf", "ascii")):

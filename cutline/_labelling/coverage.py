@@ -14,7 +14,7 @@ from pipeline.manifest import Format, fingerprint
 from preprocessing.datasets._matching import Videos
 from preprocessing.video.excerpts import Span
 from preprocessing.video.filenames import in_utf8
-from serving._tracks.store import _state
+from tracks.store import _state
 
 log = logging.getLogger("cutline")
 _DIGESTS = Format("labelled videos", 1)

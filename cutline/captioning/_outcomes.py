@@ -11,10 +11,10 @@ from cutline.captioning._options import Options
 from cutline.captioning._rendering import Result
 from pipeline.errors import CutlineError, VideoError
 from pipeline.progress import progress
-from serving._tracks.store import TrackStore
 from serving.captioning.engine import Engine
 from tracks.cues import Caption, Cue, Timeline
 from tracks.scenes.maker import CaptionMaker, SceneMaker, SummaryMaker, progress_bar
+from tracks.store import TrackStore
 
 OnPart = Callable[[Item, Cue], object]
 

@@ -9,8 +9,8 @@ from pipeline._home import cache_home, data_home
 from pipeline._resources import available_memory, usable_cores
 from preprocessing.backbones import NETWORKS
 from preprocessing.runtime.gpu import gpu_status
-from serving._speech.checkpoints import DEFAULT_MODEL, MODELS
 from serving.captioning.describer.checkpoint import DESCRIBERS
+from tracks.speech.checkpoints import DEFAULT_MODEL, MODELS
 from trainer.metrics import java
 
 _EXTRAS = {

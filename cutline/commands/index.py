@@ -10,7 +10,6 @@ from cutline.describing import NAMES, describer_name
 from pipeline.errors import CutlineError, one_line, require
 from pipeline.flags import whole_number
 from preprocessing.video.filenames import Survey
-from serving._tracks.catalog import TRACKS
 from serving.captioning.describer.checkpoint import DEFAULT
 from serving.captioning.engine import Engine
 from serving.library._database import file_of
@@ -18,6 +17,7 @@ from serving.library._extraction import Extractor
 from serving.library._updating import Updater
 from serving.library._workers import Processes, Runner, in_turn
 from serving.library.results import IndexReport
+from tracks.catalog import TRACKS
 
 log = logging.getLogger("cutline")
 PASSES_ON_UNKNOWN_FLAGS = True

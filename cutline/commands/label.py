@@ -15,11 +15,11 @@ from pipeline.progress import progress, track
 from preprocessing.video import open_video
 from preprocessing.video.excerpts import Span
 from preprocessing.video.filenames import survey
-from serving._tracks.store import TrackStore
 from serving.captioning.describer.checkpoint import DEFAULT
 from serving.captioning.describer.model import Describer
 from serving.captioning.engine import LocalModel
 from tracks.scenes.maker import SceneMaker, progress_bar
+from tracks.store import TrackStore
 
 log = logging.getLogger("cutline")
 _LONG = 60  # Seconds. Three frames stand for little of a longer video.

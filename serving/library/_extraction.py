@@ -11,13 +11,13 @@ import numpy as np
 
 from pipeline.errors import MissingError, VideoError
 from preprocessing.video import Video, open_video
-from serving._tracks.catalog import Catalog, TrackOptions, open_catalog
-from serving._tracks.store import TrackStore
 from serving.captioning.engine import Engine
 from serving.library import _vectors
 from serving.library._contents import SCENES, Contents, Frames, Stamp
+from tracks.catalog import Catalog, TrackOptions, open_catalog
 from tracks.cues import Cue, Track
 from tracks.scenes.maker import scene_of
+from tracks.store import TrackStore
 
 FRAMES_A_SECOND = 1.0
 LONGEST_SCENE = 16.0  # Seconds. A scene keeps eight frames, which should miss nothing between them.

@@ -4,11 +4,11 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from serving._tracks.catalog import TRACKS
 from serving.library import _store
 from serving.library._contents import SCENES, Contents
 from serving.library._database import Database
 from serving.library._extraction import Extractor, Outcome
+from tracks.catalog import TRACKS
 
 USUAL_TRACKS = (SCENES, "speech", "text", "chapters")
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from pipeline.errors import CutlineError, one_line
 from preprocessing.video.filenames import Survey, survey
-from serving._tracks.catalog import TRACKS
 from serving.library import _database, _opening, _vectors
 from serving.library._extraction import Extractor
 from serving.library._planning import Planner
@@ -15,6 +14,7 @@ from serving.library._run import Run
 from serving.library._watching import settled_states
 from serving.library._workers import Runner, in_turn
 from serving.library.results import IndexReport
+from tracks.catalog import TRACKS
 
 log = logging.getLogger("cutline")
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from aiohttp import web
 
-from serving._tracks.catalog import TRACKS
-from serving._transcript.subtitles import SUBTITLES, subtitles
 from serving.server._page_data import MOST_SECONDS, cues_of, json_body, number, training_file
 from serving.server.protocol import invalid
+from tracks.catalog import TRACKS
 from tracks.cues import Cue
+from tracks.formats.subtitles import SUBTITLES, subtitles
 from tracks.formats.transcript import TRANSCRIPTS, Description
 
 _OF_ONE_TRACK = (*SUBTITLES, "training")

@@ -11,8 +11,6 @@ import numpy as np
 
 from pipeline.errors import CutlineError, VideoError
 from preprocessing.video import open_video
-from serving._tracks.catalog import TRACKS, Catalog, TrackOptions, open_catalog
-from serving._tracks.media import probe
 from serving.captioning import timeline as timelines
 from serving.captioning.describer.choice import open_describer
 from serving.server._page_data import training_file
@@ -21,10 +19,12 @@ from serving.server._thumbnails import thumbnails
 from serving.server._upload import Upload
 from serving.server._worker import Channel
 from serving.server.options import ServerOptions
+from tracks.catalog import TRACKS, Catalog, TrackOptions, open_catalog
 from tracks.cues import Caption, Cue, Timeline, Track
 from tracks.formats import subtitles as formats
 from tracks.formats.tables import as_json
 from tracks.formats.transcript import Description
+from tracks.media import probe
 from tracks.scenes.maker import SceneMaker
 
 log = logging.getLogger("cutline")

@@ -9,10 +9,10 @@ from aiohttp import BodyPartReader, web
 from aiohttp.http_exceptions import BadHttpMessage
 
 from pipeline.errors import CutlineError
-from serving._tracks.catalog import TRACKS
 from serving.captioning.describer.question import question_for
 from serving.server.options import ServerOptions
 from serving.server.protocol import invalid
+from tracks.catalog import TRACKS
 
 _PARAMETERS = ("tracks", "question", "language", "thumbnails", "name")
 _CHUNK_BYTES, _MOST_FIELD_BYTES, _MOST_FIELDS, _LONGEST_NAME = 1 << 20, 1 << 16, 32, 1000

@@ -10,11 +10,11 @@ import pytest
 import cutline as api
 from pipeline.errors import MissingError
 from preprocessing.video import open_video
-from serving._tracks.catalog import TRACKS, Catalog
-from serving._tracks.store import TrackStore
 from tests.filming import write_sound
 from tests.serving.colours import Model, film
+from tracks.catalog import TRACKS, Catalog
 from tracks.cues import Cue
+from tracks.store import TrackStore
 
 SUBTITLES = "1\n00:00:00,500 --> 00:00:02,000\nWelcome to the show.\n\n"
 
@@ -154,7 +154,7 @@ def test_a_wrong_call_is_refused_at_once(cutline, video, describer, monkeypatch,
 def test_speech_alone_imports_no_tensorflow(video):
     program = "import sys, cutline; cutline.describe(sys.argv[1], 'speech'); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", program, video], text=True).split()
-    assert "serving._tracks.speech" in modules and not {"tensorflow", "cv2"} & {*modules}
+    assert "tracks.speech.maker" in modules and not {"tensorflow", "cv2"} & {*modules}
 
 
 class Maker:

@@ -16,7 +16,6 @@ import cutline as api
 from benchmarks.workers import contents
 from pipeline.errors import MissingError
 from preprocessing.features.contract import DESCRIBER
-from serving._tracks.speech import SpeechMaker
 from serving.library import _run, _watching
 from serving.library._extraction import Extractor
 from serving.library._updating import Updater
@@ -25,6 +24,7 @@ from serving.library.searching import Catalogue
 from tests.serving.colours import Model, film
 from tests.serving.indexes import files, index, model, videos  # noqa: F401
 from tracks.cues import Caption
+from tracks.speech.maker import SpeechMaker
 
 SUBTITLES = "1\n00:00:05,000 --> 00:00:06,500\nMind the gap.\n"
 

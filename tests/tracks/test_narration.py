@@ -6,10 +6,10 @@ import pytest
 
 from pipeline.errors import CutlineError
 from preprocessing.video.soundtrack import sound_blocks
-from serving._speech.subtitles import own_subtitles
 from tests.serving.talking import soundtrack, srt, voice, write
 from tracks.cues import Cue
 from tracks.formats.narration import check_narration, narrate, read_descriptions
+from tracks.speech.subtitles import own_subtitles
 
 SPEECH = [Cue(0, 2, "First."), Cue(2, 4, "Second.")]
 CUES = [Cue(1.9, 3, "A door opens wide."), Cue(5, 7, "A dog runs.")]

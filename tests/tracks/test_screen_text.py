@@ -7,8 +7,8 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from benchmarks.talks import LOGO, draw_slide
-from serving._tracks.store import TrackStore
 from tests.filming import write_video
+from tracks.store import TrackStore
 from tracks.text.lines import Box, Line, Reading
 from tracks.text.maker import ReadingMaker, TextMaker
 from tracks.text.ocr import Engine, is_text

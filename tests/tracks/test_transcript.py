@@ -9,9 +9,9 @@ from markdown_it import MarkdownIt
 from PIL import Image
 
 from pipeline.errors import CutlineError
-from serving._transcript.subtitles import subtitles
 from tests.filming import number_of, write_video
 from tracks.cues import Cue
+from tracks.formats.subtitles import subtitles
 from tracks.formats.transcript import Description, chapter_list
 
 TRACKS = {

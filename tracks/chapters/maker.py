@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from serving._tracks.media import probe
 from tracks.chapters.segmentation import Evidence, chapter_starts, moment_of
 from tracks.chapters.words import WORD, terms
 from tracks.cues import Cue, Track
+from tracks.media import probe
 
 
 class ChapterMaker:

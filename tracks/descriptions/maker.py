@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import one_line
-from serving._speech.soundtrack_choice import chosen_soundtrack
 from tracks.cues import Cue, Track, clock
 from tracks.descriptions.pauses import Pauses, SoundSurvey, survey
 from tracks.descriptions.wording import (
@@ -15,6 +14,7 @@ from tracks.descriptions.wording import (
     speaking_seconds,
     text_candidates,
 )
+from tracks.media import chosen_soundtrack
 from tracks.text.lines import is_lettering
 
 

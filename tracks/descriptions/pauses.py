@@ -11,9 +11,9 @@ import numpy as np
 
 from preprocessing.video.excerpts import split_excerpt
 from preprocessing.video.soundtrack import Soundtrack, sound_blocks
-from serving._speech.voice_activity import RATE, Span, voiced_spans
-from serving._tracks.media import probe
 from tracks.cues import Cue
+from tracks.media import probe
+from tracks.speech.voice_activity import RATE, Span, voiced_spans
 
 MARGIN = 0.25  # Seconds between a description and any other voice.
 _SECONDS_AT_ONCE = 60

@@ -17,15 +17,15 @@ from pipeline.progress import progress
 from preprocessing.video import open_video
 from preprocessing.video.movie import Movie
 from preprocessing.video.soundtrack import sound_blocks
-from serving._speech.soundtrack_choice import chosen_soundtrack
-from serving._speech.subtitle_file import read_subtitles
 from tracks.cues import Cue
 from tracks.descriptions.maker import report_left_out
 from tracks.descriptions.pauses import survey
 from tracks.descriptions.schedule import Schedule, schedule
 from tracks.formats import muxing
 from tracks.formats.mixing import RATE, mixed
+from tracks.formats.subtitles import read_subtitles
 from tracks.formats.voice import DEFAULT_VOICE, Voice, voice_files
+from tracks.media import chosen_soundtrack
 
 log = logging.getLogger("cutline")
 _LONGEST_TEXT = 2000  # Characters.

@@ -7,10 +7,10 @@ import pytest
 
 from pipeline.atomic import write_text
 from pipeline.errors import CutlineError
-from serving._speech.subtitle_file import read_subtitles
-from serving._tracks.speech import SpeechMaker
-from serving._tracks.store import TrackStore
 from tests.serving.talking import srt, write
+from tracks.formats.subtitles import read_subtitles
+from tracks.speech.maker import SpeechMaker
+from tracks.store import TrackStore
 
 SAID = [(1.0, 2.5, "Tom & Jerry, café"), (3.0, 4.0, "42")]
 FORMS = {

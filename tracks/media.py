@@ -9,6 +9,7 @@ from pathlib import Path
 from pipeline.errors import VideoError
 from preprocessing.video import open_video
 from preprocessing.video.container import blamed_on, open_container, picture_streams
+from preprocessing.video.soundtrack import Soundtrack, soundtracks
 
 
 @dataclass(frozen=True)
@@ -54,3 +55,15 @@ def _sound_only_seconds(video: Path) -> float:
                 if packet.duration and packet.time_base and not packet.is_discard:
                     seconds += packet.duration * float(packet.time_base)
     return seconds
+
+
+def chosen_soundtrack(video: Path, number: int | None) -> Soundtrack | None:
+    """Soundtrack `number`, or the one that a player would choose. None if there is no sound."""
+    found = soundtracks(video)
+    if number is None:
+        return next(iter(found), None)
+    for track in found:
+        if track.number + 1 == number:
+            return track
+    names = sorted(f"{own.number + 1} ({own.title or own.language or 'unnamed'})" for own in found)
+    raise VideoError(f"{video}: has no soundtrack {number}; it has {', '.join(names) or 'none'}")

@@ -9,8 +9,8 @@ import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from serving._speech.recogniser import Word
 from tracks.cues import Cue
+from tracks.speech.recogniser import Word
 
 _LINE, _LINES = 42, 2
 _LONGEST, _SHORTEST = 7.0, 1.0  # Seconds.

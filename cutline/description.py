@@ -11,8 +11,8 @@ from pipeline.errors import CutlineError, MissingError, one_line
 
 if TYPE_CHECKING:
     from preprocessing.video import VideoInput
-    from serving._tracks.catalog import Catalog
     from serving.captioning.engine import Engine
+    from tracks.catalog import Catalog
     from tracks.formats.transcript import Description
 
 log = logging.getLogger("cutline")
@@ -50,7 +50,7 @@ def describe(
         CutlineError: If the file cannot be played, or a track that was named cannot be made.
     """
     from preprocessing.video import as_path, name_of
-    from serving._tracks.catalog import TrackOptions, open_catalog
+    from tracks.catalog import TrackOptions, open_catalog
 
     if fast and model:
         raise CutlineError("give a model or fast=True, not both")
@@ -89,10 +89,10 @@ def described(
 
     Descriptions that fit no pause are dropped, unless they are to be `extended`.
     """
-    from serving._tracks.catalog import TRACKS
-    from serving._tracks.media import probe
+    from tracks.catalog import TRACKS
     from tracks.descriptions.maker import fitting
     from tracks.formats.transcript import Description
+    from tracks.media import probe
 
     if unknown := [name for name in names if name not in TRACKS]:
         raise CutlineError(f"there is no track {unknown[0]!r}; choose from {', '.join(TRACKS)}")

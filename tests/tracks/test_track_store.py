@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from serving._tracks.store import TrackStore
 from tracks.cues import Cue
+from tracks.store import TrackStore
 
 
 class Counter:

@@ -9,15 +9,13 @@ from pipeline.errors import CutlineError, MissingError, require
 from pipeline.manifest import fingerprint
 from preprocessing.video.excerpts import split_excerpt
 from preprocessing.video.soundtrack import Soundtrack, sound_blocks, soundtracks
-from serving._speech.checkpoints import DEFAULT_MODEL, Checkpoint
-from serving._speech.languages import language_code
-from serving._speech.recogniser import Recogniser
-from serving._speech.segmentation import subtitle_cues
-from serving._speech.sidecars import sidecars
-from serving._speech.soundtrack_choice import chosen_soundtrack
-from serving._speech.subtitles import own_subtitles
-from serving._speech.voice_activity import RATE, PassageReader
 from tracks.cues import Cue, Track
+from tracks.media import chosen_soundtrack
+from tracks.speech.checkpoints import DEFAULT_MODEL, Checkpoint
+from tracks.speech.recogniser import Recogniser
+from tracks.speech.segmentation import subtitle_cues
+from tracks.speech.subtitles import language_code, own_subtitles, sidecars
+from tracks.speech.voice_activity import RATE, PassageReader
 
 _UNHEARD = 1.5  # Seconds of speech after Whisper's last word, for which it is asked again.
 

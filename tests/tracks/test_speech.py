@@ -10,13 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.errors import CutlineError, MissingError, VideoError
-from serving._speech import voice_activity
-from serving._speech.checkpoints import Checkpoint
-from serving._speech.recogniser import Word
-from serving._speech.segmentation import subtitle_cues
-from serving._tracks.speech import SpeechMaker
 from tests.conftest import unavailable
 from tests.serving.talking import RATE, soundtrack, spoken, srt, write
+from tracks.speech import voice_activity
+from tracks.speech.checkpoints import Checkpoint
+from tracks.speech.maker import SpeechMaker
+from tracks.speech.recogniser import Word
+from tracks.speech.segmentation import subtitle_cues
 
 FIRST, SECOND = "The river runs through the old town.", "We will meet again on Monday morning."
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import CutlineError, require
-from serving._speech.voice_activity import RATE, Passage, Span
+from tracks.speech.voice_activity import RATE, Passage, Span
 
 _TEMPERATURES = (0.0, 0.4, 0.8)  # A later one is tried only if the text loops or is improbable.
 _IMPROBABLE, _MAYBE_NO_SPEECH = -0.9, 0.25  # A mean log-probability, and a probability.

@@ -7,16 +7,15 @@ from pathlib import Path
 
 from pipeline.errors import CutlineError, MissingError, one_line
 from pipeline.progress import progress
-from serving._tracks.maker import TrackMaker
-from serving._tracks.media import probe
-from serving._tracks.speech import SpeechMaker
-from serving._tracks.store import TrackStore
 from tracks.chapters.maker import ChapterMaker
 from tracks.cues import Cue, Track
 from tracks.descriptions.maker import DescriptionMaker
+from tracks.media import probe
 from tracks.models import Captioner
 from tracks.scenes.maker import SceneMaker
 from tracks.scenes.shots import ShotMaker
+from tracks.speech.maker import SpeechMaker
+from tracks.store import TrackMaker, TrackStore
 from tracks.text.maker import ReadingMaker, TextMaker
 
 TRACKS = ("shots", "scenes", "speech", "text", "chapters", "descriptions")

@@ -1,22 +1,111 @@
-"""Makes each track once, and keeps it in the cache cue by cue."""
+"""Makes each track once, and keeps it in the cache cue by cue.
+
+A track's file is JSON lines, appended as the cues are made, so that a kill loses none. Each line
+is a checksum and a record: first the header, then the cues, then an end mark.
+"""
 
 import hashlib
 import json
 import logging
-from collections.abc import Callable, Generator, Iterable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
+
+from filelock import FileLock, Timeout
 
 from pipeline.cache import cache_home
 from pipeline.manifest import fingerprint
 from preprocessing.video.excerpts import split_excerpt
-from serving._tracks.maker import TrackMaker
-from serving._tracks.track_file import FORMAT_VERSION, TrackFile
 from tracks.cues import Cue, Track
 
 log = logging.getLogger("cutline")
 _SAMPLED_BYTES = 1 << 16
+FORMAT_VERSION = 1
+_END = {"end_of_track": True}
+
+
+class TrackMaker(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        """The tracks that it reads. One that the store has no maker for is left out."""
+
+    def provenance(self, video: Path) -> Mapping[str, Any]:
+        """All that the cues depend on, besides the video and the needed tracks, as JSON.
+
+        That is the model, its weights, the options, and a number under "algorithm" that is raised
+        when the code gives other results. It is asked for often, so it must be cheap.
+        """
+
+    def make(self, video: Path, tracks: Mapping[str, Track], done: Sequence[Cue]) -> Iterator[Cue]:
+        """Yields the cues that follow `done`, which are those that an interrupted run had kept."""
+
+
+class TrackFile:
+    """Reads `path` as far as it is sound. What follows a damaged line is made again."""
+
+    def __init__(self, path: Path, provenance: Mapping[str, Any]) -> None:
+        self._path = path
+        self._header = {"format": "track", "format_version": FORMAT_VERSION, **provenance}
+        self._read()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Makes this the one writer, and takes up what another run has written meanwhile."""
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        # A generator that holds the lock may be closed by another thread.
+        lock = FileLock(self._path.with_suffix(".lock"), thread_local=False)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            log.info("Waiting for another run that is making the same track")
+            lock.acquire()
+        try:
+            self._read()
+            with self._path.open("ab") as stream:
+                stream.truncate(self._sound_bytes)
+            if not self._sound_bytes:
+                self._write(self._header)
+            yield
+        finally:
+            lock.release()
+
+    def append(self, cue: Cue) -> None:
+        self._write(vars(cue))
+
+    def finish(self) -> None:
+        self._write(_END)
+
+    def _write(self, record: Mapping[str, Any]) -> None:
+        line = json.dumps([fingerprint(record), record]) + "\n"
+        with self._path.open("a", encoding="ascii", newline="") as stream:
+            stream.write(line)
+
+    def _read(self) -> None:
+        self.cues: list[Cue] = []
+        self.is_whole, self._sound_bytes = False, 0
+        for n, (record, size) in enumerate(_sound_records(self._path)):
+            self._sound_bytes += size
+            if record == _END:
+                self.is_whole = True
+            elif n:
+                self.cues.append(Cue(**record))
+
+
+def _sound_records(path: Path) -> Iterator[tuple[dict[str, Any], int]]:
+    """Each record and the length of its line, up to the first that is torn or damaged."""
+    try:
+        with path.open("rb") as stream:
+            for line in stream:
+                checksum, record = json.loads(line)
+                if checksum != fingerprint(record) or not line.endswith(b"\n"):
+                    return
+                yield record, len(line)
+    except (OSError, ValueError, TypeError):
+        return
 
 
 class TrackStore:

@@ -1,1 +1,0 @@
-"""Tracks: what is known of a video, as named lists of timed cues, and the one store of them."""
