@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from benchmarks.msvd import Clips, parser
-from preprocessing.backbones._quantised import QUANTISED
+from preprocessing.backbones.quantised import QUANTISED
 from preprocessing.features.extraction import FeatureSpec, activations, streams_of
 
 Encode = Callable[[FeatureSpec, list[bytes]], np.ndarray]

@@ -11,7 +11,7 @@ from pathlib import Path
 import av
 
 from preprocessing.datasets import load_dataset
-from preprocessing.datasets.shapes.film import FRAME_RATE, FRAMES, SIDE
+from preprocessing.datasets.shapes import FRAME_RATE, FRAMES, SIDE
 
 
 def peak_megabytes(job_dir: str, minutes: int, path: Path) -> float:

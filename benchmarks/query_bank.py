@@ -12,7 +12,7 @@ import numpy as np
 from preprocessing.backbones.picture_text import picture_text
 from preprocessing.datasets import load_dataset
 from preprocessing.text.sentences import representative
-from preprocessing.text.words import normalise
+from preprocessing.text.vocabulary import normalise
 from serving.library import _pictures, _vectors
 
 SIZE, ROUNDS = 2048, 8

@@ -13,7 +13,7 @@ import numpy as np
 from preprocessing.backbones.picture_text import picture_text
 from preprocessing.datasets import load_dataset
 from preprocessing.text.sentences import representative
-from preprocessing.text.words import normalise
+from preprocessing.text.vocabulary import normalise
 from preprocessing.video.sampling import Sampling
 from serving.library import _vectors
 from serving.library._pictures import TextQuery, Weights

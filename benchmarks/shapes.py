@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from preprocessing.datasets.annotations import read_rows
-from preprocessing.datasets.shapes.story import facts_right
+from preprocessing.datasets.shapes import facts_right
 from trainer.job.sources import dataset_of
 from trainer.metrics.bootstrap import interval
 

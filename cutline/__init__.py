@@ -151,7 +151,7 @@ def train(**flags: Any) -> "Outcome":
     >>> str(outcome.job_dir), outcome.metrics["test"]["CIDEr"] > 0
     ('jobs/shapes-boundary', True)
     """
-    from cutline._keywords import request_of
     from trainer.job.run import run
+    from trainer.task import request_of
 
     return run(request_of(flags))

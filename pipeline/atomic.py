@@ -12,9 +12,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from pipeline._home import cache_home
-from pipeline._ownership import is_ours, keep_receipt
+from filelock import FileLock, Timeout
+
+from pipeline.digests import file_digest, fingerprint, folder_digests
 from pipeline.errors import CutlineError, naming_a_full_disk
+from pipeline.home import cache_home
 
 log = logging.getLogger("cutline")
 _PARTIAL = ".partial-"
@@ -150,3 +152,78 @@ def _flush(path: Path) -> None:
         if file.is_file():
             with file.open("rb+") as stream:
                 os.fsync(stream.fileno())
+
+
+# JOINED Tells what Cutline wrote, and nobody has changed since, from everything else.
+# JOINED
+# JOINED A folder with a manifest vouches for itself, on any machine. For anything else there is a r
+# JOINED in the cache: an empty file named by a digest of the output's name and content.
+MANIFEST = "manifest.json"
+_RECEIPTS = Path("receipts") / "v1"
+
+
+def is_ours(path: Path) -> bool:
+    """Whether Cutline wrote this file or folder, and it holds nothing else to this day."""
+    try:
+        if path.is_dir():
+            return _matches_its_manifest(path) or _receipt(path, path.name).exists()
+        return path.is_file() and _receipt(path, path.resolve().name).exists()
+    except OSError:  # What cannot be read cannot be vouched for.
+        return False
+
+
+def keep_receipt(draft: Path, name: str) -> None:
+    """Notes that Cutline wrote `draft`, which is about to be called `name`."""
+    if is_sealed(draft / MANIFEST):
+        return
+    with suppress(OSError):  # Without a receipt the output is only safer from a later run.
+        receipt = _receipt(draft, name)
+        receipt.parent.mkdir(parents=True, exist_ok=True)
+        receipt.touch()
+
+
+def is_sealed(path: Path) -> bool:
+    """Whether this is JSON that carries its own checksum, as manifests do."""
+    try:
+        content = json.loads(path.read_bytes())
+        return bool(content.pop("checksum") == fingerprint(content))
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return False
+
+
+def _matches_its_manifest(folder: Path) -> bool:
+    if not is_sealed(folder / MANIFEST) or any(path.is_symlink() for path in folder.rglob("*")):
+        return False
+    listed = json.loads((folder / MANIFEST).read_bytes()).get("files", {})
+    found = folder_digests(folder)
+    return all(listed.get(name) == found[name] for name in found.keys() - {MANIFEST})
+
+
+def _receipt(path: Path, name: str) -> Path:
+    content = folder_digests(path) if path.is_dir() else file_digest(path)
+    return cache_home() / _RECEIPTS / fingerprint([name, content])
+
+
+# JOINED One writer for each directory. The system frees a lock when its process dies.
+@contextmanager
+def locked(folder: Path, *, wait: bool = False) -> Iterator[None]:
+    """Holds `folder` for this process. A second one is refused, or with `wait` takes its turn."""
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / ".lock"
+    if path.is_file() and path.stat().st_size:  # Taking the lock would empty it.
+        raise CutlineError(f"{path}: belongs to another program; choose another folder")
+    lock = FileLock(path)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        if not wait:
+            raise CutlineError(
+                f"{folder}: another run is using it; wait for that run or choose another folder"
+            ) from None
+        log.info("Waiting for another run that is writing %s", folder)
+        lock.acquire()
+    try:
+        sweep(folder)
+        yield
+    finally:
+        lock.release()

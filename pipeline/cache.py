@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from pipeline._home import cache_home
 from pipeline.atomic import atomic_path
+from pipeline.home import cache_home
 from pipeline.manifest import fingerprint
 
 __all__ = ["FORMAT_VERSION", "ArrayCache", "Arrays", "cache_home"]

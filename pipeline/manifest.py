@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pipeline._digests import file_digest, fingerprint, folder_digests
-from pipeline._home import cache_home
-from pipeline._ownership import MANIFEST, is_sealed
-from pipeline.atomic import atomic_path, make_way, write_json
+from pipeline.atomic import MANIFEST, atomic_path, is_sealed, make_way, write_json
+from pipeline.digests import file_digest, fingerprint, folder_digests
 from pipeline.errors import CorruptError, CutlineError
+from pipeline.home import cache_home
 
 __all__ = [
     "MANIFEST",

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pipeline._ownership import is_ours, keep_receipt
-from pipeline.atomic import _sweep_if_idle, atomic_path
+from pipeline.atomic import _sweep_if_idle, atomic_path, is_ours, keep_receipt
 from pipeline.errors import CutlineError
 
 __all__ = ["add_overwrite_flag", "check_output", "is_ours", "output_path"]

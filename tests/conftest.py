@@ -118,7 +118,7 @@ def java():
 
 @pytest.fixture
 def no_java(monkeypatch):
-    monkeypatch.setattr("trainer.metrics.java.has_java", lambda: False)
+    monkeypatch.setattr("trainer.metrics.coco.has_java", lambda: False)
 
 
 @dataclass
@@ -166,7 +166,7 @@ def job(tiny_shapes, home, tmp_path_factory):
     def trained(model="boundary", epochs=12):
         folder = home / f"{model}-{epochs}"
         flags = [f"--data-dir={tiny_shapes}", f"--job-dir={folder}", f"--epochs={epochs}"]
-        without_java = mock.patch("trainer.metrics.java.has_java", return_value=False)
+        without_java = mock.patch("trainer.metrics.coco.has_java", return_value=False)
         with FileLock(f"{folder}.lock"), without_java:
             if not (folder / "export/1").exists():
                 assert cli.main(["train", "--dataset=shapes", f"--model={model}", *flags]) == 0

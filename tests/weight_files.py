@@ -3,7 +3,7 @@
 import h5py
 import numpy as np
 
-from preprocessing.backbones.c3d_files import CONVOLUTIONS
+from preprocessing.backbones.c3d import CONVOLUTIONS
 from preprocessing.backbones.weights import INCEPTION_RESNET_V2
 
 

@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 
 from preprocessing.features.specification import FeatureSpec
 
+# Features. A head start embeds frames by their principal components, which are slow beyond this.
+WIDEST_TO_ANALYSE = 8192
+
 
 @dataclass(frozen=True)
 class Architecture:

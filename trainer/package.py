@@ -14,12 +14,12 @@ from pipeline.errors import run_command
 from pipeline.flags import Parser
 from preprocessing.text.sentences import embed_sentences
 from trainer import storage
-from trainer._plain.tables import make_tables
 from trainer.export.styles import LEXICON
-from trainer.models._grounding import is_grounded
+from trainer.models import is_grounded
+from trainer.plain.lexicon import make_tables
 
 _PLAIN_BACKBONE = "siglip2"  # The plain style's thresholds hold for no other.
-_PLAIN_ALGORITHM = 3  # Raise it when trainer/_plain comes to say other things from the same tables.
+_PLAIN_ALGORITHM = 3  # Raise it when trainer/plain comes to say other things from the same tables.
 
 
 def package(job_dir: Path, target: Path = storage.PACKAGED) -> None:

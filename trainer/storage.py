@@ -26,7 +26,7 @@ FORMAT = Format("model", 1)
 WEIGHTS = "weights.safetensors"
 CHECKPOINTS = "checkpoints"
 PACKAGED = Path(__file__).parent / "packaged"
-MSVD_ALIGNMENT = Path(__file__).parent / "_legacy" / "alignment.safetensors"
+MSVD_ALIGNMENT = Path(__file__).parent / "models" / "alignment.safetensors"
 PARTS = ("architecture", "features", "backbone_sha256", "decoding", "vocabulary")
 Weights = dict[str, np.ndarray]
 

@@ -1,9 +1,12 @@
 """Trains a captioner: whatever is missing of download, preprocess, train, evaluate and export."""
 
 import argparse
+import os
 import sys
+from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from pipeline.errors import run_command
 from pipeline.flags import Parser, add_features_flag, named_folder, positive_number, whole_number
@@ -105,6 +108,32 @@ def main(arguments: list[str] | None = None) -> int:
     parser = Parser(prog="python -m trainer.task", description=__doc__)
     add_flags(parser)
     return run_command(lambda: run(parser.parse_args(arguments)))
+
+
+def request_of(keywords: Mapping[str, Any]) -> Request:
+    """Parses the keywords of `cutline.train` as the command's flags, so that the two agree."""
+    flags = dict(keywords)
+    if not flags.pop("export", True):
+        flags["no_export"] = True
+    parser = Parser(prog="cutline train")
+    add_flags(parser)
+    arguments = [one for name, value in flags.items() for one in _arguments(name, value)]
+    return request_from(parser.parse_args(arguments))
+
+
+def _arguments(name: str, value: Any) -> Iterator[str]:
+    flag = "--" + name.replace("_", "-")
+    if value is True:
+        yield flag
+    elif isinstance(value, Mapping | list | tuple):
+        for one in value.items() if isinstance(value, Mapping) else value:
+            yield f"{flag}={one if isinstance(one, str) else _pair(*one)}"
+    elif value is not None and value is not False and value != "":
+        yield f"{flag}={os.fspath(value) if isinstance(value, os.PathLike) else value}"
+
+
+def _pair(name: str, path: str | os.PathLike[str] | None) -> str:
+    return name if path is None else f"{name}={os.fspath(path)}"
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from pathlib import Path
 from cutline._labelling.label_file import LabelFile, own_folder
 from pipeline.errors import CutlineError, one_line
 from pipeline.manifest import Format, fingerprint
-from preprocessing.datasets._matching import Videos
+from preprocessing.datasets.matching import Videos
 from preprocessing.video.excerpts import Span
 from preprocessing.video.filenames import in_utf8
 from tracks.store import _state

@@ -11,10 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from cutline._labelling.dialect import COLUMNS, Dialect, is_credit
-from pipeline.atomic import atomic_path
+from pipeline.atomic import atomic_path, locked
 from pipeline.cache import cache_home
 from pipeline.errors import CutlineError, one_line
-from pipeline.locks import locked
 from pipeline.manifest import fingerprint
 from pipeline.outputs import check_output, output_path
 from pipeline.text_files import text_and_encoding

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 
 import cutline
-from cutline.commands._datasets import add_dataset_flags, named_dataset
+from cutline.commands.flags import add_dataset_flags, named_dataset
 from cutline.pictures.plot_files import check_plot, save_plot
 from pipeline.errors import CutlineError
 from pipeline.outputs import add_overwrite_flag

@@ -5,13 +5,13 @@ from importlib.metadata import version
 
 from huggingface_hub.constants import HF_HUB_CACHE
 
-from pipeline._home import cache_home, data_home
-from pipeline._resources import available_memory, usable_cores
+from pipeline.home import cache_home, data_home
+from pipeline.parallel import available_memory, usable_cores
 from preprocessing.backbones import NETWORKS
 from preprocessing.runtime.gpu import gpu_status
 from serving.captioning.describer.checkpoint import DESCRIBERS
 from tracks.speech.checkpoints import DEFAULT_MODEL, MODELS
-from trainer.metrics import java
+from trainer.metrics import coco
 
 _EXTRAS = {
     "speech": ("faster_whisper", "recognition of speech"),
@@ -38,7 +38,7 @@ def _findings() -> Iterator[tuple[str, str]]:
     yield "packages", ", ".join(f"{name} {version(name)}" for name in ("tensorflow", "keras", "av"))
     yield "machine", f"{usable_cores()} cores and {available_memory() / 1e9:.1f} GB of free memory"
     yield "GPU", gpu_status()
-    yield "Java", "found" if java.has_java() else f"missing, so no METEOR: {java.INSTALL}"
+    yield "Java", "found" if coco.has_java() else f"missing, so no METEOR: {coco.INSTALL}"
     for extra, (module, use) in _EXTRAS.items():
         advice = f"missing, so no {use}: pip install '.[{extra}]'"
         yield extra, "found" if importlib.util.find_spec(module) else advice

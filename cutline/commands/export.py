@@ -1,6 +1,6 @@
 import argparse
 
-from cutline.commands._models import add_model_flags, chosen_model
+from cutline.commands.flags import add_model_flags, chosen_model
 from trainer.export.saved_model import export_job
 
 

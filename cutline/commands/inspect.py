@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pipeline.errors import one_line
 from preprocessing.datasets import DATASETS, load_dataset
-from preprocessing.datasets.statistics import statistics
+from preprocessing.datasets.dataset import statistics
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from preprocessing.datasets import DATASETS
 from preprocessing.features.sources import open_source
 from preprocessing.records.cloud_storage import is_address, load_remote
 from preprocessing.runtime.gpu import has_gpu
-from trainer.job import requirements, sources
+from trainer.job import plan, sources
 from trainer.task import add_recipe_flags, request_from
 
 PASSES_ON_UNKNOWN_FLAGS = True
@@ -32,7 +32,7 @@ def run(flags: argparse.Namespace) -> int:
     request = request_from(flags)
     recipe = replace(request.resolved(), word_vectors=False)
     source = open_source(dict(flags.features))
-    requirements.check(recipe, request, source)
+    plan.check_requirements(recipe, request, source)
     remote = is_address(flags.data_dir)
     dataset = (
         load_remote(flags.dataset, flags.data_dir) if remote else sources.main_dataset(request)

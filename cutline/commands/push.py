@@ -2,8 +2,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from cutline.commands._datasets import add_dataset_flags, named_dataset
-from cutline.commands._models import add_model_flags, chosen_model
+from cutline.commands.flags import add_dataset_flags, add_model_flags, chosen_model, named_dataset
 from pipeline.flags import add_features_flag
 from serving.rollout.base_path import check_base_path
 

@@ -1,7 +1,7 @@
 import argparse
 from pathlib import Path
 
-from cutline.commands._datasets import add_dataset_flags, named_dataset
+from cutline.commands.flags import add_dataset_flags, named_dataset
 from pipeline.errors import require
 from pipeline.outputs import add_overwrite_flag, check_output, output_path
 

@@ -65,7 +65,7 @@ def fourier_hierarchy(signal: np.ndarray, coefficients: int = 4) -> Figure:
 
 def object_tracks(detections: np.ndarray, labels: Sequence[str]) -> Figure:
     """Where a detector saw each label in the five frames, beside that label's part of gamma."""
-    from preprocessing.features.semantics import PER_OBJECT, object_code
+    from preprocessing.features.codes import PER_OBJECT, object_code
 
     count, named = np.array([len(detections)], np.int32), [label for label in labels if label]
     code = np.reshape(object_code(detections[None], count, tuple(labels)), (-1, PER_OBJECT))

@@ -8,10 +8,7 @@ import pkgutil
 from dataclasses import dataclass
 from typing import Any
 
-from pipeline._moved import keep_old_modules
 from preprocessing.backbones import weights as published
-
-keep_old_modules(__name__)
 
 C3D_LAYER, SPORTS, MEL_BANDS = 4096, 487, 64
 _KINDS = ("triangle", "square", "circle")
@@ -45,7 +42,7 @@ BACKBONES = {
     "inception-resnet-v2": Backbone(
         "inception:InceptionResNetV2", 299, 1536, 26, published._INCEPTION
     ),
-    "statistics": Backbone("statistics:ImageStatistics", 64, 24, 0.06),
+    "statistics": Backbone("regions:ImageStatistics", 64, 24, 0.06),
     "regions": Backbone("regions:Regions", 64, 14, 0.06),
     "regions-uncounted": Backbone("regions:UncountedRegions", 64, 11, 0.06),
 }

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from pipeline._prefetch import prefetched
 from pipeline.errors import CutlineError
+from pipeline.parallel import prefetched
 from preprocessing.backbones import BACKBONES, load_backbone
 from preprocessing.backbones.weights import SIGLIP, SIGLIP2, HubModel
 from preprocessing.runtime import lite
-from preprocessing.runtime._runtime import Runtime
+from preprocessing.runtime.gpu import Runtime
 from preprocessing.video.sampling import pixels
 
 _POSITIONS, _END = 64, 1

@@ -1,5 +1,6 @@
 """Clips with their captions and videos, and what was wrong with the files they came from."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 from pipeline.errors import CutlineError
 from preprocessing.datasets.annotations import Row
+from preprocessing.text.vocabulary import normalise
 
 SPLITS = ("train", "val", "test")
 
@@ -105,3 +107,22 @@ def some(names: Sequence[str]) -> str:
 
 def _has_words(row: Row) -> bool:
     return any(character.isalnum() for character in row.caption)
+
+
+# JOINED How long a dataset's captions are, and how many words they use.
+def statistics(dataset: Dataset) -> dict[str, float]:
+    words: dict[str, Counter[str]] = {split: Counter() for split in SPLITS}
+    lengths = []
+    for clip in dataset.clips:
+        for caption in clip.captions:
+            words[clip.split].update(own := normalise(caption).split())
+            lengths.append(len(own))
+    found = {
+        "captions for each clip": round(len(lengths) / max(1, len(dataset.clips)), 1),
+        "words in a caption": round(sum(lengths) / max(1, len(lengths)), 1),
+        "words in the longest": max(lengths, default=0),
+    }
+    for name, counts in ("training", words["train"]), ("all", sum(words.values(), Counter())):
+        found[f"vocabulary of {name} captions"] = len(counts)
+        found[f"vocabulary of {name} captions, used 5 times"] = sum(n >= 5 for n in counts.values())
+    return found

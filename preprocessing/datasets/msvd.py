@@ -5,13 +5,13 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
+from pipeline.atomic import locked
 from pipeline.cache import cache_home
 from pipeline.errors import CutlineError
-from pipeline.locks import locked
 from pipeline.text_files import read_text
 from preprocessing.datasets.annotations import Row, read_rows
 from preprocessing.datasets.dataset import Dataset, assemble
-from preprocessing.datasets.download import download, unpack
+from preprocessing.download import download, unpack
 from preprocessing.video.filenames import find_videos
 
 HOME = "https://www.cs.utexas.edu/users/ml/clamp/videoDescription"

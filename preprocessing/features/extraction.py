@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from pipeline.cache import ArrayCache, Arrays
-from preprocessing.backbones import NETWORKS, _quantised, load_backbone
+from preprocessing.backbones import NETWORKS, load_backbone, quantised
 from preprocessing.backbones.picture_text import PICTURE_TEXT
-from preprocessing.features._precision import precision
 from preprocessing.features.specification import FeatureSpec
-from preprocessing.features.streams import Sampler, networks, samplers, streams
+from preprocessing.features.streams import Sampler, networks, precision, samplers, streams
 from preprocessing.video.digest import video_digest
 from preprocessing.video.sampling import Sampling, Sound, pixels
 
@@ -82,7 +81,7 @@ def _seen(network: str | None, sampler: Sampler, items: Any, stored: bool = True
         return PICTURE_TEXT[network].pictures(items)
     # A video that is only captioned stays in float32, as it is in an export.
     if stored and precision(network) == "int8":
-        return _quantised.encode(network, items)
+        return quantised.encode(network, items)
     group, run, outputs = sampler.group, _runner(network, stored), []
     chunk = steps_at_once(sampler) * group
     for start in range(0, len(items), chunk):

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pipeline.errors import CutlineError
 from preprocessing.backbones import NETWORKS
 from preprocessing.features.specification import FeatureSpec
-from preprocessing.text.words import normalise
+from preprocessing.text.vocabulary import normalise
 
 MAX_VERBS = 100
 _ALSO_CALLED = {

@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from preprocessing.backbones import C3D_LAYER, MEL_BANDS, NETWORKS
+from preprocessing.backbones.picture_text import PICTURE_TEXT
+from preprocessing.backbones.quantised import QUANTISED
 from preprocessing.features.specification import FeatureSpec
+from preprocessing.runtime import gpu
 from preprocessing.video.sampling import Cuts, Sampling, Sound, Windows
 
 Sampler = Sampling | Sound | Cuts
@@ -100,3 +103,11 @@ def weights_digests(spec: FeatureSpec) -> dict[str, str | None]:
 def network_identities(spec: FeatureSpec) -> dict[str, Any]:
     """The same, for what is stored of the networks' outputs."""
     return {name: NETWORKS[name].identity() for name in networks(spec).values()}
+
+
+# JOINED The type in which a network multiplies on this machine, which changes its vectors a little.
+def precision(network: str) -> str | None:
+    """Returns "int8" or "float32", or None for a network that is in float32 on every machine."""
+    if network in QUANTISED or (network in PICTURE_TEXT and PICTURE_TEXT[network].in_8_bits):
+        return "float32" if gpu.has_gpu() else "int8"
+    return None

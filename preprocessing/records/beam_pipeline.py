@@ -15,9 +15,8 @@ from pipeline.errors import CutlineError, VideoError, one_line
 from preprocessing.datasets import Clip
 from preprocessing.features.sources import FeatureSource
 from preprocessing.features.specification import FeatureSpec
-from preprocessing.records.examples import example
 from preprocessing.records.published import FAILURES
-from preprocessing.records.shards import Shards, write_shard
+from preprocessing.records.shards import Shards, example, write_shard
 from preprocessing.runtime.gpu import has_gpu
 
 _FAILED = "failed"

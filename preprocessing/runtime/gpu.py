@@ -6,7 +6,9 @@ import importlib.util
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal, Self
 
 from pipeline.errors import CutlineError
 
@@ -92,3 +94,24 @@ def _library(name: str) -> ctypes.CDLL | None:
         return ctypes.CDLL(name)
     except OSError:
         return None
+
+
+# JOINED Where networks run, and in what precision. It is chosen once, and passed on as a value.
+@dataclass(frozen=True)
+class Runtime:
+    """A device and a precision.
+
+    Attributes:
+        device: On "cpu", networks are converted for LiteRT and take one input at a time on each
+            core. On "gpu", they are Keras graphs and take batches. That route also runs, more
+            slowly, on a machine with no GPU.
+        in_8_bits: Whether weights are multiplied as integers, which only "cpu" can do.
+    """
+
+    device: Literal["cpu", "gpu"]
+    in_8_bits: bool = False
+
+    @classmethod
+    def here(cls, in_8_bits: bool) -> Self:
+        """This machine's GPU if it has one, and otherwise its CPU, in 8 bits if they are wanted."""
+        return cls("gpu") if has_gpu() else cls("cpu", in_8_bits)

@@ -18,11 +18,11 @@ from typing import Any
 
 import numpy as np
 
-from pipeline._resources import usable_cores
+from pipeline.atomic import locked
 from pipeline.cache import cache_home
 from pipeline.errors import CorruptError, CutlineError
-from pipeline.locks import locked
 from pipeline.manifest import Format, fingerprint
+from pipeline.parallel import usable_cores
 
 log = logging.getLogger("cutline")
 Input = tuple[Sequence[int | None], str]
@@ -87,7 +87,7 @@ def _convert(name: str, make: Make, in_8_bits: bool, path: Path) -> None:
     with _FORMAT.write(path.parent, {"name": name}) as draft:
         network = draft / _NETWORK
         done = subprocess.run(
-            [sys.executable, "-P", "-m", "preprocessing.runtime._conversion"],
+            [sys.executable, "-P", "-m", "preprocessing.runtime.conversion"],
             input=pickle.dumps((make, in_8_bits, network)),
             env=os.environ | environment,
             capture_output=True,

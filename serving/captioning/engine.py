@@ -24,8 +24,7 @@ from preprocessing.backbones.picture_text import PICTURE_TEXT
 from preprocessing.features.contract import Contract, Features, Frames, padded
 from preprocessing.features.sources import open_source
 from preprocessing.features.streams import streams
-from preprocessing.runtime._runtime import Runtime
-from preprocessing.runtime.gpu import naming_lack_of_memory
+from preprocessing.runtime.gpu import Runtime, naming_lack_of_memory
 from preprocessing.video import VideoInput, as_path, name_of, open_video
 from serving.captioning.frame_encoder import (
     FrameEncoder,
@@ -42,8 +41,7 @@ from tracks.scenes.samples import joined, steps_at
 from trainer import storage
 from trainer.export.lite_model import lite_boundaries, lite_caption
 from trainer.export.styles import PLAIN, style_of, styled, vocabulary_of
-from trainer.models import contract_of, reads_in_order
-from trainer.models._grounding import is_grounded
+from trainer.models import contract_of, is_grounded, reads_in_order
 
 if TYPE_CHECKING:
     from trainer.models.captioner import Captioner

@@ -11,16 +11,16 @@ from typing import Protocol, TypeVar
 import numpy as np
 from PIL import Image
 
-from pipeline._prefetch import prefetched
 from pipeline.cache import Arrays
 from pipeline.errors import VideoError
+from pipeline.parallel import prefetched
 from preprocessing.backbones.picture_text import PictureText
 from preprocessing.features.contract import Contract, Frames, by_input
 from preprocessing.features.extraction import streams_of
 from preprocessing.features.key_frames import nearest_key_frames
 from preprocessing.features.sources import FeatureSource
 from preprocessing.features.specification import FeatureSpec
-from preprocessing.runtime._runtime import Runtime
+from preprocessing.runtime.gpu import Runtime
 from preprocessing.runtime.lite import cores
 from preprocessing.video import open_video
 from preprocessing.video.filenames import video_id

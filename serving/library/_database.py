@@ -8,8 +8,8 @@ from typing import Any
 
 import apsw
 
-from pipeline._home import data_home
 from pipeline.errors import CorruptError, CutlineError
+from pipeline.home import data_home
 from serving.library._schema import APPLICATION_ID, FORMAT_VERSION, SCHEMA
 
 FILE_NAME = "cutline-index.sqlite"

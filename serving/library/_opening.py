@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from pipeline._home import cache_home
+from pipeline.atomic import locked
 from pipeline.errors import CorruptError, CutlineError, one_line
-from pipeline.locks import locked
+from pipeline.home import cache_home
 from pipeline.manifest import fingerprint
 from serving.library import _codes, _database, _edits, _rebuilding, _store, _vectors
 from serving.library._contents import SCENES, Stamp

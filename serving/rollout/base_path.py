@@ -6,9 +6,8 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from pipeline.atomic import atomic_path, make_way
+from pipeline.atomic import atomic_path, locked, make_way
 from pipeline.errors import CorruptError, CutlineError, one_line
-from pipeline.locks import locked
 from pipeline.manifest import MANIFEST
 from trainer.export.saved_model import FORMAT, GRAPH, versions
 

@@ -6,8 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from pipeline.atomic import locked
 from pipeline.errors import CorruptError, CutlineError, VideoError, one_line
-from pipeline.locks import locked
 from pipeline.progress import progress
 from preprocessing.datasets import Clip, Dataset
 from preprocessing.features.sources import FeatureSource, open_source

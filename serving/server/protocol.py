@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from grpc import StatusCode
 
-from pipeline._protobuf import message_classes
 from pipeline.errors import CutlineError
+from pipeline.protobuf import message_classes
 
 MAX_BYTES = 64 << 20
 """Of one request or reply."""

@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 
 import cutline
-from cutline._keywords import request_of
 from pipeline.flags import Parser
 from serving.server.background import BackgroundServer
 from tests.processes import python
 from trainer import task
+from trainer.task import request_of
 
 
 def test_the_examples_in_the_docstrings_run(
@@ -38,7 +38,7 @@ def test_the_api_is_light_and_leaves_its_host_alone():
         cutline.load(), cutline.load(describer=True)
         training = ("trainer.task", "trainer.job", "trainer.recipes", "trainer.training", "keras")
         assert not [name for name in sys.modules if name.startswith(training)]
-        assert "preprocessing.features.ready_made.source" not in sys.modules
+        assert "preprocessing.features.ready_made" not in sys.modules
         cutline.connect().close()
         try:
             cutline.train()
@@ -55,7 +55,6 @@ def test_the_api_is_light_and_leaves_its_host_alone():
     ("keywords", "arguments"),
     [
         ({"captions_only": "s.txt"}, ["--captions-only=s.txt"]),
-        ({"sentences": Path("s.txt"), "captions_only": True}, ["--captions-only=s.txt"]),
         ({"captions_only": True, "seed": 0, "audio": False, "epochs": None}, ["--captions-only"]),
         ({"also": {"msrvtt": Path("d"), "msvd": None}}, ["--also=msrvtt=d", "--also=msvd"]),
         ({"also": ["msrvtt=d"]}, ["--also=msrvtt=d"]),

@@ -1,4 +1,4 @@
-from pipeline._home import cache_home, data_home
+from pipeline.home import cache_home, data_home
 
 
 def test_the_data_folder_is_the_chosen_one(monkeypatch, tmp_path):

@@ -4,9 +4,8 @@ import shutil
 
 import pytest
 
-from pipeline.atomic import atomic_path, discard, make_way, sweep, write_text
+from pipeline.atomic import atomic_path, discard, locked, make_way, sweep, write_text
 from pipeline.errors import CutlineError
-from pipeline.locks import locked
 from pipeline.manifest import Format
 from pipeline.outputs import check_output, is_ours, output_path
 

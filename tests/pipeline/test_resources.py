@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from pipeline import _resources
+from pipeline import parallel
 
 V1 = "4:memory:/docker/abc\n2:cpu,cpuacct:/docker/abc\n1:cpuset:/\n0::/\n"
 V2 = "0::/pods/own\n"
@@ -47,8 +47,8 @@ def test_the_tightest_limit_holds(tmp_path, monkeypatch, membership, files, core
     for name, text in {**files, **({"membership": membership} if membership else {})}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}".strip() + "\n")
-    monkeypatch.setattr(_resources, "_MEMBERSHIP", tmp_path / "membership")
-    monkeypatch.setattr(_resources, "_MOUNT", tmp_path)
+    monkeypatch.setattr(parallel, "_MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(parallel, "_MOUNT", tmp_path)
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=100e9))
-    assert (_resources.usable_cores(), _resources.available_memory()) == (cores, memory)
+    assert (parallel.usable_cores(), parallel.available_memory()) == (cores, memory)

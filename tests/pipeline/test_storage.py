@@ -5,10 +5,9 @@ import os
 import numpy as np
 import pytest
 
-from pipeline.atomic import atomic_path, write_text
+from pipeline.atomic import atomic_path, locked, write_text
 from pipeline.cache import ArrayCache
 from pipeline.errors import CorruptError, CutlineError
-from pipeline.locks import locked
 from pipeline.manifest import Format
 
 FORMAT = Format("thing", 1)

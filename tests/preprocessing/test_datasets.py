@@ -6,8 +6,8 @@ import pytest
 
 from pipeline.errors import CutlineError
 from preprocessing.datasets import load_dataset, msvd, shapes
-from preprocessing.datasets.shapes.story import captions, draw_story, read_story
-from preprocessing.text.words import normalise
+from preprocessing.datasets.shapes import captions, draw_story, read_story
+from preprocessing.text.vocabulary import normalise
 
 
 def folder(path, text, videos=()):

@@ -11,7 +11,7 @@ import pytest
 
 from pipeline.errors import CutlineError
 from preprocessing.datasets import load_dataset, msvd
-from preprocessing.datasets.download import unpack
+from preprocessing.download import unpack
 from tests.processes import kill_when
 
 CAPTIONS = b"# Descriptions\n\nAa_1_2 a dog runs\nzz_3_4 a cat, asleep\n"

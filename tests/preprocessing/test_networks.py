@@ -12,14 +12,13 @@ import tensorflow as tf
 
 from pipeline.errors import CutlineError
 from preprocessing.backbones.boxes import summarise, without_duplicates
-from preprocessing.backbones.c3d import C3d
-from preprocessing.backbones.c3d_files import LAYERS
+from preprocessing.backbones.c3d import LAYERS, C3d
 from preprocessing.backbones.detr import PERSON_THRESHOLD, SHAPE, THRESHOLD, Detr
 from preprocessing.backbones.inception import InceptionResNetV2
 from preprocessing.backbones.weights import C3D, DETR, INCEPTION_RESNET_V2, YOLO
 from preprocessing.backbones.yolo import Yolo
+from preprocessing.features.codes import object_code
 from preprocessing.features.extraction import FeatureSpec, streams_of
-from preprocessing.features.semantics import object_code
 from preprocessing.video import open_video
 from preprocessing.video.sampling import Sampling
 from tests.conftest import unavailable

@@ -4,11 +4,11 @@ from PIL import Image
 
 from pipeline.errors import CutlineError
 from preprocessing.datasets import load_dataset, shapes
-from preprocessing.datasets.shapes.story import read_story
+from preprocessing.datasets.shapes import read_story
+from preprocessing.features.codes import action_code, object_code
 from preprocessing.features.extraction import FeatureSpec, extract_streams
 from preprocessing.features.heads import differences
 from preprocessing.features.labels import in_dictionary, verbs, with_labels
-from preprocessing.features.semantics import action_code, object_code
 from preprocessing.video import open_video
 from preprocessing.video.sampling import Cuts, Sampling, Sound, Windows, pixels
 from tests.filming import number_of, write_video

@@ -64,7 +64,9 @@ def test_a_job_of_any_recipe_goes_on_with_that_recipe(expected):
     for name, old in expected["settings"].items():
         settings.FORMAT.write_file(Path("job/job.json"), {"settings": old})
         request = Request("msvd", recipe=name, job_dir=Path("job"))
-        chosen = settings.of(request, request.resolved(released=True))
+        chosen = settings.of(
+            request, request.resolved(settings.recipe_to_resume(Path("job"), request))
+        )
         assert {key: chosen[key] for key in old} == old
         settings.check(request.job_dir, chosen)
 

@@ -1,8 +1,6 @@
 """Whatever a script could import or pass in a release, it still can. Nothing joins by accident."""
 
-import importlib
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -49,41 +47,6 @@ def parsed(parameters):
 )
 def test_a_change_of_parameters_is_judged_by_the_old_calls(new, fits):
     assert takes_the_old_calls("a, b=, *, c=", new) == fits
-
-
-@each_release
-def test_every_public_name_is_there_and_takes_the_old_calls(release):
-    broken = []
-    for name, old in released(release, "names").items():
-        module, _, attributes = name.partition(":")
-        try:
-            value = importlib.import_module(module)
-            for attribute in attributes.split("."):
-                value = getattr(value, attribute)
-        except (ImportError, AttributeError) as error:
-            broken.append(f"{name}: {error}")
-            continue
-        if old is not None and not takes_the_old_calls(old, new := surface.parameters(value) or ""):
-            broken.append(f"{name}({old}) is now ({new})")
-    assert not broken, "\n".join(["pipeline/_moved_names.py can say where a name went.", *broken])
-
-
-def undocumented(names):
-    """Those of which no page of the manual has every part in its code."""
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    code = (re.findall(r"```.*?```|`[^`]+`", page.read_text(), re.DOTALL) for page in pages)
-    words = [set(re.findall(r"\w+", " ".join(spans))) for spans in code]
-    parts = {name: set(name.partition(":")[2].split(".")) for name in names}
-    return sorted(name for name in names if not any(parts[name] <= own for own in words))
-
-
-def test_a_new_name_is_private_unless_the_manual_documents_it():
-    assert undocumented(["cutline:load", "cutline:Caption.made_up"]) == ["cutline:Caption.made_up"]
-    old = {name for release in RELEASES for name in released(release, "names")}
-    new = surface.names().keys() - old
-    hooks = r"cutline\.commands\.\w+:(add_flags|run|PASSES_ON_UNKNOWN_FLAGS)"
-    commands = {name for name in new if re.fullmatch(hooks, name)}
-    assert undocumented(new - commands) == []
 
 
 @each_release

@@ -16,7 +16,7 @@ from PIL import Image
 from pipeline.errors import CutlineError
 from preprocessing.features.contract import Contract, padded_frames
 from preprocessing.runtime import lite
-from preprocessing.runtime._runtime import Runtime
+from preprocessing.runtime.gpu import Runtime
 from preprocessing.video.sampling import Sampling, jpeg, pixels
 from serving.captioning.describer import search
 from serving.captioning.describer.chat import Chat

@@ -12,8 +12,8 @@ import pytest
 from PIL import Image
 
 import cutline as api
+from pipeline.atomic import locked
 from pipeline.errors import CutlineError
-from pipeline.locks import locked
 from serving.library import _database, _pictures
 from serving.library._vectors import unit
 from serving.library.searching import Catalogue

@@ -11,7 +11,7 @@ import pytest
 from pipeline.errors import VideoError
 from preprocessing.backbones import BACKBONES, picture_text
 from preprocessing.runtime import lite
-from preprocessing.runtime._runtime import Runtime
+from preprocessing.runtime.gpu import Runtime
 from preprocessing.video.sampling import Sampling
 from serving.captioning.engine import LocalModel
 from serving.captioning.frame_encoder import TowerEncoder

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from pipeline.errors import CutlineError
-from preprocessing.text.words import normalise, spelled_words
+from preprocessing.text.vocabulary import normalise, spelled_words
 from trainer.metrics.coco import Scorer
 from trainer.metrics.files import read_pair
 

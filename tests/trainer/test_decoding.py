@@ -9,11 +9,11 @@ from keras import ops
 from scipy.special import log_softmax
 
 from preprocessing.text.vocabulary import END, START, UNKNOWN
+from trainer import decoding
+from trainer import decoding as beam_search
+from trainer import decoding as sample
 from trainer.config import Decoding
-from trainer.decoding import blocks
-from trainer.decoding.beam_search import beam_search
-from trainer.decoding.consensus import agreement
-from trainer.decoding.sample import sample
+from trainer.decoding import agreement
 
 WORDS = 7
 
@@ -103,7 +103,7 @@ def test_a_large_vocabulary_is_sampled_at_its_quantiles():
 def test_the_best_words_are_found_by_blocks(words):
     scores = np.random.default_rng(0).normal(-9, 1, (30, words)).astype(np.float32)
     scores[0, -3:] += 9
-    found, places = blocks.top_k(ops.convert_to_tensor(scores), 5)
+    found, places = decoding.top_k(ops.convert_to_tensor(scores), 5)
     np.testing.assert_array_equal(places, np.argsort(-scores)[:, :5])
     np.testing.assert_array_equal(found, -np.sort(-scores)[:, :5])
 

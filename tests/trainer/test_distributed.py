@@ -20,7 +20,7 @@ def losses(job_dir):
 @pytest.fixture(scope="module")
 def expected(tiny_shapes, tmp_path_factory):
     folder = tmp_path_factory.mktemp("alone")
-    with mock.patch("trainer.metrics.java.has_java", return_value=False):
+    with mock.patch("trainer.metrics.coco.has_java", return_value=False):
         assert not task.main([*FLAGS, f"--data-dir={tiny_shapes}", f"--job-dir={folder}"])
     return pytest.approx(losses(folder), rel=1e-3)
 

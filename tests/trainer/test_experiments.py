@@ -11,7 +11,7 @@ import pytest
 from pipeline.errors import CutlineError
 from preprocessing.backbones import NETWORKS
 from preprocessing.datasets import SPLITS, Clip, Dataset, shapes
-from preprocessing.datasets.shapes.story import facts_right
+from preprocessing.datasets.shapes import facts_right
 from trainer import storage
 from trainer.experiments import folds, tables
 from trainer.experiments.boundaries import Watched, summary

@@ -1,7 +1,7 @@
 import pytest
 
 from trainer.config import Training
-from trainer.training.history import LIKELIHOOD, SELF_CRITICAL, History
+from trainer.training.checkpoints import LIKELIHOOD, SELF_CRITICAL, History
 
 
 def epochs(*figures):

@@ -8,17 +8,16 @@ from scipy.spatial.distance import pdist
 
 from tests.trainer import equations
 from trainer.layers.alignment import Alignment
-from trainer.layers.boundary_lstm import BoundaryLstm
+from trainer.layers.boundary_cell import BoundaryLstm
 from trainer.layers.change import Change
 from trainer.layers.decoder import Decoder
 from trainer.layers.gru import Gru
-from trainer.layers.lstm import Lstm
+from trainer.layers.lstm import Lstm, SegmentLstm
 from trainer.layers.nearest_clips import NearestClips
 from trainer.layers.projection import FixedProjection
-from trainer.layers.segment_lstm import SegmentLstm
 from trainer.layers.standardise import Standardise
 from trainer.layers.step import step
-from trainer.tuning.products import times_constant
+from trainer.tuning import times_constant
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(3, 9, 5)).astype(np.float32)

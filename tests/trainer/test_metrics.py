@@ -9,8 +9,7 @@ from pycocoevalcap.meteor import meteor
 from preprocessing.datasets import load_dataset
 from trainer.metrics.bootstrap import interval
 from trainer.metrics.cider import Cider
-from trainer.metrics.coco import METRICS, Scorer
-from trainer.metrics.java import Meteor
+from trainer.metrics.coco import METRICS, Meteor, Scorer
 from trainer.training.self_critical import with_end
 
 PUBLISHED = {
@@ -49,7 +48,7 @@ def running_meteor(java):
 
 @pytest.mark.parametrize("system", PUBLISHED)
 def test_published_scores_are_reproduced(cutline, shared, running_meteor, monkeypatch, system):
-    monkeypatch.setattr("trainer.metrics.java.Meteor", lambda: running_meteor)
+    monkeypatch.setattr("trainer.metrics.coco.Meteor", lambda: running_meteor)
     scores = json.loads(published_scores(cutline, shared, system).out)
     assert [round(scores[metric], 2) for metric in METRICS] == PUBLISHED[system]
 

@@ -17,12 +17,12 @@ from preprocessing.features.extraction import FeatureSpec, activations, extract
 from preprocessing.runtime.graphs import compiled
 from preprocessing.text.vocabulary import Vocabulary
 from trainer import storage
-from trainer.layers.phrasebook import Phrasebook
+from trainer.layers.nearest_clips import Phrasebook
 from trainer.metrics.cider import Cider
-from trainer.mixture import phrases
-from trainer.mixture.blanks import blank_frames
+from trainer.mixture import memories
 from trainer.mixture.examples import Example
 from trainer.mixture.maps import Maps
+from trainer.mixture.memories import blank_frames
 from trainer.package import package
 
 SPEC = FeatureSpec("statistics", max_frames=4)
@@ -46,7 +46,7 @@ def text_tower():
     towers = WordSums("statistics", weights, "", 0, "", False)
     with (
         mock.patch.dict(PICTURE_TEXT, statistics=towers),
-        mock.patch("trainer.metrics.java.has_java", return_value=False),
+        mock.patch("trainer.metrics.coco.has_java", return_value=False),
     ):
         yield
 
@@ -136,11 +136,11 @@ def test_the_phrasebook_expects_the_cider_that_a_clips_own_captions_give():
     candidates = ["a dog runs on beds", "the dog is the dog", "a man cuts an onion"]
     vocabulary = Vocabulary().grown(caption for clip in clips for caption in clip)
     ids = [vocabulary.encode(clip, 6) for clip in clips]
-    rarity = phrases.phrase_rarity(ids)
+    rarity = memories.phrase_rarity(ids)
     rarity[1:] -= np.log(4 / 3)  # Less its smoothing.
     book = Phrasebook(3)
     book.rarity.assign(rarity)
-    slots, shares = zip(*(phrases.phrases(own, rarity) for own in ids), strict=True)
+    slots, shares = zip(*(memories.phrases(own, rarity) for own in ids), strict=True)
     book.slots.assign(np.array(slots))
     book.shares.assign(np.array(shares))
     found = book(vocabulary.encode(candidates, 6)[None], np.int32([[0]]), np.ones((1, 1)))[0]

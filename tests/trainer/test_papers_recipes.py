@@ -21,8 +21,7 @@ from trainer.models.boundary import BoundaryEncoder
 from trainer.models.captioner import Captioner
 from trainer.recipes import RECIPES
 from trainer.recipes.departures import departures
-from trainer.training._loss import CaptionLoss
-from trainer.training.objective import Objective
+from trainer.training.objective import CaptionLoss, Objective
 
 SPEC = FeatureSpec(ready_made=(("appearance", 6),))
 WORDS = Vocabulary([*SPECIALS, *"abcd"])

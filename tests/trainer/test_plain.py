@@ -10,10 +10,9 @@ from safetensors.numpy import load_file
 import cutline
 from preprocessing.features.contract import padded
 from trainer import storage
-from trainer._plain.captioner import MAX_WORDS
-from trainer._plain.lexicon import ONE, SEVERAL, WHERE, body, read_claims, read_lexicon
-from trainer._plain.tables import make_tables
 from trainer.export.styles import BENCHMARK, LEXICON, PLAIN, style_of, styled
+from trainer.plain.captioner import MAX_WORDS
+from trainer.plain.lexicon import ONE, SEVERAL, WHERE, body, make_tables, read_claims, read_lexicon
 
 
 def wordings(tree):

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from preprocessing.runtime._quick_import import quick_import
+from preprocessing.runtime.quick_import import quick_import
 
 
 def test_a_module_is_hidden_only_inside_and_only_if_not_loaded_yet(monkeypatch):

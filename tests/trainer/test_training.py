@@ -7,7 +7,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import cutline as api
-from pipeline.locks import locked
+from pipeline.atomic import locked
 from preprocessing.datasets import load_dataset
 from preprocessing.records.shards import build_records, parse
 from preprocessing.text.vocabulary import Vocabulary
@@ -15,7 +15,7 @@ from trainer import storage
 from trainer.config import Recipe, Training
 from trainer.metrics.coco import Scorer
 from trainer.recipes import RECIPES
-from trainer.training.history import LIKELIHOOD, SELF_CRITICAL, History
+from trainer.training.checkpoints import LIKELIHOOD, SELF_CRITICAL, History
 from trainer.training.video_data import VideoData
 
 pytestmark = pytest.mark.usefixtures("no_java")

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pipeline._prefetch import prefetched
+from pipeline.parallel import prefetched
 from preprocessing.features.contract import Contract, Frames
 from preprocessing.video import Video
 from preprocessing.video.sampling import Sampling

@@ -13,9 +13,9 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from tokenizers import Tokenizer
 
+from pipeline.atomic import locked
 from pipeline.cache import cache_home
 from pipeline.errors import CutlineError, MissingError, require
-from pipeline.locks import locked
 from pipeline.manifest import Format, fingerprint, remembered_digest
 from preprocessing.backbones.hub import HubModel, Tensors
 

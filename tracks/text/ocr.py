@@ -5,8 +5,8 @@ import re
 import numpy as np
 from PIL import Image
 
-from pipeline._resources import usable_cores
 from pipeline.errors import require
+from pipeline.parallel import usable_cores
 from tracks.text.lines import Box, letters
 
 MODEL = "PP-OCRv6 small"

@@ -9,7 +9,7 @@ from typing import Any
 from pipeline.errors import CutlineError
 from pipeline.manifest import Format, fingerprint
 from preprocessing.datasets import SPLITS, Clip, Dataset
-from preprocessing.text.words import normalise
+from preprocessing.text.vocabulary import normalise
 from trainer.job import sources
 from trainer.job.request import Request
 from trainer.job.run import run

@@ -10,7 +10,7 @@ from typing import Any
 from pipeline.errors import CorruptError, CutlineError, MissingError, one_line
 from pipeline.manifest import Format, fingerprint
 from preprocessing.datasets import Dataset
-from preprocessing.datasets.shapes.story import FACTS, facts_right
+from preprocessing.datasets.shapes import FACTS, facts_right
 from preprocessing.features.sources import FeatureSource, open_source
 from preprocessing.features.streams import network_identities, streams
 from trainer.config import Recipe, Training
@@ -22,12 +22,11 @@ from trainer.job.run import run
 from trainer.metrics.coco import METRICS, Scorer
 from trainer.models import KINDS
 from trainer.recipes import RECIPES
-from trainer.recipes._previous import previous
 
 log = logging.getLogger("cutline")
 FORMAT = Format("result", 1)
 _RESULT = "result.json"
-_SETTINGS_ADDED_SINCE = (  # Each with the value that stands for its absence.
+_NOT_IN_DIGEST = (  # Stored results were filed without these settings at these values.
     ("mixture", None),
     ("training.head_start", False),
     ("training.commonest", None),
@@ -128,7 +127,7 @@ class Experiment:
             request = replace(request, boundaries_from=self.job_dir(full, seed))
         inputs = fingerprint([_settings(request), self._data, scorer.tokenizer])
         if _recipe(request) != request.resolved():
-            log.warning("warning: %s: has release 0.1.0's recipe, unlike any new row", job_dir)
+            log.warning("warning: %s: keeps the earlier recipe that it began with", job_dir)
         result = _read(job_dir / _RESULT)
         if result.get("inputs") != inputs or _is_of_other_networks(result, request):
             if not train:
@@ -159,18 +158,19 @@ class Experiment:
 
 
 def _settings(request: Request) -> dict[str, Any]:
-    """What a result is filed under, such that one made by the first release still stands."""
+    """What a result is filed under, without the settings that came after its job began."""
     chosen = {**settings.of(request, _recipe(request)), "data_dir": None}
-    return dict(item for item in chosen.items() if item not in _SETTINGS_ADDED_SINCE)
+    assert request.job_dir is not None
+    known = settings.read(request.job_dir) if settings.is_job(request.job_dir) else chosen
+    return {n: v for n, v in chosen.items() if n in known and (n, v) not in _NOT_IN_DIGEST}
 
 
 def _recipe(request: Request) -> Recipe:
     """A job that an earlier release began goes on with that release's recipe."""
     job_dir = request.job_dir
     assert job_dir is not None
-    if not settings.is_job(job_dir) or "training.epsilon" in (known := settings.read(job_dir)):
-        return request.resolved()
-    return previous(request.resolved(released="training.head_start" not in known))
+    is_begun = settings.is_job(job_dir)
+    return request.resolved(settings.recipe_to_resume(job_dir, request) if is_begun else None)
 
 
 def _networks(request: Request) -> dict[str, Any]:

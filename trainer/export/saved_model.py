@@ -3,10 +3,9 @@
 import logging
 from pathlib import Path
 
-from pipeline.atomic import check_replaceable, make_way, sweep
+from pipeline.atomic import check_replaceable, locked, make_way, sweep
 from pipeline.cache import cache_home
 from pipeline.errors import CorruptError, CutlineError
-from pipeline.locks import locked
 from pipeline.manifest import MANIFEST, Format
 from preprocessing.features.contract import FORMAT_VERSION
 from preprocessing.runtime.gpu import has_gpu

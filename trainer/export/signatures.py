@@ -17,7 +17,7 @@ from preprocessing.features.contract import MAX_FRAMES, Contract, padded, padded
 from preprocessing.features.extraction import steps_at_once
 from preprocessing.features.heads import Head, head
 from preprocessing.features.streams import INPUTS, Sampler, networks
-from preprocessing.records.examples import parse
+from preprocessing.records.shards import parse
 from preprocessing.text.vocabulary import END
 from preprocessing.video.container import MAX_PIXELS
 from preprocessing.video.sampling import Sampling, jpeg

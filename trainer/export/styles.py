@@ -45,7 +45,7 @@ def styled(model: "Captioner", stored: tuple["Path", dict[str, Any]], style: str
     folder, manifest = stored
     if style_of(manifest, style) == BENCHMARK:
         return model
-    from trainer._plain.captioner import PlainCaptioner
+    from trainer.plain.captioner import PlainCaptioner
 
     return PlainCaptioner(model, load_file(folder / LEXICON), manifest["lexicon"]["words"])
 

@@ -10,14 +10,12 @@ import numpy as np
 from pipeline.errors import VideoError
 from preprocessing.backbones import NETWORKS
 from preprocessing.datasets import Clip, Dataset
-from preprocessing.features._precision import precision
 from preprocessing.features.extraction import _is_cached
 from preprocessing.features.specification import FeatureSpec
-from preprocessing.features.streams import networks, samplers, streams
+from preprocessing.features.streams import networks, precision, samplers, streams
 from preprocessing.video.sampling import Sampling
 from trainer.config import Recipe
-from trainer.models import MODELS
-from trainer.models._grounding import is_grounded
+from trainer.models import MODELS, is_grounded
 
 # What each kind of work reaches, as a multiple of the speed of one large float32 product.
 _IN_8_BITS, _IN_FLOAT32, _IN_TRAINING, _IN_BFLOAT16 = 2.6, 0.7, 0.6, 1.0

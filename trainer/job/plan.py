@@ -1,34 +1,42 @@
 """A request, checked against its data before anything slow is loaded."""
 
 import os
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from pipeline.errors import CutlineError
+from pipeline.errors import CutlineError, MissingError, require
+from preprocessing.backbones import NETWORKS
+from preprocessing.backbones.picture_text import PICTURE_TEXT
 from preprocessing.datasets import Clip, Dataset
 from preprocessing.features.sources import FeatureSource, open_source
-from preprocessing.features.streams import streams
+from preprocessing.features.specification import FeatureSpec
+from preprocessing.features.streams import networks, streams
 from trainer import storage
 from trainer.config import Recipe
-from trainer.job import requirements, settings, sources
+from trainer.job import settings, sources
 from trainer.job.request import Request
-from trainer.models._grounding import is_grounded
-from trainer.recipes._previous import previous
+from trainer.models import KINDS, is_grounded
+from trainer.recipes import RECIPES
 
-_FEWEST_STEPS, _FEW_EPOCHS, _NEARLY_ALL = 200, 4, 0.95
+_FEWEST_STEPS = 200  # Training steps. With fewer, a model learns no new word.
+_FEW_EPOCHS = 4  # A recipe this short was made for a large dataset, and is lengthened for a small.
+_NEARLY_ALL = 0.95  # With videos for this share of the clips, no picture is imagined.
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A request that has been checked. `filmed` is the dataset whose clips become records.
+    """A request that has been checked.
 
-    With `mixes`, training clips that have no picture teach through their captions.
+    Attributes:
+        base: The recipe before flags and data changed it, which the job stores to resume with.
+        filmed: The dataset whose clips become records.
+        mixes: Whether training clips that have no picture teach through their captions.
     """
 
     request: Request
+    base: Recipe
     recipe: Recipe
     job_dir: Path
     settings: dict[str, Any]
@@ -40,11 +48,16 @@ class Plan:
 
 
 def plan(request: Request, dataset: Dataset | None = None) -> Plan:
-    recipe, given = _recipe(request), open_source(dict(request.features))
-    job_dir, chosen = request.directory(recipe), settings.of(request, recipe)
-    requirements._check_before_downloading(recipe, request, given)
+    base = request.base_recipe()
+    job_dir = request.directory(base)
+    if settings.has_checkpoints(job_dir):
+        base = settings.recipe_to_resume(job_dir, request)
+    recipe, given = request.resolved(base), open_source(dict(request.features))
+    chosen = settings.of(request, recipe)
+    settings.check(job_dir, chosen)
+    _check_before_downloading(recipe, request, given)
     whole, others = dataset or sources.main_dataset(request), sources.other_datasets(request)
-    requirements._download(recipe, request, given)
+    _download(recipe, request, given)
     dataset = sources.without_excluded(whole, request)
     given = sources.matched(given, whole, request.data_dir)
     recipe = sources.completed(recipe, dataset, given, inherited=bool(request.init_from))
@@ -67,24 +80,7 @@ def plan(request: Request, dataset: Dataset | None = None) -> Plan:
         recipe = _long_enough(recipe, dataset.split("train") if mixes or not usable else usable)
     # The mean frame is taken from excluded clips too: it is their captions that stay unseen.
     filmed = whole if recipe.stand_ins else dataset
-    return Plan(request, recipe, job_dir, chosen, dataset, filmed, others, given, mixes)
-
-
-def _recipe(request: Request) -> Recipe:
-    """Today's, unless the job directory was started with an earlier form of it."""
-    recipe = request.resolved()
-    try:
-        return _checked(request, recipe)
-    except CutlineError:
-        for released in False, True:
-            with suppress(CutlineError):
-                return _checked(request, request.resolved(True) if released else previous(recipe))
-        raise
-
-
-def _checked(request: Request, recipe: Recipe) -> Recipe:
-    settings.check(request.directory(recipe), settings.of(request, recipe))
-    return recipe
+    return Plan(request, base, recipe, job_dir, chosen, dataset, filmed, others, given, mixes)
 
 
 def _mixes(request: Request, recipe: Recipe, filmed: int, clips: int) -> bool:
@@ -107,3 +103,72 @@ def _long_enough(recipe: Recipe, clips: Sequence[Clip]) -> Recipe:
     least = min(_FEW_EPOCHS, recipe.training.epochs)
     epochs = max(least, min(100, _FEWEST_STEPS * recipe.training.batch // max(1, captions)))
     return replace(recipe, training=replace(recipe.training, epochs=epochs, patience=epochs))
+
+
+# JOINED Checks that a recipe's streams suit its model, and that the files it needs are there.
+_SUPPLIED = ("c3d", "yolo")
+
+
+def check_requirements(recipe: Recipe, request: Request, given: FeatureSource) -> None:
+    """Downloads the recipe's networks. A stream that is `given` needs none."""
+    _check_before_downloading(recipe, request, given)
+    _download(recipe, request, given)
+
+
+def _check_before_downloading(recipe: Recipe, request: Request, given: FeatureSource) -> None:
+    fed = replace(recipe, features=given.applied(recipe.features))
+    _check_streams(fed)
+    _check_files(fed, request, (n for n in networks(fed.features).values() if n in _SUPPLIED))
+
+
+def _download(recipe: Recipe, request: Request, given: FeatureSource) -> None:
+    fed = replace(recipe, features=given.applied(recipe.features))
+    _check_files(fed, request, (n for n in networks(fed.features).values() if n not in _SUPPLIED))
+
+
+def _check_streams(recipe: Recipe) -> None:
+    model, spec = recipe.architecture.model, recipe.features
+    names = {stream.name for stream in streams(spec)}
+    if not names:
+        raise CutlineError(f"the recipe {recipe.name} is left with no stream to read")
+    if unread := names - {*KINDS[model].streams}:
+        raise CutlineError(f"the {model} model reads no {min(unread)} stream; gru-eve does")
+    if spec.actions == "siglip" and spec.backbone not in PICTURE_TEXT:
+        raise CutlineError("--actions=siglip scores the appearance frames: add --backbone=siglip2")
+    if spec.ready_made and (recipe.stand_ins or is_grounded(recipe.architecture) or spec.cuts):
+        raise MissingError(f"the recipe {recipe.name} needs videos, not ready-made features")
+
+
+def _check_files(recipe: Recipe, request: Request, names: Iterable[str]) -> None:
+    """A recipe never runs on random weights. The error names flags that do without them."""
+    reduced = recipe.name.replace("paper/", "reduced/")
+    missing: list[str] = []
+    flags: list[str] | None = []
+    for name in dict.fromkeys(names):
+        try:
+            NETWORKS[name].digest()
+        except CutlineError as error:
+            missing.append(str(error))
+            own = _flags_without(name, recipe.features)
+            flags = None if flags is None or own is None else flags + own
+    if recipe.word_vectors and not request.vectors_file:
+        missing.append("it needs --word-vectors, such as cc.en.300.bin from https://fasttext.cc")
+        flags = None if flags is None else [*flags, "--word-vectors=none"]
+    if missing:
+        ways = [f"add {' '.join(flags)}"] if flags else []
+        if reduced in RECIPES.keys() - {recipe.name}:
+            ways.append(f"use --recipe={reduced}")
+        advice = f". To go on without, {', or '.join(ways)}" if ways else ""
+        raise MissingError(f"recipe {recipe.name}: {'; and '.join(missing)}{advice}")
+    if recipe.features.cuts:
+        require("scenedetect", "shots")
+
+
+def _flags_without(network: str, spec: FeatureSpec) -> list[str] | None:
+    """Returns the flags that keep a recipe from needing `network`, or None if no flags do."""
+    if network == "yolo":
+        return ["--objects=detr"]
+    if network != "c3d" or not spec.appearance:
+        return None
+    readers = (stream.name for stream in streams(spec) if stream.input == "motion_frames")
+    return [f"--{name}=none" for name in readers]

@@ -8,8 +8,7 @@ from pipeline.errors import CutlineError
 from preprocessing.backbones.picture_text import picture_text
 from trainer import storage
 from trainer.config import Recipe
-from trainer.models import KINDS
-from trainer.models._grounding import is_grounded
+from trainer.models import KINDS, is_grounded
 from trainer.recipes import choose_recipe, fine_tuning
 
 NONE = "none"
@@ -55,31 +54,27 @@ class Request:
     def vectors_file(self) -> Path | None:
         return None if str(self.word_vectors) == NONE else self.word_vectors
 
-    def resolved(self, released: bool = False) -> Recipe:
-        """`released` takes the recipes as the first release had them, to resume its jobs."""
+    def base_recipe(self) -> Recipe:
+        """Returns the recipe that the flags choose, before other flags change its settings."""
         if (self.dataset is None) == (self.sentences is None):
             raise CutlineError("name one thing to learn from: --dataset or --captions-only=FILE")
-        from_captions = self.captions_only or self.sentences is not None
-        features = self._given("backbone", "max_frames", "coefficients", "motion", "objects")
-        features |= self._given("actions") | ({"audio": True} if self.audio else {})
-        features = {name: None if value == NONE else value for name, value in features.items()}
-        sizes = self._given("layers", "units")
         if self.init_from:
-            chosen = features | sizes | self._given("word_vectors")
-            recipe = self._inherited(from_captions, chosen, released)
-        else:
-            mixes = self.also and not (self.recipe or self.model or released)
-            model = "grounded" if mixes else self.model
-            recipe = choose_recipe(self.recipe, model, self.dataset or "", from_captions, released)
-        if from_captions and recipe.mixture:
+            return self._fine_tuning_recipe()
+        model = "grounded" if self.also and not (self.recipe or self.model) else self.model
+        return choose_recipe(self.recipe, model, self.dataset or "", self._from_captions)
+
+    def resolved(self, base: Recipe | None = None) -> Recipe:
+        """Returns `base`, by default `base_recipe()`, with the settings that the flags change."""
+        recipe = base or self.base_recipe()
+        if self._from_captions and recipe.mixture:
             recipe = replace(recipe, mixture=replace(recipe.mixture, pictures=False))
         training = self._given("epochs", "self_critical_epochs", "learning_rate")
         if self.mixed_precision:
             training["precision"] = f"mixed_{self.mixed_precision}"
         recipe = replace(
             recipe,
-            features=replace(recipe.features, **features),
-            architecture=replace(recipe.architecture, **sizes),
+            features=replace(recipe.features, **self._feature_flags()),
+            architecture=replace(recipe.architecture, **self._given("layers", "units")),
             training=replace(recipe.training, **training),
             word_vectors=bool(self.vectors_file) if self.word_vectors else recipe.word_vectors,
         )
@@ -98,14 +93,24 @@ class Request:
         name = recipe.name.removeprefix("cpu/").removeprefix("shapes/").replace("/", "-")
         return self.job_dir or Path("jobs") / f"{self.dataset or 'sentences'}-{name}"
 
-    def _inherited(self, from_captions: bool, features: dict[str, Any], released: bool) -> Recipe:
+    @property
+    def _from_captions(self) -> bool:
+        return self.captions_only or self.sentences is not None
+
+    def _feature_flags(self) -> dict[str, Any]:
+        given = self._given("backbone", "max_frames", "coefficients", "motion", "objects")
+        given |= self._given("actions") | ({"audio": True} if self.audio else {})
+        return {name: None if value == NONE else value for name, value in given.items()}
+
+    def _fine_tuning_recipe(self) -> Recipe:
         architecture, spec, _, decoding = storage.settings(storage.locate(self.init_from)[1])
-        if self.recipe or features or self.model not in (None, architecture.model):
+        reshapes = self._feature_flags() or self._given("layers", "units", "word_vectors")
+        if self.recipe or reshapes or self.model not in (None, architecture.model):
             raise CutlineError(
                 f"--init-from takes the model ({architecture.model}) and its features from "
                 f"{self.init_from}; drop the flags that choose them"
             )
-        base = fine_tuning(choose_recipe(None, architecture.model, "", from_captions, released))
+        base = fine_tuning(choose_recipe(None, architecture.model, "", self._from_captions))
         decoding = replace(decoding, max_words=max(decoding.max_words, base.decoding.max_words))
         return replace(base, architecture=architecture, features=spec, decoding=decoding)
 

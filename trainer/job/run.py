@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pipeline.atomic import locked
 from pipeline.errors import CutlineError
-from pipeline.locks import locked
 from pipeline.manifest import fingerprint
 from preprocessing.datasets import Dataset
 from preprocessing.runtime.gpu import gpu_status, naming_lack_of_memory
@@ -84,8 +84,7 @@ def _stages(planned: Plan, strategy: Any, share: "Share", scorer: "Scorer | None
     from preprocessing.records.published import open_records
     from preprocessing.records.shards import build_records
     from trainer.job import prepare
-    from trainer.job.baseline import cider_before
-    from trainer.job.score import score
+    from trainer.job.score import cider_before, score
     from trainer.metrics.coco import Scorer
     from trainer.training.loop import fit
 
@@ -103,7 +102,7 @@ def _stages(planned: Plan, strategy: Any, share: "Share", scorer: "Scorer | None
     texts += [more.inputs for more in more_records if more]
     chosen = {**planned.settings, "data": fingerprint([records.inputs, texts])}
     if is_chief:
-        settings.record(job_dir, chosen, dict(request.features))
+        settings.record(job_dir, chosen, planned.base, dict(request.features))
     else:
         settings.check(job_dir, chosen)
 
@@ -113,7 +112,7 @@ def _stages(planned: Plan, strategy: Any, share: "Share", scorer: "Scorer | None
         if planned.mixes:
             ready = _mixed(planned, [records, *more_records])
         elif recipe.stand_ins:
-            from trainer._legacy.preparation import from_captions  # A hybrid model's job.
+            from trainer.job.stand_ins import from_captions
 
             ready = from_captions(dataset, planned.others, records, recipe, start)
         else:
@@ -147,7 +146,7 @@ def _pictures(other: Dataset, planned: Plan) -> "Records | None":
 
 
 def _mixed(planned: Plan, records: list["Records | None"]) -> "Prepared":
-    from trainer.job.mixing import from_mixture
+    from trainer.job.prepare import from_mixture
     from trainer.mixture.examples import examples_of
 
     request, recipe = planned.request, planned.recipe

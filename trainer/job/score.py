@@ -64,3 +64,21 @@ def score(
     write_json(results[1], predictions, overwrite=True)
     write_text(stamp, "\n".join(state()), overwrite=True)
     return metrics
+
+
+# JOINED How a model did on a dataset before it was fine-tuned on it.
+def cider_before(
+    start: Path, dataset: Dataset, records: Records, recipe: Recipe, scorer: Scorer
+) -> dict[str, float]:
+    """By split, for those of validation and test that have videos."""
+    splits = [split for split in ("val", "test") if records.clips[split]]
+    if not splits:
+        return {}
+    model = storage.load_model(*storage.locate(start))
+    predict, found = Predictor(model, model.decoding), {}
+    for split in splits:
+        references = dataset.references(split)
+        data = VideoData(records, split, references, model.vocabulary, recipe)
+        by_clip = scorer.cider_by_clip({data.ids[c]: said for c, said in predict(data)}, references)
+        found[split] = sum(by_clip.values()) / len(by_clip)
+    return found

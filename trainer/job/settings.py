@@ -9,8 +9,9 @@ from typing import Any
 from pipeline.atomic import sweep
 from pipeline.errors import CutlineError
 from pipeline.manifest import Format, is_sealed
+from preprocessing.features.specification import FeatureSpec
 from trainer import storage
-from trainer.config import Recipe, Training
+from trainer.config import Architecture, Decoding, Mixture, Recipe, StandIns, Training
 from trainer.job.request import Request
 
 FORMAT = Format("job", 1)
@@ -19,18 +20,15 @@ _FOLDERS = (storage.CHECKPOINTS, "export", "tensorboard")
 _FILES = (_FILE, "metrics.json", "predictions.json", "log.jsonl", ".scored")
 _MAY_CHANGE = ("data_dir", "training.epochs", "training.self_critical_epochs")
 _OTHER_DATA = "the clips or captions have changed, or the networks that read them"
-_BEFORE_IT_WAS_A_SETTING = {
-    **{f"features.{name}": None for name in ("motion", "objects", "actions")},
-    "features.audio": False,
-    "training.per_sentence": False,
-    "training.averaging": None,
-    "training.epsilon": Training.epsilon,
-}
 
 
 def is_job(folder: Path) -> bool:
     """False for a bare model, such as the packaged one, which knows no dataset."""
     return (folder / _FILE).is_file()
+
+
+def has_checkpoints(job_dir: Path) -> bool:
+    return any((job_dir / storage.CHECKPOINTS).glob("[0-9]*"))
 
 
 def ready_made_paths(job_dir: Path) -> dict[str, Path]:
@@ -46,15 +44,27 @@ def read(job_dir: Path) -> dict[str, Any]:
 
 def of(request: Request, recipe: Recipe) -> dict[str, Any]:
     start = request.init_from and storage.identity(storage.locate(request.init_from)[1])
-    settings = {
-        **asdict(recipe),
+    return {
+        **_flat_recipe(recipe),
         "dataset": request.dataset,
         "data_dir": request.data_dir and str(request.data_dir.resolve()),
         "seed": request.seed,
         "init_from": start,
         "word_vectors": request.vectors_file and request.vectors_file.name,
     }
-    return dict(_flattened(json.loads(json.dumps(settings))))
+
+
+def recipe_to_resume(job_dir: Path, request: Request) -> Recipe:
+    """Returns the base recipe that a job was started with, which may have changed since.
+
+    If `request` asks for another recipe or model, that one is returned, and `check` refuses it.
+    """
+    _check_is_free(job_dir)
+    content, asked = FORMAT.read_file(job_dir / _FILE), request.base_recipe()
+    # Before 0.3.0 a job stored only its settings: the recipe with the flags applied.
+    stored = _recipe_of(content.get("base_recipe", content["settings"]))
+    is_same = stored.name == asked.name and request.model in (None, stored.architecture.model)
+    return stored if is_same else asked
 
 
 def check(job_dir: Path, settings: dict[str, Any]) -> None:
@@ -63,9 +73,10 @@ def check(job_dir: Path, settings: dict[str, Any]) -> None:
     Also refuses a folder that is no job, if it has something where a job would write.
     """
     _check_is_free(job_dir)
-    if not any((job_dir / storage.CHECKPOINTS).glob("[0-9]*")):
+    if not has_checkpoints(job_dir):
         return
-    old = _BEFORE_IT_WAS_A_SETTING | read(job_dir)
+    stored = read(job_dir)
+    old = _flat_recipe(_recipe_of(stored)) | stored
     changes = [
         _OTHER_DATA if name == "data" else f"{name} {old[name]} -> {new}"
         for name, new in settings.items()
@@ -79,12 +90,13 @@ def check(job_dir: Path, settings: dict[str, Any]) -> None:
 
 
 def record(
-    job_dir: Path, settings: dict[str, Any], ready_made: Mapping[str, Path] | None = None
+    job_dir: Path, settings: dict[str, Any], base: Recipe, ready_made: Mapping[str, Path]
 ) -> None:
     """Claims `job_dir`, and clears what killed runs left in it. The caller holds its lock."""
     check(job_dir, settings)
-    paths = {stream: str(path.resolve()) for stream, path in (ready_made or {}).items()}
-    FORMAT.write_file(job_dir / _FILE, {"settings": settings, "ready_made": paths})
+    paths = {stream: str(path.resolve()) for stream, path in ready_made.items()}
+    content = {"settings": settings, "base_recipe": _flat_recipe(base), "ready_made": paths}
+    FORMAT.write_file(job_dir / _FILE, content)
     for name in _FOLDERS:
         sweep(job_dir / name)
 
@@ -109,6 +121,32 @@ def _check_is_free(job_dir: Path) -> None:
 
 def _is_empty(folder: Path) -> bool:
     return not any(folder.iterdir())
+
+
+def _recipe_of(flat: dict[str, Any]) -> Recipe:
+    """The inverse of `_flat_recipe`. A setting that an older job lacks takes its default.
+
+    So a new setting's default must be what runs did before it existed.
+    """
+    parts: dict[str, dict[str, Any]] = {}
+    for name, value in flat.items():
+        part, _, field = name.rpartition(".")
+        parts.setdefault(part, {})[field] = tuple(value) if isinstance(value, list) else value
+    return Recipe(
+        name=flat["name"],
+        features=FeatureSpec.from_stored(parts["features"]),
+        architecture=Architecture(**parts["architecture"]),
+        training=Training(**parts["training"]),
+        decoding=Decoding(**parts["decoding"]),
+        stand_ins=StandIns(**parts["stand_ins"]) if "stand_ins" in parts else None,
+        word_vectors=bool(flat.get("word_vectors")),
+        mixture=Mixture(**parts["mixture"]) if "mixture" in parts else None,
+    )
+
+
+def _flat_recipe(recipe: Recipe) -> dict[str, Any]:
+    """As JSON holds it, under names such as `training.epochs`."""
+    return dict(_flattened(json.loads(json.dumps(asdict(recipe)))))
 
 
 def _flattened(value: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -10,7 +10,7 @@ from preprocessing.datasets.annotations import read_sentences, read_text
 from preprocessing.datasets.dataset import some
 from preprocessing.features.labels import with_labels
 from preprocessing.features.sources import FeatureSource
-from preprocessing.text.words import normalise
+from preprocessing.text.vocabulary import normalise
 from preprocessing.video.filenames import video_id
 from trainer.config import Recipe
 from trainer.job import settings
@@ -58,7 +58,7 @@ def matched(given: FeatureSource, dataset: Dataset, data_dir: Path | None) -> Fe
             )
     if not aliases:
         return given
-    from preprocessing.features.ready_made.source import ReadyMadeSource
+    from preprocessing.features.sources import ReadyMadeSource
 
     return ReadyMadeSource(given.stores, aliases)
 

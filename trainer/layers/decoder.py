@@ -10,9 +10,7 @@ from preprocessing.text.vocabulary import PAD, SPECIALS, START
 from trainer.layers.configured import Configured
 from trainer.layers.gru import Gru
 from trainer.layers.sequences import blank
-from trainer.tuning.packing import Packing
-from trainer.tuning.products import times_transposed
-from trainer.tuning.rows import shapes_may_vary
+from trainer.tuning import Packing, shapes_may_vary, times_transposed
 
 Context = dict[str, Any]
 _WORTH_SHARING = 1 << 17  # Weights from a word to one gate.

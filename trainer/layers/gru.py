@@ -7,8 +7,7 @@ from keras import ops
 
 from trainer.layers.configured import Configured
 from trainer.layers.loop import Loop, Products, Tensors
-from trainer.tuning.packing import Packing
-from trainer.tuning.rows import on_distinct_steps, taken
+from trainer.tuning import Packing, on_distinct_steps, taken
 
 
 class GruCell(Configured):

@@ -7,9 +7,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from trainer.tuning.packing import Packing
-from trainer.tuning.products import tap, times_constant, times_spaced
-from trainer.tuning.rows import on_distinct, shapes_may_vary
+from trainer.tuning import Packing, on_distinct, shapes_may_vary, tap, times_constant, times_spaced
 
 Tensors = tuple[Any, ...]
 Products = tuple[Callable[[Any], Any], ...]

@@ -3,14 +3,14 @@
 It gives pycocoevalcap's numbers, a sentence at a time; a test holds it to them.
 """
 
+import array
 import functools
 import math
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from typing import TypeVar
 
 import numpy as np
-
-from trainer.metrics.frequencies import shared_grams
 
 Sentence = Sequence[Hashable]
 Gram = tuple[Hashable, ...]
@@ -57,3 +57,21 @@ class Cider:
 def _grams(sentence: Sentence) -> list[Gram]:
     words = tuple(sentence)
     return [words[i : i + n] for n in range(1, 5) for i in range(len(words) - n + 1)]
+
+
+# JOINED In how many clips each n-gram occurs, for CIDEr.
+Clip = TypeVar("Clip")
+AnyGram = TypeVar("AnyGram", bound=Hashable)
+
+
+def shared_grams(
+    clips: Collection[Clip], grams: Callable[[Clip], Iterable[AnyGram]]
+) -> Counter[AnyGram]:
+    """The counts of those in two clips or more. CIDEr weighs the rest as it does unseen ones.
+
+    The rest are most, so a first pass tells them by their hashes, and they are never held together.
+    """
+    hashes = array.array("q", (hash(gram) for clip in clips for gram in set(grams(clip))))
+    ordered = np.sort(hashes)
+    repeated = set(np.unique(ordered[1:][ordered[1:] == ordered[:-1]]).tolist())
+    return Counter(gram for clip in clips for gram in set(grams(clip)) if hash(gram) in repeated)

@@ -7,13 +7,13 @@ import numpy as np
 
 from preprocessing.text.vocabulary import END, UNKNOWN
 from trainer.config import Recipe
-from trainer.mixture import phrases
-from trainer.mixture._footage import splice, unit
+from trainer.mixture import memories
 from trainer.mixture.examples import Example
+from trainer.mixture.footage import splice, unit
 from trainer.mixture.maps import Maps
-from trainer.models._grounding import is_grounded
+from trainer.models import is_grounded
 from trainer.models.captioner import Captioner
-from trainer.training.data import Batch, trimmed
+from trainer.training.batches import Batch, trimmed
 
 _SPLICED_VIDEOS, _SPLICED_FRAMES, _SHOTS = 4, 16, 4
 _MIN_STEPS, _VIDEOS_AT_ONCE = 20, 128
@@ -105,11 +105,11 @@ class MixedData:
         """Each clip's captions as ids, and their chances: higher for those that the rest echo."""
         vocabulary, max_words = self._model.vocabulary, self._model.decoding.max_words
         clips = [vocabulary.encode(captions, max_words) for captions in self.references]
-        rarity, choices = phrases.phrase_rarity(clips), []
+        rarity, choices = memories.phrase_rarity(clips), []
         for tokens, example in zip(clips, self._examples, strict=True):
             # What a model said itself is drawn as its own probabilities have it already.
             power = self._options.typicality if example.meaning is None else 0
-            weights = (phrases.agreement(tokens, rarity).astype(float) + 1e-6) ** power
+            weights = (memories.agreement(tokens, rarity).astype(float) + 1e-6) ** power
             # A caption that is cut short, or has an unknown word, teaches a bad habit.
             weights[(tokens == UNKNOWN).any(1) | (tokens[:, -1] == END)] *= 0.02
             choices.append((tokens, weights / weights.sum()))

@@ -9,7 +9,7 @@ import numpy as np
 from preprocessing.datasets import Dataset
 from preprocessing.records.shards import Records, parse
 from preprocessing.text.sentences import embed_sentences, representative
-from preprocessing.text.words import normalise
+from preprocessing.text.vocabulary import normalise
 
 _CAPTIONS_FOR_A_VECTOR, _MOST_VECTORS = 7, 5
 

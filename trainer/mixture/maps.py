@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from trainer.mixture._footage import unit
 from trainer.mixture.examples import Example
+from trainer.mixture.footage import unit
 
 _WHITENING = 0.2  # A meaning's axes are divided by their variance to this power.
 _RIDGE = 1.0  # In mean variances of the input.

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from PIL import Image
 from scipy import sparse
 
 from preprocessing.runtime.graphs import compiled
-from preprocessing.text.vocabulary import END
-from trainer.mixture import phrases
-from trainer.mixture._footage import unit
+from preprocessing.text.vocabulary import END, UNKNOWN
+from preprocessing.video.sampling import Sampling
+from trainer.layers.nearest_clips import KEYWORDS, PHRASES, SLOTS, phrase_slots
 from trainer.mixture.examples import Example
+from trainer.mixture.footage import unit
 from trainer.mixture.maps import Maps
 from trainer.models.captioner import Captioner
 
@@ -26,19 +28,17 @@ def remember(model: Captioner, examples: Sequence[Example], maps: Maps, first: i
     book = model.encoder.phrasebook
     clips = [model.vocabulary.encode(example.captions, _LONGEST_CAPTION) for example in examples]
     if not first:
-        book.rarity.assign(phrases.phrase_rarity(clips))
+        book.rarity.assign(phrase_rarity(clips))
     rarity = book.rarity.numpy()
-    found = zip(*(phrases.phrases(own, rarity) for own in clips), strict=True)
+    found = zip(*(phrases(own, rarity) for own in clips), strict=True)
     for weight, rows in zip((book.slots, book.shares), found, strict=True):
         weight.assign(np.concatenate([weight.numpy()[:first], rows]).astype(weight.dtype))
-    keywords, shares = map(
-        np.stack, zip(*(phrases.keywords(c, rarity) for c in clips), strict=True)
-    )
+    words, shares = map(np.stack, zip(*(keywords(c, rarity) for c in clips), strict=True))
     model.encoder.nearest.remember(
         first,
         vectors=np.stack([_vector(example, maps, is_added=first > 0) for example in examples]),
         foreign=np.array([example.foreign for example in examples]),
-        keywords=keywords,
+        keywords=words,
         shares=shares,
     )
 
@@ -95,3 +95,78 @@ def _vector(example: Example, maps: Maps, is_added: bool) -> np.ndarray:
     if example.frames is None or not is_added:
         return vector
     return unit(vector + _PICTURE_SHARE * maps.of_frames(example.frames))
+
+
+# JOINED What a model remembers of each clip's captions: keywords and hashed phrases, but no sentenc
+def phrase_rarity(clips: Sequence[np.ndarray]) -> np.ndarray:
+    """Each slot's inverse document frequency, given each clip's captions as ids."""
+    used = np.concatenate([np.unique(np.concatenate(_slots(own), 1)) for own in clips])
+    rarity = np.log((len(clips) + 1) / np.maximum(np.bincount(used, minlength=SLOTS), 1))
+    rarity[0] = 0  # No phrase.
+    return rarity.astype(np.float32)
+
+
+def phrases(captions: np.ndarray, rarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The clip's weightiest slots, and their mean weight in its captions: [PHRASES] each."""
+    slots, weights = _weighted(captions, rarity)
+    slots, places, uses = np.unique(slots, return_inverse=True, return_counts=True)
+    shares = np.bincount(places.ravel(), weights.ravel()) / len(captions)
+    # What one caption alone says, in rare words, is unlikely to be said of another clip.
+    return _top(slots, shares, shares * uses / (rarity[slots] + 1) ** 2, PHRASES)
+
+
+def keywords(captions: np.ndarray, rarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The clip's most telling words, and the share of its captions that use each."""
+    said = np.concatenate([np.unique(caption) for caption in captions])
+    words, counts = np.unique(said[said > UNKNOWN], return_counts=True)
+    return _top(words, counts / len(captions), counts * np.sqrt(rarity[words]), KEYWORDS)
+
+
+def agreement(captions: np.ndarray, rarity: np.ndarray) -> np.ndarray:
+    """Each caption's mean cosine with all the clip's captions, as CIDEr weighs their phrases."""
+    slots, weights = _weighted(captions, rarity)
+    places = np.unique(slots, return_inverse=True)[1].reshape(slots.shape)
+    mean = np.bincount(places.ravel(), weights.ravel()) / len(captions)
+    agreed: np.ndarray = (weights * mean[places]).sum(1) / 4
+    return agreed
+
+
+def _slots(captions: np.ndarray) -> list[np.ndarray]:
+    return phrase_slots(captions, (captions > END).astype(np.int32))
+
+
+def _weighted(captions: np.ndarray, rarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Slots and weights, [captions, phrases] each. A caption has unit weights for each n."""
+    slots = _slots(captions)
+    weights = [rarity[s] / (np.linalg.norm(rarity[s], axis=1, keepdims=True) + 1e-6) for s in slots]
+    return np.concatenate(slots, 1), np.concatenate(weights, 1)
+
+
+def _top(
+    names: np.ndarray, values: np.ndarray, merits: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The best `count`, padded with zeros, in an order from which no sentence can be read."""
+    kept = np.sort(np.argsort(-merits, kind="stable")[:count])
+    spare = (0, count - len(kept))
+    return np.pad(names[kept], spare), np.pad(values[kept], spare)
+
+
+# JOINED Frames that show nothing, by which a model knows such frames when it meets them.
+_GREYS = (0, 8, 16, 32, 64, 96, 128, 160, 192, 235, 255)
+_GRAINS = (1, 2, 4)  # Pixels.
+
+
+def blank_frames(sampling: Sampling, count: int) -> list[bytes]:
+    """JPEGs of plain greys and colours, and then of noise, from faint to strong."""
+    rng, size = np.random.default_rng(0), sampling.size
+    colours = [(grey,) * 3 for grey in _GREYS]
+    colours += [(255 * (n & 1), 255 * (n >> 1 & 1), 255 * (n >> 2)) for n in range(1, 7)]
+    pictures = [Image.new("RGB", (size, size), colour) for colour in colours]
+    for n, strength in enumerate(np.geomspace(3, 160, count - len(pictures))):
+        side, channels = size // _GRAINS[n % 3], 1 + 2 * (n % 2)
+        level = 16 if strength < 20 and n % 4 < 2 else 128
+        noise = np.broadcast_to(
+            rng.normal(level, strength, (side, side, channels)), (side, side, 3)
+        )
+        pictures.append(Image.fromarray(noise.clip(0, 255).astype(np.uint8)))
+    return [sampling.jpeg_of(picture) for picture in pictures]

@@ -9,13 +9,10 @@ import importlib
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from pipeline._moved import keep_old_modules
 from preprocessing.features.contract import Contract
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import streams
 from trainer.config import Architecture, Decoding
-
-keep_old_modules(__name__)
 
 
 class LanguageModel(Protocol):
@@ -97,3 +94,12 @@ def build_parts(architecture: Architecture, features: FeatureSpec, words: int) -
     module = importlib.import_module(f"{__name__}.{KINDS[architecture.model].module}")
     encoder, decoder = module.build(architecture, features, words)
     return encoder, decoder
+
+
+# JOINED Which kinds of model are grounded, known without loading Keras.
+def is_grounded(architecture: Architecture) -> bool:
+    """Whether it works in the space that a backbone's pictures and sentences share.
+
+    Such a model needs videos and a backbone with a text tower, and can learn from captions alone.
+    """
+    return architecture.model == "grounded"

@@ -4,17 +4,13 @@ from typing import Any
 
 from keras import ops
 
-from pipeline._moved import old_names
 from preprocessing.features.specification import FeatureSpec
 from trainer.config import Architecture
 from trainer.layers.decoder import Decoder
-from trainer.layers.lstm import Lstm
-from trainer.layers.segment_lstm import SegmentLstm
+from trainer.layers.lstm import Lstm, SegmentLstm
 from trainer.layers.sequences import is_real, last, segment_ends, steps
 from trainer.models import KINDS
 from trainer.models.boundary import BoundaryEncoder, Inputs, SequenceEncoder, decoder
-
-__getattr__ = old_names(__name__)
 
 
 class LstmEncoder(SequenceEncoder):

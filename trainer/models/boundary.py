@@ -9,14 +9,13 @@ from keras import ops
 
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import streams
-from trainer.config import Architecture
-from trainer.layers._change_prior import ChangePrior, cosine_distances
-from trainer.layers.boundary_lstm import BoundaryLstm
+from trainer.config import WIDEST_TO_ANALYSE, Architecture
+from trainer.layers.boundary_cell import BoundaryLstm
+from trainer.layers.change import ChangePrior, cosine_distances
 from trainer.layers.decoder import Decoder
-from trainer.layers.segment_lstm import SegmentLstm
+from trainer.layers.lstm import SegmentLstm
 from trainer.layers.sequences import is_real, resampled, without_padding
 from trainer.layers.standardise import Standardise
-from trainer.models._principal import WIDEST_TO_ANALYSE, principal_embedding
 
 Inputs = dict[str, Any]
 _EMBEDDING_PACE = 0.05
@@ -143,3 +142,20 @@ def decoder(sizes: Architecture, words: int) -> Decoder:
 def build(sizes: Architecture, features: FeatureSpec, words: int) -> tuple[Any, Decoder]:
     language_model = decoder(sizes, words)
     return BoundaryEncoder(sizes, features), language_model
+
+
+def principal_embedding(steps: Iterable[np.ndarray], width: int, units: int) -> np.ndarray:
+    """A matrix [width, units] for centred `steps`, each [rows, width]. It gives unit variance.
+
+    The components are mixed at random, so that dropout never takes the whole of an important one.
+    """
+    rows, scatter = 0, np.zeros((width, width), np.float32)
+    for some in steps:
+        rows += len(some)
+        scatter += some.T @ some
+    variances, axes = np.linalg.eigh(scatter / rows)
+    kept = min(width, units)
+    mixing = np.linalg.qr(np.random.standard_normal((units, kept)))[0].T
+    deviation = np.sqrt(max(variances[-kept:].sum() / units, 1))
+    embedding: np.ndarray = axes[:, -kept:] @ mixing / deviation
+    return embedding

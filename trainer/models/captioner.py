@@ -12,14 +12,13 @@ from keras import ops
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import streams
 from preprocessing.text.vocabulary import PAD, Vocabulary
+from trainer import decoding as beam_search
+from trainer import decoding as sample
 from trainer.config import Architecture, Decoding
-from trainer.decoding.beam_search import Step, beam_search
-from trainer.decoding.consensus import agreement
-from trainer.decoding.filters import IMPOSSIBLE
-from trainer.decoding.sample import sample
+from trainer.decoding import IMPOSSIBLE, Step, agreement
 from trainer.layers.decoder import Decoder
 from trainer.models import KINDS, LanguageModel, build_parts
-from trainer.tuning.rows import taken
+from trainer.tuning import taken
 
 Inputs = dict[str, Any]
 _ARTICLES = ("a", "an", "the")

@@ -13,16 +13,13 @@ from keras import ops
 
 from preprocessing.features.specification import FeatureSpec
 from trainer.config import Architecture
-from trainer.decoding.filters import IMPOSSIBLE
-from trainer.layers.alignment import unit
-from trainer.layers.boundary_lstm import BoundaryLstm
-from trainer.layers.bridge import Bridge
+from trainer.decoding import IMPOSSIBLE
+from trainer.layers.alignment import Bridge, unit
+from trainer.layers.boundary_cell import BoundaryLstm
 from trainer.layers.change import Change
 from trainer.layers.decoder import Decoder
-from trainer.layers.nearest_clips import NearestClips
-from trainer.layers.phrasebook import Phrasebook
+from trainer.layers.nearest_clips import NearestClips, Phrasebook
 from trainer.layers.sequences import is_real, without_padding
-from trainer.models._tied_decoder import tied_decoder
 
 MEANING_WIDTH, BLANKS = 256, 48
 _CELL_UNITS, _NEIGHBOURS = 32, 64
@@ -125,3 +122,20 @@ class GroundedEncoder(keras.Layer):
 def build(sizes: Architecture, features: FeatureSpec, words: int) -> tuple[Any, Decoder]:
     decoder = tied_decoder(sizes, words, hinted=True)
     return GroundedEncoder(sizes, features, words), decoder
+
+
+# JOINED The decoder of the models that are ours.
+def tied_decoder(sizes: Architecture, words: int, hinted: bool) -> Decoder:
+    """It reads the video as each paper's does, and its output matrix is its embedding."""
+    return Decoder(
+        words,
+        sizes.embedding,
+        sizes.units,
+        sizes.layers,
+        sizes.dropout,
+        video_as_input=True,
+        video_as_state=True,
+        attention="attention" in sizes.parts,
+        tied=True,
+        hinted=hinted,
+    )

@@ -4,11 +4,8 @@ from dataclasses import replace
 
 from pipeline.errors import CutlineError
 from trainer.config import Recipe
-from trainer.models import KINDS
-from trainer.models._grounding import is_grounded
-from trainer.recipes import captions_only, cpu, grounded, paper, reduced, shapes
-from trainer.recipes._previous import previous
-from trainer.recipes.released import RELEASED
+from trainer.models import KINDS, is_grounded
+from trainer.recipes import cpu, grounded, paper, reduced, shapes
 
 RECIPES: dict[str, Recipe] = {
     recipe.name: recipe
@@ -17,20 +14,15 @@ RECIPES: dict[str, Recipe] = {
 }
 
 
-def choose_recipe(
-    name: str | None, model: str | None, dataset: str, sentences: bool, released: bool = False
-) -> Recipe:
-    """The recipe named, or else the one for `model` that runs anywhere.
-
-    `released` gives it as the first release had it.
-    """
+def choose_recipe(name: str | None, model: str | None, dataset: str, sentences: bool) -> Recipe:
+    """Returns the recipe named, or else the one for `model` that runs anywhere."""
     if name is None and sentences:
-        return learn_from_captions(model or ("hybrid" if released else "grounded"))
+        return learn_from_captions(model or "grounded")
     drawn = dataset.startswith("shapes") and model != "grounded"
     name = name or f"{'shapes' if drawn else 'cpu'}/{model or 'boundary'}"
     if name not in RECIPES:
         raise CutlineError(f"no recipe named {name!r}; cutline recipes lists them")
-    recipe = previous(RELEASED.get(name, RECIPES[name])) if released else RECIPES[name]
+    recipe = RECIPES[name]
     if sentences and not (recipe.stand_ins or is_grounded(recipe.architecture)):
         raise CutlineError(f"the recipe {name} learns from videos; drop it or --captions-only")
     return _suited(recipe, dataset)
@@ -45,7 +37,7 @@ def _suited(recipe: Recipe, dataset: str) -> Recipe:
 
 
 def learn_from_captions(model: str) -> Recipe:
-    recipes = {"grounded": grounded.CAPTIONS_ONLY, "hybrid": captions_only.DEFAULT}
+    recipes = {"grounded": grounded.CAPTIONS_ONLY, "hybrid": grounded.HYBRID_CAPTIONS_ONLY}
     if model not in recipes:
         raise CutlineError(
             f"only --model=grounded and --model=hybrid can learn from captions alone: {model} "

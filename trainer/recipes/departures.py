@@ -1,10 +1,8 @@
 """How a recipe differs from its paper."""
 
-from preprocessing.features._precision import precision
-from preprocessing.features.streams import networks, streams
-from trainer.config import Recipe
+from preprocessing.features.streams import networks, precision, streams
+from trainer.config import WIDEST_TO_ANALYSE, Recipe
 from trainer.models import KINDS, WITH_FIXED_ENCODER
-from trainer.models._principal import WIDEST_TO_ANALYSE
 from trainer.recipes import paper
 
 _ROWS = {

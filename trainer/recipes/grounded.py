@@ -8,7 +8,7 @@ docs/model-card.md has the packaged model's command, time and scores.
 from dataclasses import replace
 
 from preprocessing.features.specification import FeatureSpec
-from trainer.config import Architecture, Decoding, Mixture, Recipe, Training
+from trainer.config import Architecture, Decoding, Mixture, Recipe, StandIns, Training
 
 DEFAULT = Recipe(
     name="cpu/grounded",
@@ -33,5 +33,16 @@ FINE_TUNING = replace(
     name="fine-tune",
     training=Training(epochs=10, batch=64, learning_rate=7e-4, monitor="loss", patience=2),
     mixture=Mixture(imagined=0.0),
+)
+# --captions-only --model=hybrid
+HYBRID_CAPTIONS_ONLY = Recipe(
+    name="captions-only",
+    features=FeatureSpec(backbone="siglip", max_frames=8),
+    architecture=Architecture(
+        model="hybrid", embedding=192, units=256, layers=2, dropout=0.15, parts=("recall",)
+    ),
+    training=Training(epochs=12, batch=256, learning_rate=4e-3, monitor="loss"),
+    decoding=Decoding(beam=8, consensus=128),
+    stand_ins=StandIns(),
 )
 RECIPES = [DEFAULT, PACKAGED, CAPTIONS_ONLY]

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from types import ModuleType
 
-from preprocessing.runtime._quick_import import UNUSED, quick_import
+from preprocessing.runtime.quick_import import UNUSED, quick_import
 
 
 def quieten_tensorflow(own_process: bool = False) -> None:

@@ -1,13 +1,40 @@
-"""Which clips share a batch, and in training which of their captions."""
+"""What the training loop needs of its data, be it videos or stand-ins."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 
 from trainer.config import Training
-from trainer.training.data import trimmed
 
+Batch = dict[str, Any]
+
+
+class Data(Protocol):
+    """A batch holds a captioner's inputs and `clip`: each video's place in `references`."""
+
+    @property
+    def steps(self) -> int:
+        """Batches in an epoch."""
+
+    @property
+    def references(self) -> Sequence[Sequence[str]]:
+        """Every clip's captions."""
+
+    def epoch(self, seed: Sequence[int]) -> Iterator[Batch]:
+        """Shuffled batches with `tokens`. The same seed gives the same batches."""
+
+    def videos(self) -> Iterator[Batch]:
+        """Every video once, without captions."""
+
+
+def trimmed(tokens: np.ndarray) -> np.ndarray:
+    """`tokens` [videos, captions, length] without the padding that all its captions share."""
+    return tokens[..., : max(2, int((tokens > 0).sum(-1).max()))]
+
+
+# JOINED Which clips share a batch, and in training which of their captions.
 _BATCHES_SORTED_TOGETHER, _LENGTH_CLASSES = 64, 4
 _VIDEOS_AT_ONCE, _BYTES_AT_ONCE = 128, 160 << 20
 

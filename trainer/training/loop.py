@@ -15,8 +15,8 @@ from trainer import storage
 from trainer.config import Training
 from trainer.models.captioner import Captioner
 from trainer.training import checkpoints, logs
-from trainer.training.data import Batch, Data
-from trainer.training.history import LIKELIHOOD, History
+from trainer.training.batches import Batch, Data
+from trainer.training.checkpoints import LIKELIHOOD, History
 from trainer.training.objective import Objective
 from trainer.training.replicas import Replicas
 from trainer.training.self_critical import SelfCritic
@@ -70,7 +70,7 @@ def fit(
         ):
             figures = _run_epoch(stepper.step, batches, rates, advance)
         if validate:
-            with objective._averaged():
+            with objective.averaged():
                 figures |= replicas.agreed(validate()) if replicas else validate()
         epoch: dict[str, Any] = {"epoch": number, "phase": phase, **figures}
         if not math.isfinite(figures["loss"] + epoch.get("val_loss", 0)):
@@ -81,7 +81,7 @@ def fit(
             )
         epochs.append({**epoch, "seconds": time.time() - began, "finished_at": time.time()})
         if history.best() == number:
-            with objective._averaged():
+            with objective.averaged():
                 best = storage.get_weights(model)
         if is_chief:
             checkpoints.save(job_dir, objective, best, epochs)

@@ -10,10 +10,8 @@ import tensorflow as tf
 from pipeline.errors import CutlineError
 from trainer.config import Training
 from trainer.models.captioner import Captioner
-from trainer.training._loss import CaptionLoss
-from trainer.training.batches import Share
-from trainer.training.data import Batch
-from trainer.training.objective import Objective
+from trainer.training.batches import Batch, Share
+from trainer.training.objective import CaptionLoss, Objective
 
 
 def strategy_for(mirrored: bool) -> tuple[Any, Share]:

@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from preprocessing.runtime.graphs import compiled
-from preprocessing.text.vocabulary import END, SPECIALS
-from preprocessing.text.words import normalise
+from preprocessing.text.vocabulary import END, SPECIALS, normalise
 from trainer.metrics.cider import Cider
 from trainer.models.captioner import Captioner
-from trainer.training.data import Batch, Data, trimmed
+from trainer.training.batches import Batch, Data, trimmed
 
 _SAMPLES = 5
 _OF_CAPTIONS = ("tokens", "divisor")

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from preprocessing.runtime.graphs import compiled
-from preprocessing.text.words import normalise
+from preprocessing.text.vocabulary import normalise
 from trainer.config import Decoding
 from trainer.metrics.cider import Cider
 from trainer.models.captioner import Captioner
-from trainer.training.data import Data
+from trainer.training.batches import Data
 from trainer.training.objective import Objective
 
 

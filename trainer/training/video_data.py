@@ -11,8 +11,7 @@ from preprocessing.records.shards import Records, parse
 from preprocessing.text.vocabulary import Tokenizer
 from trainer.config import Recipe
 from trainer.models import WITH_FIXED_ENCODER
-from trainer.training.batches import Batches, Share, for_captioning
-from trainer.training.data import Batch
+from trainer.training.batches import Batch, Batches, Share, for_captioning
 
 _HEADER, _FOOTER = 12, 4  # Bytes around each record of a TFRecord file.
 

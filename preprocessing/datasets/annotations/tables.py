@@ -1,14 +1,14 @@
 """Captions in lines: CSV and TSV, long or wide, with a header or without."""
 
+import csv
+import io
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pipeline.errors import CutlineError
-from preprocessing.datasets.annotations._cells import records, unguarded
-from preprocessing.datasets.annotations._swapped import delimiter_before_id, filled
 from preprocessing.datasets.annotations.fields import Columns, Role, Row
-from preprocessing.video.filenames import MEDIA_SUFFIXES
+from preprocessing.video.filenames import MEDIA_SUFFIXES, clip_id
 
 _DELIMITERS = "\t,;|"
 _HEADER_WITHIN = 30  # Lines. A title may stand above it.
@@ -145,3 +145,107 @@ def _pair(place: str, cells: list[str]) -> Row:
             "add a header that names the columns, such as video,caption"
         )
     return Row.of(unguarded(cells[0]), unguarded(cells[1]), place)
+
+
+# JOINED Splits a table into records and cells.
+# Spreadsheets quote a TSV cell and scripts do not, so quotes count only if they enclose it. A cell
+# with both a tab and a line break is taken for what it nearly always is: several rows.
+_TSV_CELL = re.compile(
+    r' *"((?:[^"\t]|"")*+|(?:[^"\n]|"")*+)" *(?=[\t\n]|\Z)|[^\t\n]*',
+)
+_GUARD = re.compile(r"'(?=\s*[-=+@\uff1d\uff0b\uff0d\uff20]|[\t\n])")
+Records = Iterator[tuple[str, list[str]]]
+
+
+def records(body: str, offset: int, delimiter: str) -> Records:
+    """Each record that is not blank, with the line on which it starts. `offset` lines precede."""
+    found = _tsv(body, offset) if delimiter == "\t" else _csv(body, offset, delimiter)
+    return ((place, cells) for place, cells in found if any(cell.strip() for cell in cells))
+
+
+def unguarded(cell: str) -> str:
+    """Less the apostrophe that keeps a spreadsheet from running a cell as a formula."""
+    return cell[1:] if _GUARD.match(cell) else cell
+
+
+def _csv(body: str, offset: int, delimiter: str) -> Records:
+    reader = csv.reader(io.StringIO(body), delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = offset + 1
+    try:
+        for cells in reader:
+            yield f"line {line}", cells
+            line = offset + reader.line_num + 1
+    except csv.Error as error:
+        raise CutlineError(
+            f"line {line}: a quoted cell does not end where it should ({error}); "
+            'double any quote inside a caption: "say ""hi"""'
+        ) from None
+
+
+def _tsv(body: str, offset: int) -> Records:
+    line, start, position, cells = offset + 1, 0, 0, []
+    while position <= len(body) and (cell := _TSV_CELL.match(body, position)):
+        cells.append(cell[0] if cell[1] is None else cell[1].replace('""', '"'))
+        position = cell.end() + 1
+        if not body.startswith("\t", cell.end()):
+            yield f"line {line}", cells
+            line, start, cells = line + body.count("\n", start, position), position, []
+
+
+# JOINED Recognises a file without a header in which each caption comes before its id.
+def delimiter_before_id(lines: Sequence[str]) -> str | None:
+    """Returns what stands between caption and id in these lines, or None if the id comes first."""
+    has_tabs = any("\t" in line.strip() for line in lines)
+    for delimiter in "\t" if has_tabs else ",;|":
+        try:
+            rows = [filled(cells) for _, cells in records("\n".join(lines), 0, delimiter)]
+        except CutlineError:
+            continue
+        if rows and all(len(cells) > 1 for cells in rows):
+            ends = [(cells[0], cells[-1]) for cells in rows]
+            # In "vid1 a dog runs, fast", the comma is the caption's.
+            starts = (first.partition(" ")[0] for first, _ in ends)
+            is_prose = not has_tabs and all(map(_names_a_clip, starts))
+            if _ends_with_ids(ends) and (not is_prose or all(_is_file(cell) for _, cell in ends)):
+                return delimiter
+    words = [line.split() for line in lines]
+    if has_tabs or any(len(own) < 2 or re.search(r"[,;|]", own[0] + own[-1]) for own in words):
+        return None
+    if all(_is_file(own[-1]) and not any(map(_is_file, own[:-1])) for own in words):
+        return " "
+    is_swapped = all(_names_a_clip(own[-1]) and not _names_a_clip(own[0]) for own in words)
+    return " " if is_swapped and len(lines) > 2 else None
+
+
+def filled(cells: Sequence[str]) -> list[str]:
+    """Returns the cells without the empty ones that a spreadsheet leaves at the end of a row."""
+    own = [cell.strip() for cell in cells]
+    while len(own) > 2 and not own[-1]:
+        own.pop()
+    return own
+
+
+def _ends_with_ids(ends: Sequence[tuple[str, str]]) -> bool:
+    def most(found: Sequence[bool]) -> bool:
+        return 2 * sum(found) > len(found)
+
+    if most([_is_file(first) for first, _ in ends]):
+        return False
+    if most([_is_file(last) for _, last in ends]):
+        return True
+    if any(len(last.split()) != 1 for _, last in ends):
+        return False
+    return most(
+        [
+            len(first.split()) > 2 or (_names_a_clip(last) and not re.search(r"[\d_]", first))
+            for first, last in ends
+        ]
+    )
+
+
+def _names_a_clip(cell: str) -> bool:
+    return _is_file(cell) or bool(re.fullmatch(r"\S*[\d_]\S*", cell))
+
+
+def _is_file(cell: str) -> bool:
+    return clip_id(cell) != cell

@@ -1,12 +1,35 @@
-"""Features that were extracted elsewhere, in the forms in which the field shares them."""
+"""What every store of features offers."""
 
 from pathlib import Path
+from typing import Protocol
+
+import numpy as np
 
 from pipeline.errors import CutlineError
 from preprocessing.features.ready_made.arrays import ArrayStore
-from preprocessing.features.ready_made.store import Store
 from preprocessing.features.ready_made.yolo import YoloStore
 
+
+class Store(Protocol):
+    """One stream's features by clip. A pickle holds no index: each process builds its own, once."""
+
+    width: int
+    labels: tuple[str, ...]
+
+    def __contains__(self, clip_id: str) -> bool:
+        """Whether `read` has an answer, which it may have for a clip that `ids` lacks."""
+
+    def ids(self) -> list[str]:
+        """The clips that the files name, sorted."""
+
+    def read(self, clip_id: str, frames: int | None = None) -> np.ndarray:
+        """Float32 [steps, width], or a VideoError. `frames` is how many the clip's video has."""
+
+    def digest(self, clip_id: str) -> str:
+        """Changes when the clip's content does. A damaged clip has one too: `read` reports it."""
+
+
+# JOINED Features that were extracted elsewhere, in the forms in which the field shares them.
 __all__ = ["STREAMS", "Store", "open_store"]
 STREAMS = ("appearance", "motion", "audio", "objects")
 

@@ -10,8 +10,8 @@ from typing import Any
 import ml_dtypes  # noqa: F401  It teaches NumPy bfloat16, in which fine-tuned copies are saved.
 import numpy as np
 
-from pipeline._resources import available_memory
 from pipeline.errors import CutlineError
+from pipeline.parallel import available_memory
 from preprocessing.backbones.hub import HubModel, Tensors
 
 DEFAULT = "smolvlm2-500m"

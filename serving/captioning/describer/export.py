@@ -4,8 +4,8 @@ import logging
 from dataclasses import asdict
 from pathlib import Path
 
+from pipeline.atomic import locked
 from pipeline.cache import cache_home
-from pipeline.locks import locked
 from pipeline.manifest import fingerprint
 from preprocessing.features.contract import DESCRIBER, Contract
 from preprocessing.runtime.gpu import has_gpu, naming_lack_of_memory

@@ -11,8 +11,7 @@ from pipeline.errors import CutlineError
 from pipeline.manifest import fingerprint
 from preprocessing.features.contract import Frames, by_input
 from preprocessing.features.key_frames import nearest_key_frames
-from preprocessing.runtime._runtime import Runtime
-from preprocessing.runtime.gpu import naming_lack_of_memory
+from preprocessing.runtime.gpu import Runtime, naming_lack_of_memory
 from serving.captioning.describer.chat import Chat
 from serving.captioning.describer.check import Witness, supported
 from serving.captioning.describer.checkpoint import DEFAULT, Checkpoint

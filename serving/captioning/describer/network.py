@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from preprocessing.runtime import lite
-from preprocessing.runtime._runtime import Runtime
+from preprocessing.runtime.gpu import Runtime
 from preprocessing.video.sampling import pixels
 from serving.captioning.describer.checkpoint import Checkpoint
 
@@ -76,7 +76,7 @@ def _on_litert(checkpoint: Checkpoint, builders: Sequence[lite.Make]) -> tuple[l
 def _on_keras(_: Checkpoint, builders: Sequence[lite.Make]) -> tuple[list[Any], Any]:
     from keras import ops
 
-    from preprocessing.runtime._graphs import on_device
+    from preprocessing.runtime.graphs import on_device
 
     layers = [make()[0] for make in builders]
     return [on_device(layer, layer) for layer in layers], ops.concatenate

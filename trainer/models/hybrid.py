@@ -20,14 +20,14 @@ from preprocessing.features.fourier import fourier_code
 from preprocessing.features.specification import FeatureSpec
 from trainer.config import Architecture
 from trainer.layers.alignment import Alignment, unit
-from trainer.layers.boundary_lstm import BoundaryLstm
+from trainer.layers.boundary_cell import BoundaryLstm
 from trainer.layers.change import Change
 from trainer.layers.decoder import Decoder
+from trainer.layers.lstm import SegmentLstm
 from trainer.layers.nearest_clips import NearestClips
 from trainer.layers.projection import FixedProjection
-from trainer.layers.segment_lstm import SegmentLstm
 from trainer.layers.sequences import mean, without_padding
-from trainer.models._tied_decoder import tied_decoder
+from trainer.models.grounded import tied_decoder
 
 _ALIGNED_WIDTH, _CELL_UNITS, _FRAMES_TO_ADAPT = 256, 96, 50_000
 # Real frames resemble the wrong clips more often than stand-ins do, so their recall is broader.

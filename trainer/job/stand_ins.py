@@ -1,19 +1,61 @@
-"""Stand-ins for videos: noisy sequences made from the vectors of a clip's captions."""
+"""Clips known by their captions alone, with SigLIP vectors for a few captions of each."""
 
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
+from safetensors import safe_open
 
-from preprocessing.text.sentences import typicality
-from preprocessing.text.vocabulary import END, UNKNOWN
-from trainer._legacy.corpus import Corpus
+from pipeline.errors import CutlineError
+from preprocessing.backbones import NETWORKS
+from preprocessing.datasets import Dataset
+from preprocessing.records.shards import Records, parse
+from preprocessing.text.sentences import embed_sentences, representative, typicality
+from preprocessing.text.vocabulary import END, UNKNOWN, normalise
+from trainer import storage
 from trainer.config import Recipe
+from trainer.job.prepare import Prepared, new_model
+from trainer.layers.alignment import Alignment
 from trainer.layers.nearest_clips import KEYWORDS
-from trainer.mixture._footage import blend, noise, shots, splice, unit
+from trainer.mixture.footage import blend, noise, shots, splice, unit
 from trainer.models.captioner import Captioner
-from trainer.training.data import Batch, trimmed
+from trainer.training.batches import Batch, trimmed
+from trainer.training.loop import MIN_VALIDATION_CLIPS
 
+Clips = Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """`vectors[n]` [embedded, width] belongs to `embedded[n]`, some of `captions[n]`.
+
+    The first `main` clips are the main dataset's, whose style the model will write in.
+    """
+
+    captions: list[list[str]]
+    embedded: list[list[str]]
+    vectors: list[np.ndarray]
+    main: int
+
+
+def embed_corpus(main: Clips, others: Sequence[Clips], counts: tuple[int, int]) -> Corpus:
+    """`counts` says how many captions to embed for a clip of `main`, and of `others`."""
+    captions, chosen = [], []
+    for n, clips in enumerate([main, *others]):
+        own = [[normalise(caption) for caption in clip] for clip in clips]
+        captions += own
+        chosen += representative(own, counts[bool(n)])
+    if not captions:
+        return Corpus([], [], [], 0)
+    vectors = embed_sentences([sentence for clip in chosen for sentence in clip])
+    edges = list(itertools.accumulate(map(len, chosen)))[:-1]
+    return Corpus(captions, chosen, np.split(vectors, edges), len(main))
+
+
+# JOINED Stand-ins for videos: noisy sequences made from the vectors of a clip's captions.
 _SPLICED_VIDEOS, _SPLICED_FRAMES, _SHOTS = 8, 16, 4
 _MIN_STEPS, _VALIDATION_DRAWS = 20, 4
 
@@ -145,3 +187,74 @@ class StandInData:
             weights = np.where(flawed, 1e-5, typical**2 / np.sum(typical**2))
             choices.append((tokens, weights, np.array([captions.index(c) for c in embedded])))
         return choices
+
+
+# JOINED A hybrid model that is ready to learn from captions alone, with its stand-ins for videos.
+_VIDEOS_FOR_A_CENTRE, _SENTENCES_FOR_AXES = 20, 1000
+# In training no clip recalls itself. Among a few, the model would learn to name the one missing.
+_CLIPS_FOR_RECALL = 200
+
+
+def from_captions(
+    dataset: Dataset,
+    others: Sequence[Dataset],
+    records: Records,
+    recipe: Recipe,
+    start: Path | None,
+) -> Prepared:
+    """Of the training videos in `records`, only the mean frame is used."""
+    assert recipe.stand_ins is not None
+    counts = recipe.stand_ins.vectors
+    main, *rest = ([clip.captions for clip in d.split("train")] for d in (dataset, *others))
+    corpus = embed_corpus(main, rest, counts)
+    parent = storage.load_model(*storage.locate(start)) if start else None
+    if parent and not parent.encoder.alignment.sentence_centre.numpy().any():
+        raise CutlineError(f"{start}: learned from videos, so it cannot go on from captions alone")
+    known = recipe.architecture.memories
+    if (
+        "recall" in recipe.architecture.parts
+        and (known or not parent)
+        and known + len(corpus.captions) >= _CLIPS_FOR_RECALL
+    ):
+        sizes = replace(recipe.architecture, memories=known + len(corpus.captions))
+        recipe = replace(recipe, architecture=sizes)
+    model = new_model(
+        recipe, corpus.captions[: corpus.main], corpus.captions[corpus.main :], parent
+    )
+
+    if not parent:
+        _align(model.encoder.alignment, corpus, records)
+    train = StandInData(corpus, model, recipe, first_memory=known)
+    if recall := model.encoder.recall:
+        recall.remember(known, **train.memories())
+    # Validation clips whose video is here are left to judge the finished model.
+    held_out = [clip.captions for clip in dataset.split("val") if not clip.video]
+    if len(held_out) < MIN_VALIDATION_CLIPS:
+        held_out = [clip.captions for clip in dataset.split("val")]
+    val = StandInData(embed_corpus(held_out, [], counts), model, recipe)
+    return Prepared(model, train, val)
+
+
+def _align(alignment: Alignment, corpus: Corpus, records: Records) -> None:
+    """Measures what there are enough sentences or videos for; the rest was measured on MSVD."""
+    borrowed = []
+    vectors = np.concatenate(corpus.vectors)
+    if len(vectors) < _SENTENCES_FOR_AXES:
+        borrowed += ["axes", "sentence_centre"]
+    else:
+        alignment.adapt(vectors)
+        alignment.sentence_centre.assign(np.concatenate(corpus.vectors[: corpus.main]).mean(0))
+    if len(records.clips["train"]) < _VIDEOS_FOR_A_CENTRE:
+        borrowed.append("centre")
+    else:
+        videos = records.serialized("train").batch(1).map(lambda one: parse(one, records.spec))
+        means = [unit(video["appearance"][0]).mean(0) for video in videos.as_numpy_iterator()]
+        alignment.centre.assign(np.mean(means, axis=0))
+    with safe_open(storage.MSVD_ALIGNMENT, "numpy") as stored:
+        if borrowed and stored.metadata()["backbone_sha256"] != NETWORKS["siglip"].digest():
+            raise CutlineError(
+                f"with other weights than SigLIP's own, aligning frames with sentences takes "
+                f"{_SENTENCES_FOR_AXES} captions and {_VIDEOS_FOR_A_CENTRE} videos"
+            )
+        for name in borrowed:
+            getattr(alignment, name).assign(stored.get_tensor(name).astype(np.float32))

@@ -14,8 +14,8 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from preprocessing.runtime._quick_import import UNUSED, quick_import
 from preprocessing.runtime.lite import PRECISE
+from preprocessing.runtime.quick_import import UNUSED, quick_import
 
 with quick_import((*UNUSED, "jax")):
     import keras

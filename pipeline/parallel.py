@@ -5,8 +5,11 @@ Docker, Kubernetes and systemd set limits through Linux's control groups (cgroup
 
 import math
 import os
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Executor, Future
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
 
@@ -70,3 +73,25 @@ def _text(path: Path) -> str:
         return path.read_text(errors="replace")
     except OSError:
         return ""
+
+
+# JOINED Work done on other threads, a bounded number of items ahead of the one who wants it.
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def prefetched(
+    work: Callable[[Item], Result], items: Iterable[Item], pool: Executor, ahead: int
+) -> Generator[Result, None, None]:
+    """As `pool.map`, but with at most `ahead` items taken and not yet yielded."""
+    waiting: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) >= ahead:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        for future in waiting:
+            future.cancel()

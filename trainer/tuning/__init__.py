@@ -1,1 +1,0 @@
-"""Ways to spend less arithmetic on a CPU. None changes a result."""
