@@ -1,16 +1,23 @@
 """What `cutline caption` and `cutline query` share: their flags, and the run over many videos."""
 
 import argparse
+import functools
 import logging
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, nullcontext
+from pathlib import Path
+from typing import NamedTuple
 
-from cutline.captioning._items import planned
-from cutline.captioning._options import MAX_BEAM, Options, add_output_flags
-from cutline.captioning._outcomes import outcomes
-from cutline.captioning._writer import Writer
+from cutline.captioning.options import MAX_BEAM, Options, add_output_flags
+from cutline.captioning.output import Result, Writer
+from cutline.captioning.targets import Item, planned
 from cutline.pictures.plot_files import check_plot
-from pipeline.errors import one_line
+from pipeline.errors import CutlineError, VideoError, one_line
+from pipeline.progress import progress
+from serving._tracks.store import TrackStore
 from serving.captioning.engine import Engine
+from tracks.cues import Caption, Cue, Timeline
+from tracks.scenes.maker import CaptionMaker, SceneMaker, SummaryMaker, progress_bar
 
 __all__ = ["MAX_BEAM", "add_output_flags", "caption_all"]
 log = logging.getLogger("cutline")
@@ -38,3 +45,81 @@ def caption_all(engine: Engine, flags: argparse.Namespace) -> int:
     for failure in failures:
         log.error("error: %s", one_line(failure))
     return 0 if not failures else 2 if len(failures) == len(items) else 1
+
+
+# JOINED Each video's caption or timeline: from the track store, or else from the model.
+OnPart = Callable[[Item, Cue], object]
+
+
+class _Work(NamedTuple):
+    """How to get one video's result, and whether that runs the model."""
+
+    result: Callable[[], Result | CutlineError]
+    is_new: bool = False
+
+
+def outcomes(
+    engine: Engine, options: Options, items: list[Item], on_part: OnPart
+) -> Generator[tuple[Item, Result | CutlineError, bool], None, None]:
+    """Yields (item, its result, whether the model was run for it), in order.
+
+    `on_part` is given each part of a timeline as soon as it is done.
+    """
+    readable = [item for item in items if not item.problem]
+    planned = (
+        _timelines(engine, options, readable, on_part)
+        if options.timeline
+        else _captions(engine, options, readable)
+    )
+    count, work = sum(one.is_new for one in planned), iter(planned)
+    shown = progress("Captioning", count, "videos")
+    with shown if count > 1 else nullcontext(lambda _: None) as advance:
+        for item in items:
+            if item.problem:
+                yield item, item.problem, False
+                continue
+            get, is_new = next(work)
+            try:
+                result = get()
+            except VideoError as error:
+                result = error
+            advance(is_new)
+            yield item, result, is_new
+
+
+def _captions(engine: Engine, options: Options, items: list[Item]) -> list[_Work]:
+    maker = CaptionMaker(engine)
+    store = TrackStore([maker], keeps=options.resumes)
+
+    def caption(cues: Iterator[Cue]) -> Caption:
+        (cue,) = cues
+        return cue.caption
+
+    def work(video: Path) -> _Work:
+        result = functools.partial(caption, store.cues(video, maker.name))
+        return _Work(result, not store.is_made(video, maker.name))
+
+    planned = [work(item.path) for item in items]
+    maker.expect([item.path for item, own in zip(items, planned, strict=True) if own.is_new])
+    return planned
+
+
+def _timelines(engine: Engine, options: Options, items: list[Item], on_part: OnPart) -> list[_Work]:
+    """A timeline takes long, so its parts are kept wherever the results go."""
+    scenes = SceneMaker(engine, longest=options.longest_part)
+    store = TrackStore([scenes, SummaryMaker(engine)])
+
+    def timeline(item: Item) -> Timeline:
+        parts = []
+        with progress_bar(item.path.name) as scenes.on_progress:
+            for cue in store.cues(item.path, "scenes"):
+                parts.append(cue)
+                on_part(item, parts[-1])
+        (summary,) = store.cues(item.path, "summary")
+        return Timeline(summary.caption, tuple(parts))
+
+    def work(item: Item) -> _Work:
+        result = functools.partial(engine.with_one_model, functools.partial(timeline, item))
+        return _Work(result, not store.is_made(item.path, "summary"))
+
+    return [work(item) for item in items]

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import cutline
 from cutline.captioning import MAX_BEAM, add_output_flags, caption_all
-from cutline.describing import add_describer_flags
+from cutline.flags import add_describer_flags
 from pipeline.flags import add_features_flag, whole_number
 from trainer.export.styles import PLAIN
 

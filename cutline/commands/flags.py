@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from cutline.describing import add_describer_flags, exported_describer
+from cutline.flags import add_describer_flags, exported_describer
 from pipeline.errors import CutlineError
 from preprocessing.datasets import DATASETS, Dataset, load_dataset
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import cutline
-from cutline.describing import NAMES, describer_name
+from cutline.flags import NAMES, describer_name
 from pipeline.errors import CutlineError, one_line, require
 from pipeline.flags import whole_number
 from preprocessing.video.filenames import Survey

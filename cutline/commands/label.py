@@ -4,11 +4,9 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
-from cutline._labelling.coverage import Covered, coverage, name_in_file
-from cutline._labelling.label_file import label_file
-from cutline._labelling.maker import LabelMaker
-from cutline.captioning._options import add_longest_part_flag
-from cutline.describing import NAMES, describer_name
+from cutline.captioning.options import add_longest_part_flag
+from cutline.flags import NAMES, describer_name
+from cutline.labelling import Covered, LabelMaker, coverage, label_file, name_in_file
 from pipeline.errors import CutlineError, VideoError, one_line
 from pipeline.flags import whole_number
 from pipeline.progress import progress, track

@@ -4,7 +4,7 @@ import functools
 from dataclasses import fields
 from pathlib import Path
 
-from cutline.describing import add_describer_flags, exported_describer
+from cutline.flags import add_describer_flags, exported_describer
 from pipeline.errors import CutlineError
 from pipeline.flags import whole_number
 from serving.library.searching import Catalogue, default_index

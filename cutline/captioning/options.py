@@ -4,7 +4,7 @@ import argparse
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
-from cutline._output_format import format_for
+from cutline.flags import format_for
 from pipeline.errors import CutlineError
 from pipeline.flags import positive_number, whole_number
 from pipeline.outputs import add_overwrite_flag

@@ -1,1 +1,0 @@
-"""What `cutline label` needs to go on with a captions file that a person has worked on."""
