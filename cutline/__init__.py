@@ -12,10 +12,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cutline import _shadowing  # noqa: F401  It must come before Cutline's other packages.
+from cutline import shadowing  # noqa: F401  It must come before Cutline's other packages.
 from cutline.description import describe
-from cutline import shadowing as _shadowing
-from cutline._describe import describe
 from cutline.library import index, search
 from pipeline.errors import CutlineError, VideoError
 from serving.library.results import IndexReport, Moment

@@ -1,15 +1,27 @@
-"""The flags that choose a describer and its question, for each command that takes one."""
+"""Flags that several commands share: the describer, the longest scene, an output's format."""
 
 import argparse
 from collections.abc import Mapping
 from pathlib import Path
 
 from pipeline.errors import CutlineError
+from pipeline.flags import positive_number
 from preprocessing.video.filenames import MEDIA_SUFFIXES
 from serving.captioning.describer.checkpoint import DEFAULT, DESCRIBERS, Checkpoint
 from serving.captioning.describer.question import question_for
+from tracks.scenes.finder import LEAST_LONGEST
 
 NAMES = f"{', '.join(DESCRIBERS)} or a folder; default: {DEFAULT}"
+_EDIT_LISTS = (".edl", ".fcpxml", ".otio")
+# Programs open these as a format of their own, and would fail on anything else.
+_FORMATS = {
+    *_EDIT_LISTS,
+    *(".aaf", ".ale", ".fcpxmld", ".otioz", ".prproj", ".drp", ".mlt", ".xml"),
+    *(".srt", ".vtt", ".ass", ".ssa", ".sub", ".sbv", ".scc", ".stl", ".smi", ".ttml", ".dfxp"),
+    *(".csv", ".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".parquet", ".sqlite", ".db"),
+    *(".xls", ".xlsx", ".ods", ".doc", ".docx", ".odt", ".rtf", ".pdf", ".html", ".htm"),
+    *(".mp3", ".wav", ".m4a", ".flac", ".zip", ".gz"),
+}
 
 
 def add_describer_flags(parser: argparse.ArgumentParser) -> None:
@@ -46,19 +58,6 @@ def describer_name(text: str) -> str:
     return text
 
 
-# JOINED The format that the name of `--output` asks for.
-_EDIT_LISTS = (".edl", ".fcpxml", ".otio")
-# Programs open these as a format of their own, and would fail on anything else.
-_FORMATS = {
-    *_EDIT_LISTS,
-    *(".aaf", ".ale", ".fcpxmld", ".otioz", ".prproj", ".drp", ".mlt", ".xml"),
-    *(".srt", ".vtt", ".ass", ".ssa", ".sub", ".sbv", ".scc", ".stl", ".smi", ".ttml", ".dfxp"),
-    *(".csv", ".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".parquet", ".sqlite", ".db"),
-    *(".xls", ".xlsx", ".ods", ".doc", ".docx", ".odt", ".rtf", ".pdf", ".html", ".htm"),
-    *(".mp3", ".wav", ".m4a", ".flac", ".zip", ".gz"),
-}
-
-
 def format_for(output: Path | None, by_suffix: Mapping[str, str], usual: str) -> str:
     """Returns the format of `output`'s suffix, or `usual` for one that promises none, as `.log`.
 
@@ -74,3 +73,13 @@ def format_for(output: Path | None, by_suffix: Mapping[str, str], usual: str) ->
         f"{output}: this command writes no {suffix} files; end the name in "
         f"{', '.join(sorted(by_suffix))}, or name a --format{advice}"
     )
+
+
+def add_longest_part_flag(parser: argparse.ArgumentParser, effect: str) -> None:
+    parser.add_argument("--longest-part", type=_seconds, metavar="SECONDS", help=effect)
+
+
+def _seconds(text: str) -> float:
+    if (seconds := positive_number(text)) < LEAST_LONGEST:
+        raise argparse.ArgumentTypeError(f"{text!r} is under the least, {LEAST_LONGEST:g} second")
+    return seconds

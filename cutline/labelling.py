@@ -1,4 +1,7 @@
-"""The form in which a spreadsheet left a captions file, so that new rows take the same."""
+"""The captions file of `cutline label`, which goes on whatever a spreadsheet has done to it.
+
+Rows are only added, in the file's dialect. Before any other change, the file is copied.
+"""
 
 import codecs
 import csv
@@ -15,28 +18,30 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from pipeline.atomic import atomic_path
+from pipeline.atomic import atomic_path, locked
 from pipeline.cache import cache_home
 from pipeline.errors import CutlineError, one_line
-from pipeline.locks import locked
 from pipeline.manifest import Format, fingerprint
 from pipeline.outputs import check_output, output_path
-from pipeline.text_files import _text_and_encoding
-from preprocessing.datasets._matching import Videos
+from pipeline.text_files import text_and_encoding
 from preprocessing.datasets.annotations import Row
 from preprocessing.datasets.annotations.fields import Columns
 from preprocessing.datasets.annotations.tables import _find_header, table_rows
+from preprocessing.datasets.matching import Videos
 from preprocessing.video import open_video
 from preprocessing.video.excerpts import Span
-from preprocessing.video.filenames import _in_utf8
-from serving._tracks.store import _state
+from preprocessing.video.filenames import in_utf8
 from serving.captioning.describer.model import Describer
 from tracks.cues import Cue, Track
 from tracks.formats.tables import csv_cell, csv_row
 from tracks.models import Clip
+from tracks.store import _state
 
 COLUMNS = ("video", "start", "end", "caption", "labelled_by")
 _BIG_ENDIAN = (codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+log = logging.getLogger("cutline")
+_MARK = "\ufeff"  # It tells Excel that a file is in UTF-8.
+_DIGESTS = Format("labelled videos", 1)
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ class Dialect:
             codec += "-be" if data.startswith(_BIG_ENDIAN) else "-le"
         codec = "utf-8" if codec in ("ascii", "utf-8-sig") else codec
         text = data.decode(codec, "replace")
-        credit = next((n for n, name in enumerate(header) if is_credit(name)), None)
+        credit = next((n for n, name in enumerate(header) if _is_credit(name)), None)
         places = columns.clip[0], columns.start, columns.end, columns.captions[0], credit
         held = dict(zip(places, COLUMNS, strict=True))
         edge = re.escape(delimiter)
@@ -96,13 +101,8 @@ class Dialect:
         return line.getvalue().removesuffix("\r\n")
 
 
-def is_credit(heading: str) -> bool:
+def _is_credit(heading: str) -> bool:
     return bool(re.fullmatch(r"labell?ed[\W_]*by", heading.lower()))
-
-
-# JOINED The captions file of `cutline label`. No row of it is removed, so a user's corrections stay
-log = logging.getLogger("cutline")
-_MARK = "\ufeff"  # It tells Excel that a file is in UTF-8.
 
 
 class LabelFile:
@@ -155,17 +155,18 @@ class LabelFile:
             new = names.get(old) or names.get(old.removeprefix("'"))
             return dialect.joined([new]) if new else found[0]
 
-        self._replace(cell.sub(renamed, text).encode(dialect.codec, "surrogateescape"))
+        data = cell.sub(renamed, text).encode(dialect.codec, "surrogateescape")
+        self._rewrite(data, "; ".join(f"{old} is now {new}" for old, new in names.items()))
         self.rows = self._read()
 
     def _read(self) -> list[Row]:
         self._known_state = self._state()
         try:
-            text, encoding = _text_and_encoding(self.path)
+            text, encoding = text_and_encoding(self.path)
         except CutlineError:
             raise self._foreign() from None
         found = _find_header(text.split("\n"), "captions")
-        if not found or not any(name.lower() == "video" or is_credit(name) for name in found[2]):
+        if not found or not any(name.lower() == "video" or _is_credit(name) for name in found[2]):
             raise self._foreign()
         self.dialect = Dialect.of(self.path.read_bytes(), encoding, *found[1:])
         try:
@@ -184,17 +185,17 @@ class LabelFile:
         try:
             text.encode(self.dialect.codec)
         except UnicodeEncodeError:
-            data, name = self.path.read_bytes(), self.path.name
-            copies = (self.path.with_name(f"{name}.{n}.bak") for n in itertools.count(1))
-            # Its code page is a guess, so the bytes are kept too.
-            with atomic_path(copy := next(p for p in copies if not os.path.lexists(p))) as draft:
-                draft.write_bytes(data)
-            self._replace((_MARK + data.decode(self.dialect.codec, "replace")).encode())
-            words = f"{self.dialect.codec} cannot hold the new rows, so it is now in UTF-8"
-            log.warning("warning: %s", one_line(f"{self.path}: {words}; {copy.name} is as it was"))
+            converted = _MARK + self.path.read_bytes().decode(self.dialect.codec, "replace")
+            reason = f"{self.dialect.codec} cannot hold the new rows, so it is now in UTF-8"
+            self._rewrite(converted.encode(), reason)
             self.dialect = replace(self.dialect, codec="utf-8")
 
-    def _replace(self, data: bytes) -> None:
+    def _rewrite(self, data: bytes, reason: str) -> None:
+        """Replaces the file, whose earlier bytes are kept beside it."""
+        copies = (self.path.with_name(f"{self.path.name}.{n}.bak") for n in itertools.count(1))
+        with atomic_path(copy := next(p for p in copies if not os.path.lexists(p))) as draft:
+            draft.write_bytes(self.path.read_bytes())
+        log.warning("warning: %s", one_line(f"{self.path}: {reason}; {copy.name} is as it was"))
         with atomic_path(self.path.resolve(), overwrite=True) as draft:
             draft.write_bytes(data)
 
@@ -215,7 +216,7 @@ class LabelFile:
         return status.st_size, status.st_mtime_ns
 
 
-def own_folder(path: Path) -> Path:
+def _cache_folder(path: Path) -> Path:
     """Returns the folder in the cache that holds the lock of this file, and its videos' digests."""
     return cache_home() / "labelling" / fingerprint(str(path.resolve()))
 
@@ -223,12 +224,8 @@ def own_folder(path: Path) -> Path:
 @contextmanager
 def label_file(path: Path, overwrite: bool) -> Iterator[LabelFile]:
     """The file, for this process alone. The lock is in the cache, and leaves nothing beside it."""
-    with locked(own_folder(path), wait=True):
+    with locked(_cache_folder(path), wait=True):
         yield LabelFile(path, overwrite)
-
-
-# JOINED Which videos a captions file has rows for, even if they were moved or renamed since.
-_DIGESTS = Format("labelled videos", 1)
 
 
 @dataclass
@@ -248,7 +245,7 @@ class Covered:
 
 
 def name_in_file(video: Path, folder: Path) -> str:
-    return _in_utf8(video.relative_to(folder).as_posix())
+    return in_utf8(video.relative_to(folder).as_posix())
 
 
 def coverage(file: LabelFile, folder: Path, videos: Sequence[Path]) -> dict[Path, Covered]:
@@ -261,23 +258,21 @@ def coverage(file: LabelFile, folder: Path, videos: Sequence[Path]) -> dict[Path
     def matched() -> dict[str, Path | None]:
         return {name: sources.find(name) for name in {row.clip + row.suffix for row in file.rows}}
 
-    found, ledger = matched(), own_folder(file.path) / "videos.json"
-    before = _stored(ledger)
+    found, digests_file = matched(), _cache_folder(file.path) / "videos.json"
+    before = _stored(digests_file)
     now = {_key(video, folder): digest for video in videos if (digest := _digest(video))}
     with suppress(OSError):  # Without it, a renamed video is only labelled again.
-        _DIGESTS.write_file(ledger, {"digests": before | now})
+        _DIGESTS.write_file(digests_file, {"digests": before | now})
     named = set(found.values())
-    spare = {now.get(_key(video, folder)): video for video in videos if video not in named}
+    unlabelled = {now.get(_key(video, folder)): video for video in videos if video not in named}
     moves = {
-        name: name_in_file(spare.pop(before[name]), folder)
+        name: name_in_file(unlabelled.pop(before[name]), folder)
         for name in sorted(found)
-        if not found[name] and name in before and before[name] in spare
+        if not found[name] and name in before and before[name] in unlabelled
     }
     if moves:
         file.rename(moves)
         found = matched()
-    for old, new in moves.items():
-        log.info("%s", one_line(f"{old} is now {new}; its rows in {file.path} have that name"))
     covered: dict[Path, Covered] = {}
     for row in file.rows:
         if video := found[row.clip + row.suffix]:
@@ -298,14 +293,13 @@ def _digest(video: Path) -> str | None:
     return None
 
 
-def _stored(ledger: Path) -> dict[str, str]:
+def _stored(digests_file: Path) -> dict[str, str]:
     try:
-        return dict(_DIGESTS.read_file(ledger)["digests"])
+        return dict(_DIGESTS.read_file(digests_file)["digests"])
     except (CutlineError, OSError):
         return {}
 
 
-# JOINED The `labels` track: several captions for training, of a whole video or of each scene.
 class LabelMaker:
     """Each cue has up to `count` sentences under "captions".
 

@@ -1,4 +1,4 @@
-"""What `cutline caption` and `cutline query` share: their flags, and the run over many videos."""
+"""What `cutline caption` and `cutline query` share: a run over many videos."""
 
 import argparse
 import functools
@@ -8,19 +8,19 @@ from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
-from cutline.captioning.options import MAX_BEAM, Options, add_output_flags
+from cutline.captioning.options import Options
 from cutline.captioning.output import Result, Writer
 from cutline.captioning.targets import Item, planned
 from cutline.pictures.plot_files import check_plot
 from pipeline.errors import CutlineError, VideoError, one_line
 from pipeline.progress import progress
-from serving._tracks.store import TrackStore
 from serving.captioning.engine import Engine
 from tracks.cues import Caption, Cue, Timeline
 from tracks.scenes.maker import CaptionMaker, SceneMaker, SummaryMaker, progress_bar
+from tracks.store import TrackStore
 
-__all__ = ["MAX_BEAM", "add_output_flags", "caption_all"]
 log = logging.getLogger("cutline")
+OnScene = Callable[[Item, Cue], object]
 
 
 def caption_all(engine: Engine, flags: argparse.Namespace) -> int:
@@ -31,7 +31,7 @@ def caption_all(engine: Engine, flags: argparse.Namespace) -> int:
         check_plot(options.plot, options.overwrite, inputs=[item.path for item in items])
     writer = Writer(options, is_labelled=options.recursive or len(items) > 1)
     failures, unchanged = [], 0
-    with closing(outcomes(engine, options, items, writer.add_part)) as each:
+    with closing(_outcomes(engine, options, items, writer.add_scene)) as each:
         for item, result, is_new in each:
             if failure := writer.add(item, result):
                 failures.append(failure)
@@ -47,10 +47,6 @@ def caption_all(engine: Engine, flags: argparse.Namespace) -> int:
     return 0 if not failures else 2 if len(failures) == len(items) else 1
 
 
-# JOINED Each video's caption or timeline: from the track store, or else from the model.
-OnPart = Callable[[Item, Cue], object]
-
-
 class _Work(NamedTuple):
     """How to get one video's result, and whether that runs the model."""
 
@@ -58,20 +54,20 @@ class _Work(NamedTuple):
     is_new: bool = False
 
 
-def outcomes(
-    engine: Engine, options: Options, items: list[Item], on_part: OnPart
+def _outcomes(
+    engine: Engine, options: Options, items: list[Item], on_scene: OnScene
 ) -> Generator[tuple[Item, Result | CutlineError, bool], None, None]:
     """Yields (item, its result, whether the model was run for it), in order.
 
-    `on_part` is given each part of a timeline as soon as it is done.
+    `on_scene` is given each scene of a timeline as soon as it is done.
     """
     readable = [item for item in items if not item.problem]
-    planned = (
-        _timelines(engine, options, readable, on_part)
+    plan = (
+        _timelines(engine, options, readable, on_scene)
         if options.timeline
         else _captions(engine, options, readable)
     )
-    count, work = sum(one.is_new for one in planned), iter(planned)
+    count, work = sum(one.is_new for one in plan), iter(plan)
     shown = progress("Captioning", count, "videos")
     with shown if count > 1 else nullcontext(lambda _: None) as advance:
         for item in items:
@@ -99,24 +95,26 @@ def _captions(engine: Engine, options: Options, items: list[Item]) -> list[_Work
         result = functools.partial(caption, store.cues(video, maker.name))
         return _Work(result, not store.is_made(video, maker.name))
 
-    planned = [work(item.path) for item in items]
-    maker.expect([item.path for item, own in zip(items, planned, strict=True) if own.is_new])
-    return planned
+    plan = [work(item.path) for item in items]
+    maker.expect([item.path for item, one in zip(items, plan, strict=True) if one.is_new])
+    return plan
 
 
-def _timelines(engine: Engine, options: Options, items: list[Item], on_part: OnPart) -> list[_Work]:
-    """A timeline takes long, so its parts are kept wherever the results go."""
+def _timelines(
+    engine: Engine, options: Options, items: list[Item], on_scene: OnScene
+) -> list[_Work]:
+    """A timeline takes long, so its scenes are kept wherever the results go."""
     scenes = SceneMaker(engine, longest=options.longest_part)
     store = TrackStore([scenes, SummaryMaker(engine)])
 
     def timeline(item: Item) -> Timeline:
-        parts = []
+        cues = []
         with progress_bar(item.path.name) as scenes.on_progress:
             for cue in store.cues(item.path, "scenes"):
-                parts.append(cue)
-                on_part(item, parts[-1])
+                cues.append(cue)
+                on_scene(item, cues[-1])
         (summary,) = store.cues(item.path, "summary")
-        return Timeline(summary.caption, tuple(parts))
+        return Timeline(summary.caption, tuple(cues))
 
     def work(item: Item) -> _Work:
         result = functools.partial(engine.with_one_model, functools.partial(timeline, item))

@@ -4,11 +4,10 @@ import argparse
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
-from cutline.flags import format_for
+from cutline.flags import add_longest_part_flag, format_for
 from pipeline.errors import CutlineError
-from pipeline.flags import positive_number, whole_number
+from pipeline.flags import whole_number
 from pipeline.outputs import add_overwrite_flag
-from tracks.scenes.finder import LEAST_LONGEST
 from trainer.export.styles import PLAIN, STYLES
 
 MAX_BEAM = 256
@@ -26,8 +25,8 @@ def add_output_flags(parser: argparse.ArgumentParser) -> None:
         choices=SUFFIXES,
         help="default: what --output's suffix says, srt with a file for each video, else text",
     )
-    flag("--timeline", action="store_true", help="cut the video into parts and caption each")
-    add_longest_part_flag(parser, "make a timeline in which no part lasts longer")
+    flag("--timeline", action="store_true", help="cut the video into scenes and caption each")
+    add_longest_part_flag(parser, "make a timeline in which no scene lasts longer")
     flag("--n-best", type=whole_number(1, MAX_BEAM), metavar="N", help="give the N best sentences")
     flag(
         "--style",
@@ -40,10 +39,6 @@ def add_output_flags(parser: argparse.ArgumentParser) -> None:
     where("--output-dir", type=Path, metavar="DIR", help="write a file for each video there")
     where("--sidecar", action="store_true", help="write a file beside each video")
     add_overwrite_flag(parser)
-
-
-def add_longest_part_flag(parser: argparse.ArgumentParser, effect: str) -> None:
-    parser.add_argument("--longest-part", type=_seconds, metavar="SECONDS", help=effect)
 
 
 @dataclass(frozen=True)
@@ -81,9 +76,3 @@ class Options:
     def resumes(self) -> bool:
         """Whether this is the kind of run that is repeated, and so remembers its results."""
         return self.recursive or self.file_for_each or self.output is not None
-
-
-def _seconds(text: str) -> float:
-    if (seconds := positive_number(text)) < LEAST_LONGEST:
-        raise argparse.ArgumentTypeError(f"{text!r} is under the least, {LEAST_LONGEST:g} second")
-    return seconds

@@ -3,6 +3,8 @@
 import functools
 import logging
 import os
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -12,11 +14,8 @@ from pathlib import Path
 from cutline.captioning.options import SUBTITLES, SUFFIXES, Options
 from pipeline.atomic import _sweep_if_idle
 from pipeline.errors import CutlineError, VideoError, one_line
-from pipeline.outputs import check_output
 from pipeline.outputs import check_output, is_ours
-from preprocessing.video._faults import blamed_on
-from preprocessing.video._survey import survey
-from preprocessing.video.container import picture_stream
+from preprocessing.video.container import blamed_on, picture_stream
 from preprocessing.video.excerpts import split_excerpt
 from preprocessing.video.filenames import (
     IMAGE_SUFFIXES,
@@ -27,6 +26,9 @@ from preprocessing.video.filenames import (
 )
 
 log = logging.getLogger("cutline")
+_SUBTITLE_FILES = (".srt", ".vtt", ".ass", ".ssa", ".sub", ".idx", ".smi", ".sup", ".scc")
+_SUBTITLE_FOLDERS = ("sub", "subs", "subtitle", "subtitles", "vobsub", "vobsubs")  # Kodi's list.
+_APART = "captions"  # A folder beside the video in which no player looks.
 
 
 @dataclass
@@ -37,12 +39,14 @@ class Item:
         name: As the user gave it, or its folder and the way down from there.
         root: The folder that was searched, or else the one that the video is in.
         target: Its own file, with `--sidecar` or `--output-dir`.
+        avoided: Where that would be, if players did not prefer it there to real subtitles.
         problem: Why it is not worth captioning.
     """
 
     name: str
     root: Path
     target: Path | None = None
+    avoided: Path | None = None
     problem: CutlineError | None = None
 
     @property
@@ -101,9 +105,12 @@ def _give_targets(items: list[Item], inputs: set[str], options: Options) -> None
             below = [folder.relative_to(common) for folder in folders]
         folders = [options.output_dir / folder for folder in below]
     taken: dict[str, Item] = {}
+    players = Players()
     for item, folder, name in zip(items, folders, names, strict=True):
         item.target = folder / name
         try:
+            if options.format in SUBTITLES and any(players.hidden_by(item.target)):
+                item.avoided, item.target = item.target, folder / _APART / name
             if (first := taken.setdefault(_key(item.target), item)) is not item:
                 raise CutlineError(f"{item.name}: {item.target} is for {first.name}; rename one")
             if options.sidecar:
@@ -160,8 +167,8 @@ def _is_still(path: Path) -> bool:
 
 
 def _key(name: Path | str) -> str:
-    """Names that differ only in case are one file on some disks."""
-    return str(name).casefold()
+    """Names that differ only in case or in how accents are coded are one on some disks."""
+    return unicodedata.normalize("NFC", str(name)).casefold()
 
 
 def _absolute(path: Path) -> Path:
@@ -169,56 +176,74 @@ def _absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))
 
 
-# JOINED Warns where a player would show a subtitle file in place of what its viewer expects.
-# JOINED
-# JOINED mpv and Jellyfin load `film.srt` and `film.ANYTHING.srt` for `film.mp4`, and prefer such a
-# JOINED the subtitles inside the video.
-_SUBTITLE_FILES = (".srt", ".vtt", ".ass", ".ssa", ".sub", ".idx", ".smi", ".sup", ".scc")
+class Players:
+    """Which subtitle files a player would load for a video. Each folder is listed once.
 
-
-class Sidecars:
-    """Lists each folder once."""
+    For `film.mp4`, mpv, VLC, Kodi, Jellyfin and Plex load `film.srt` and `film.ANYTHING.srt`, and
+    VLC and Kodi also `film 2.srt`. They may prefer such a file to the subtitles inside the video.
+    """
 
     def __init__(self) -> None:
-        self._by_first_word: dict[Path, dict[str, list[Path]]] = {}
+        self._list = functools.cache(_listed)
+
+    def hidden_by(self, subtitles: Path) -> Iterator[tuple[Path, str]]:
+        """Yields (a video that would load this file, where that video's own subtitles are)."""
+        for video in self._videos_loading(subtitles):
+            if place := self._subtitles_of(video, subtitles):
+                yield video, place
 
     def warnings(self, video: Path, subtitles: Path) -> Iterator[str]:
         """Yields a line for each way in which `subtitles`, written for `video`, could mislead."""
         source = split_excerpt(video)[0]
-        near = self._namesakes(subtitles)
-        for player_of in (path for path in near if _loads(path, subtitles) and _is_video(path)):
-            if os.path.realpath(player_of) != os.path.realpath(source):
+        for other in self._videos_loading(subtitles):
+            is_exact = _key(subtitles.name).startswith(_key(f"{other.stem}."))
+            if is_exact and os.path.realpath(other) != os.path.realpath(source):
                 yield (
-                    f"players may load it for {player_of.name} too, though it is about "
+                    f"players may load it for {other.name} too, though it is about "
                     f"{source.name}; rename one of the videos, or use --output-dir"
                 )
-            elif own := _own_subtitles(player_of, [path for path in near if path != subtitles]):
-                yield (
-                    f"{source.name} has subtitles of its own ({own}), and players may show these "
-                    "captions in their place; use --output-dir to keep them apart"
-                )
+        for other, place in self.hidden_by(subtitles):
+            yield (
+                f"{other.name} has subtitles of its own ({place}), and players may show these "
+                "captions in their place; choose another name"
+            )
 
-    def _namesakes(self, path: Path) -> list[Path]:
-        """The files beside `path` whose names are the same up to the first dot."""
-        if path.parent not in self._by_first_word:
-            groups = self._by_first_word[path.parent] = {}
-            with suppress(OSError):
-                for other in sorted(path.parent.iterdir()):
-                    groups.setdefault(_first_word(other), []).append(other)
-        return self._by_first_word[path.parent].get(_first_word(path), [])
+    def _videos_loading(self, subtitles: Path) -> list[Path]:
+        near = self._list(subtitles.parent).get(_first_word(subtitles), [])
+        return [path for path in near if _loads(path, subtitles) and is_video(path)]
+
+    def _subtitles_of(self, video: Path, captions: Path) -> str | None:
+        with suppress(VideoError), blamed_on(video), picture_stream(video) as (container, _):
+            if container.streams.subtitles:
+                return "inside the file"
+        beside = self._list(video.parent)
+        for path in beside.get(_first_word(video), []):
+            is_captions = path == captions or (path.stem == captions.stem and is_ours(path))
+            if _is_subtitles(path) and _loads(video, path) and not is_captions:
+                return path.name
+        # There they are often named by their language alone, so any may be this video's.
+        for folder in (path for name in _SUBTITLE_FOLDERS for path in beside.get(name, [])):
+            if folder.is_dir() and any(map(_is_subtitles, folder.rglob("*"))):
+                return f"in {folder.name}/"
+        return None
 
 
-def _own_subtitles(video: Path, beside: list[Path]) -> str | None:
-    with suppress(VideoError), blamed_on(video), picture_stream(video) as (container, _):
-        if container.streams.subtitles:
-            return "inside the file"
-    files = (path for path in beside if path.suffix.lower() in _SUBTITLE_FILES)
-    return next((path.name for path in files if _loads(video, path) and not is_ours(path)), None)
+def _listed(folder: Path) -> dict[str, list[Path]]:
+    """Returns the folder's entries by the first word of their names."""
+    groups: dict[str, list[Path]] = {}
+    with suppress(OSError):
+        for path in sorted(folder.iterdir()):
+            groups.setdefault(_first_word(path), []).append(path)
+    return groups
+
+
+def _is_subtitles(path: Path) -> bool:
+    return path.suffix.lower() in _SUBTITLE_FILES
 
 
 def _loads(video: Path, subtitles: Path) -> bool:
-    return subtitles.name.casefold().startswith(f"{video.stem.casefold()}.")
+    return _key(subtitles.name).startswith(_key(video.stem))
 
 
 def _first_word(path: Path) -> str:
-    return path.name.casefold().partition(".")[0]
+    return re.split(r"[\W_]", _key(path.name))[0]

@@ -2,7 +2,8 @@ import argparse
 from pathlib import Path
 
 import cutline
-from cutline.captioning import MAX_BEAM, add_output_flags, caption_all
+from cutline.captioning import caption_all
+from cutline.captioning.options import MAX_BEAM, add_output_flags
 from cutline.flags import add_describer_flags
 from pipeline.flags import add_features_flag, whole_number
 from trainer.export.styles import PLAIN

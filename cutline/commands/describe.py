@@ -10,10 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from cutline._editing import add_editing_flags, save_clips
-from cutline._output_format import format_for
-from cutline.captioning._options import add_longest_part_flag
-from cutline.describing import NAMES, describer_name
 from cutline.description import described, scene_model
+from cutline.flags import NAMES, add_longest_part_flag, describer_name, format_for
 from pipeline.errors import CutlineError, MissingError, VideoError, one_line
 from pipeline.flags import whole_number
 from pipeline.outputs import add_overwrite_flag, check_output, is_ours, output_path

@@ -4,8 +4,7 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
-from cutline.captioning.options import add_longest_part_flag
-from cutline.flags import NAMES, describer_name
+from cutline.flags import NAMES, add_longest_part_flag, describer_name
 from cutline.labelling import Covered, LabelMaker, coverage, label_file, name_in_file
 from pipeline.errors import CutlineError, VideoError, one_line
 from pipeline.flags import whole_number

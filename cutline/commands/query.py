@@ -1,7 +1,8 @@
 import argparse
 from pathlib import Path
 
-from cutline.captioning import add_output_flags, caption_all
+from cutline.captioning import caption_all
+from cutline.captioning.options import add_output_flags
 from pipeline.flags import positive_number, whole_number
 from serving.server.client import TIMEOUT, Client
 from serving.server.options import VARIABLE, given_key

@@ -10,7 +10,8 @@ from pathlib import Path
 import av
 import pytest
 
-from cutline.captioning import add_output_flags, caption_all
+from cutline.captioning import caption_all
+from cutline.captioning.options import add_output_flags
 from pipeline.errors import run_command
 from pipeline.flags import Parser
 from tests.conftest import Result
@@ -193,13 +194,31 @@ def with_subtitles(path):
                 output.mux(packet)
 
 
-def test_a_sidecar_that_would_hide_the_dialogue_is_warned_of(caption):
+@pytest.mark.parametrize(
+    "subtitles", ["clip.en.srt", "Clip - Greek.ass", "clip.vtt", "Subs/2_English.srt"]
+)
+def test_a_sidecar_is_kept_apart_from_subtitle_files(caption, subtitles):
+    assert caption("v/one/clip.MP4 --sidecar").status == 0
+    Path("v/one", subtitles).parent.mkdir(exist_ok=True)
+    Path("v/one", subtitles).write_text("mine")
+    result = caption("v --recursive --sidecar")
+    assert result.status == 0 and "v/one/captions/clip.srt: kept apart" in result.err
+    assert Path("v/one/captions/clip.srt").read_text().endswith("\n2\n\n")
+    assert not Path("v/one/clip.srt").exists() and Path("v/a.srt").exists()
+
+
+def test_no_sidecar_hides_the_subtitles_inside_a_video(caption):
     Path("in.srt").write_text("1\n00:00:00,000 --> 00:00:01,000\nHello\n\n")
     with_subtitles("v/film.mkv")
-    Path("v/one/clip.en.srt").write_text("mine")
-    warnings = [w for w in caption("v --recursive --sidecar").err.splitlines() if "warning" in w]
-    assert "v/film.srt: film.mkv has subtitles of its own (inside the file)" in warnings[0]
-    assert "clip.MP4 has subtitles of its own (clip.en.srt)" in warnings[1] and len(warnings) == 2
+    for name in "film 2.mp4", "filmed.mp4":
+        film(f"v/{name}", 5)
+    for flags in "--sidecar", "--output-dir=v":
+        assert caption(f"v --recursive {flags}").status == 0
+        assert [name for name in written("v") if "film" in name] == [
+            "captions/film 2.srt",
+            "captions/film.srt",
+            "filmed.srt",
+        ]
     assert "of its own" in caption("v/film.mkv --output=v/film.vtt").err
     for flags in "--output-dir=o", "--sidecar --format=json", "--output=v/about.srt":
         assert "warning" not in caption(f"v/film.mkv {flags}").err

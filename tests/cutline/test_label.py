@@ -187,6 +187,8 @@ def test_a_moved_video_keeps_its_rows(label, videos, asked, old, new, cell):
     (videos / old).unlink()
     assert label.run("--captions=1").status == 0 and len(asked) == 3
     assert label.output.read_bytes() == saved.replace(old.encode(), cell.encode())
+    kept = [path.read_bytes() for path in label.output.parent.glob("*.bak")]
+    assert kept == [saved] * (cell != old)
     assert all(clip.video for clip in load_dataset("folder", videos.parent).clips)
 
 
