@@ -24,8 +24,8 @@ from preprocessing.video import open_video
 from preprocessing.video.soundtrack import sound_blocks, soundtracks
 from tracks.catalog import TrackOptions, open_catalog
 from tracks.cues import Cue
-from tracks.descriptions.schedule import Schedule
-from tracks.formats.narration import narrate
+from tracks.narration.narrate import narrate
+from tracks.narration.voice import Schedule
 from tracks.speech.maker import SpeechMaker
 
 JUDGEMENTS = Path(__file__).with_name("description_judgements.tsv")

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from cutline._editing import add_editing_flags, save_clips
+from cutline.clips import add_editing_flags, save_clips
 from cutline.description import described, scene_model
 from cutline.flags import NAMES, add_longest_part_flag, describer_name, format_for
 from pipeline.errors import CutlineError, MissingError, VideoError, one_line
@@ -20,9 +20,9 @@ from tracks.catalog import TRACKS, Catalog, TrackOptions, open_catalog
 from tracks.descriptions.maker import report_unfitted
 from tracks.formats.edit_lists import EDIT_LISTS, edit_list
 from tracks.formats.footage import Clip
-from tracks.formats.narration import check_narration, narrate, read_descriptions
 from tracks.formats.subtitles import SUBTITLES, subtitles
 from tracks.formats.transcript import TRANSCRIPTS, Description, chapter_list
+from tracks.narration.narrate import check_narration, narrate, read_descriptions
 from tracks.speech.subtitles import sidecars
 
 log = logging.getLogger("cutline")

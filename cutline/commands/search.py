@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from cutline._editing import add_editing_flags, save_clips
+from cutline.clips import add_editing_flags, save_clips
 from pipeline.errors import CutlineError, one_line
 from pipeline.flags import whole_number
 from pipeline.outputs import add_overwrite_flag

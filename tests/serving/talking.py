@@ -9,7 +9,7 @@ import numpy as np
 
 from pipeline.errors import MissingError
 from tests.conftest import unavailable
-from tracks.formats.voice import DEFAULT_VOICE, Voice
+from tracks.narration.voice import DEFAULT_VOICE, Voice
 
 RATE = 22_050
 

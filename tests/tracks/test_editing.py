@@ -18,8 +18,7 @@ from pipeline.errors import CutlineError, VideoError
 from tests.filming import RED, number_of, tone, write_video, write_with_sound
 from tracks.formats.clips import write_clip, write_clips
 from tracks.formats.edit_lists import EDIT_LISTS, edit_list
-from tracks.formats.footage import Clip
-from tracks.formats.timecode import Timebase, parse
+from tracks.formats.footage import Clip, Timebase, parse
 
 NTSC, FILM = Fraction(30000, 1001), Fraction(24000, 1001)
 TEXT = '=a "dog" <b>&\n002  AX V C'

@@ -8,7 +8,7 @@ from pipeline.errors import CutlineError
 from preprocessing.video.soundtrack import sound_blocks
 from tests.serving.talking import soundtrack, srt, voice, write
 from tracks.cues import Cue
-from tracks.formats.narration import check_narration, narrate, read_descriptions
+from tracks.narration.narrate import check_narration, narrate, read_descriptions
 from tracks.speech.subtitles import own_subtitles
 
 SPEECH = [Cue(0, 2, "First."), Cue(2, 4, "Second.")]
@@ -17,7 +17,7 @@ CUES = [Cue(1.9, 3, "A door opens wide."), Cue(5, 7, "A dog runs.")]
 
 @pytest.fixture(autouse=True)
 def loaded_once(monkeypatch):
-    monkeypatch.setattr("tracks.formats.narration.Voice", lambda name: voice())
+    monkeypatch.setattr("tracks.narration.narrate.Voice", lambda name: voice())
 
 
 @pytest.fixture

@@ -13,10 +13,10 @@ from preprocessing.video import open_video
 from preprocessing.video.sampling import Sampling
 from tests.filming import picture, write_video
 from tests.serving.talking import srt, write
-from tracks.formats import muxing
 from tracks.formats.clips import write_clip
 from tracks.formats.footage import Clip
-from tracks.formats.privacy import bare_picture
+from tracks.narration import muxing
+from tracks.narration.privacy import bare_picture
 
 SAMPLES = Path(__file__).parent / "samples"
 PLACE = "+48.8583+002.2945/"

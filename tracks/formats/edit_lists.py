@@ -10,9 +10,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from pipeline.errors import CutlineError, VideoError, require
 from preprocessing.video.filenames import in_utf8
-from tracks.formats.footage import USUAL_RATE, Clip, Conformer, Event, Source
+from tracks.formats.footage import USUAL_RATE, Clip, Conformer, Event, Source, Timebase
 from tracks.formats.tables import csv_row
-from tracks.formats.timecode import Timebase
 
 _HIGHEST_RATE = 60  # A faster source is slow motion, and sets the pace of no edit.
 

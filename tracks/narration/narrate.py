@@ -20,12 +20,11 @@ from preprocessing.video.soundtrack import sound_blocks
 from tracks.cues import Cue
 from tracks.descriptions.maker import report_left_out
 from tracks.descriptions.pauses import survey
-from tracks.descriptions.schedule import Schedule, schedule
-from tracks.formats import muxing
-from tracks.formats.mixing import RATE, mixed
 from tracks.formats.subtitles import read_subtitles
-from tracks.formats.voice import DEFAULT_VOICE, Voice, voice_files
 from tracks.media import chosen_soundtrack
+from tracks.narration import muxing
+from tracks.narration.mixing import RATE, mixed
+from tracks.narration.voice import DEFAULT_VOICE, Schedule, Voice, schedule, voice_files
 
 log = logging.getLogger("cutline")
 _LONGEST_TEXT = 2000  # Characters.

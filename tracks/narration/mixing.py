@@ -7,7 +7,7 @@ import av
 import numpy as np
 
 from tracks.descriptions.pauses import MARGIN, SoundSurvey
-from tracks.descriptions.schedule import Line, Schedule
+from tracks.narration.voice import Line, Schedule
 
 RATE = 48_000
 _USUAL_LEVEL, _LEVELS = 0.1, (0.05, 0.14)  # Root mean squares: -20 dB, and -26 to -17 dB.

@@ -24,8 +24,8 @@ from PIL import Image
 from pipeline.errors import CutlineError, one_line
 from preprocessing.video.container import open_container, picture_stream
 from preprocessing.video.movie import Movie
-from tracks.formats.mixing import RATE
-from tracks.formats.privacy import (
+from tracks.narration.mixing import RATE
+from tracks.narration.privacy import (
     bare_picture,
     harmless_tags,
     is_font,

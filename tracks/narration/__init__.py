@@ -1,0 +1,1 @@
+"""The narrated video: descriptions spoken, mixed into the sound, and put beside the picture."""
