@@ -26,7 +26,7 @@ from pipeline.outputs import check_output, output_path
 from pipeline.text_files import text_and_encoding
 from preprocessing.datasets.annotations import Row
 from preprocessing.datasets.annotations.fields import Columns
-from preprocessing.datasets.annotations.tables import _find_header, table_rows
+from preprocessing.datasets.annotations.tables import find_header, table_rows
 from preprocessing.datasets.matching import Videos
 from preprocessing.video import open_video
 from preprocessing.video.excerpts import Span
@@ -165,7 +165,7 @@ class LabelFile:
             text, encoding = text_and_encoding(self.path)
         except CutlineError:
             raise self._foreign() from None
-        found = _find_header(text.split("\n"), "captions")
+        found = find_header(text.split("\n"), "captions")
         if not found or not any(name.lower() == "video" or _is_credit(name) for name in found[2]):
             raise self._foreign()
         self.dialect = Dialect.of(self.path.read_bytes(), encoding, *found[1:])

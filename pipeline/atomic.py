@@ -1,4 +1,9 @@
-"""The one place that writes. A write appears whole or not at all, and costs the user no file."""
+"""The one place that writes. A write appears whole or not at all, and costs the user no file.
+
+Only what Cutline wrote, and nobody has changed since, is replaced. A folder with a manifest vouches
+for itself, on any machine. Anything else has a receipt in the cache: an empty file named by a
+digest of the output's name and content. A lock gives a folder one writer at a time.
+"""
 
 import fcntl
 import itertools
@@ -21,6 +26,8 @@ from pipeline.home import cache_home
 log = logging.getLogger("cutline")
 _PARTIAL = ".partial-"
 _DRAFT_DIGITS = 12
+MANIFEST = "manifest.json"
+_RECEIPTS = Path("receipts") / "v1"
 
 
 @contextmanager
@@ -90,7 +97,7 @@ def sweep(folder: Path) -> None:
         _remove(draft)
 
 
-def _sweep_if_idle(folder: Path) -> None:
+def sweep_if_idle(folder: Path) -> None:
     """`sweep`, for a folder of the user's, which has no lock file.
 
     While it has a draft there, every writer holds a shared lock on the folder itself.
@@ -154,14 +161,6 @@ def _flush(path: Path) -> None:
                 os.fsync(stream.fileno())
 
 
-# JOINED Tells what Cutline wrote, and nobody has changed since, from everything else.
-# JOINED
-# JOINED A folder with a manifest vouches for itself, on any machine. For anything else there is a r
-# JOINED in the cache: an empty file named by a digest of the output's name and content.
-MANIFEST = "manifest.json"
-_RECEIPTS = Path("receipts") / "v1"
-
-
 def is_ours(path: Path) -> bool:
     """Whether Cutline wrote this file or folder, and it holds nothing else to this day."""
     try:
@@ -204,7 +203,6 @@ def _receipt(path: Path, name: str) -> Path:
     return cache_home() / _RECEIPTS / fingerprint([name, content])
 
 
-# JOINED One writer for each directory. The system frees a lock when its process dies.
 @contextmanager
 def locked(folder: Path, *, wait: bool = False) -> Iterator[None]:
     """Holds `folder` for this process. A second one is refused, or with `wait` takes its turn."""

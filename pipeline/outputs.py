@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pipeline.atomic import _sweep_if_idle, atomic_path, is_ours, keep_receipt
+from pipeline.atomic import atomic_path, is_ours, keep_receipt, sweep_if_idle
 from pipeline.errors import CutlineError
 
 __all__ = ["add_overwrite_flag", "check_output", "is_ours", "output_path"]
 # A folder is not listed again for each of the thousands of files that one run may write there.
-_sweep_once = functools.lru_cache(maxsize=1)(_sweep_if_idle)
+_sweep_once = functools.lru_cache(maxsize=1)(sweep_if_idle)
 
 
 def add_overwrite_flag(parser: argparse.ArgumentParser) -> None:

@@ -1,4 +1,4 @@
-"""The cores and memory that this process may use: the machine's, less a container's limits.
+"""Work side by side: the cores and memory that this process may use, and prefetching on threads.
 
 Docker, Kubernetes and systemd set limits through Linux's control groups (cgroups), version 1 or 2.
 """
@@ -19,6 +19,8 @@ _MEMORY_FILES = (
     ("memory.max", "memory.current", ""),
     ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
 )
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def usable_cores() -> int:
@@ -73,11 +75,6 @@ def _text(path: Path) -> str:
         return path.read_text(errors="replace")
     except OSError:
         return ""
-
-
-# JOINED Work done on other threads, a bounded number of items ahead of the one who wants it.
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def prefetched(

@@ -1,7 +1,10 @@
 """Resumable, checksummed downloads, and archives unpacked inside their folder."""
 
+import gzip
 import logging
+import shutil
 import tarfile
+import zlib
 from pathlib import Path
 
 from pipeline.atomic import atomic_path
@@ -14,8 +17,11 @@ log = logging.getLogger("cutline")
 _ATTEMPTS = 3
 
 
-def download(url: str, target: Path, md5: str | None = None) -> None:
-    """Fetches `url` unless `target` exists. What has arrived waits in `target`.part."""
+def download(url: str, target: Path, md5: str | None = None, *, advice: str) -> None:
+    """Fetches `url` unless `target` exists. What has arrived waits in `target`.part.
+
+    `advice` says what else the user can do if it fails, and follows "run again to resume, or".
+    """
     import http.client
 
     if target.exists():
@@ -29,8 +35,7 @@ def download(url: str, target: Path, md5: str | None = None) -> None:
         except (OSError, http.client.HTTPException) as error:
             if not attempts_left:
                 raise CutlineError(
-                    f"cannot download {url} to {target} ({error}); run again to resume, "
-                    "or fetch the dataset another way and name its folder with --data-dir"
+                    f"cannot download {url} to {target} ({error}); run again to resume, or {advice}"
                 ) from error
     if is_page(part) or (md5 and file_digest(part, "md5") != md5):
         cause = "an HTML page came instead" if is_page(part) else f"its MD5 is not {md5}"
@@ -71,3 +76,17 @@ def unpack(archive: Path, folder: Path) -> None:
         raise CutlineError(f"{archive}: refused, since {error}") from error
     except tarfile.TarError as error:
         raise CutlineError(f"{archive}: {what_is(archive, 'whole tar archive')}") from error
+
+
+def gunzip(archive: Path, target: Path) -> None:
+    """Unpacks a download and removes it. Its own checksum is checked on the way."""
+    log.info("Unpacking %s", archive.name)
+    try:
+        with gzip.open(archive) as packed, atomic_path(target) as draft, draft.open("wb") as plain:
+            shutil.copyfileobj(packed, plain)
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        archive.unlink()
+        raise CutlineError(
+            f"{archive}: damaged ({error}); it was discarded, so run again"
+        ) from None
+    archive.unlink()

@@ -1,7 +1,10 @@
+import functools
 import gc
+import http.server
 import os
 import shutil
 import sys
+import threading
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -114,6 +117,21 @@ def siglip():
 def java():
     if not shutil.which("java"):
         unavailable("needs Java")
+
+
+@pytest.fixture
+def publisher(tmp_path_factory, monkeypatch):
+    """A folder that a local server offers in place of C3D's and fastText's publishers."""
+    folder = tmp_path_factory.mktemp("published")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.delenv("CUTLINE_C3D_DIR", raising=False)
+        monkeypatch.setattr("preprocessing.backbones.weights.C3D_RELEASE", url)
+        monkeypatch.setattr("preprocessing.text.word_vectors.FASTTEXT_URL", f"{url}/model.bin.gz")
+        yield folder
+        server.shutdown()
 
 
 @pytest.fixture

@@ -136,7 +136,7 @@ class Recipe:
 
     Attributes:
         stand_ins: With them, a hybrid model learns from captions alone.
-        word_vectors: The word embedding starts from a fastText file, which the request names.
+        word_vectors: The word embedding starts from fastText's vectors.
         mixture: With it, training clips that have no picture teach through their captions.
     """
 

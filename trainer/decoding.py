@@ -13,15 +13,18 @@ from keras import ops
 
 from preprocessing.text.vocabulary import END, PAD, START, UNKNOWN
 from trainer.config import Decoding
-from trainer.tuning import _spared, on_wanted, taken
+from trainer.tuning import compact_rows, on_wanted, taken
 
-# JOINED Which words may come next.
 IMPOSSIBLE = -1e9
 _NEVER_SAID = np.array([PAD, START, UNKNOWN], np.int32)
+# Words are searched in blocks of this many, first among the blocks and then inside the best. A
+# block's sum or maximum is vectorised, where a running sum or a heap takes one word at a time.
+_BLOCK = 64
+Step = Callable[[Any, list[Any]], tuple[Any, list[Any]]]
 
 
 def allowed(scores: Any, history: Any, may_end: Any, longest_echo: int) -> Any:
-    """Rules out special tokens and a phrase said twice running.
+    """Returns the scores, having ruled out special tokens and a phrase said twice running.
 
     Args:
         scores: [rows, words].
@@ -47,12 +50,6 @@ def _echoes(history: Any, longest: int) -> Any:
     before = said - length[:, None] * (back < length[:, None])
     repeats = ops.all(ops.take(history, said, axis=1) == ops.take(history, before, axis=1), -1)
     return ops.where(repeats, ops.take(history, end - length, axis=1), PAD)
-
-
-# JOINED Searches along the vocabulary, first among blocks of words and then inside the few that mat
-# JOINED
-# JOINED A running sum or a heap takes one word at a time, where a block's sum or maximum is vectori
-_BLOCK = 64
 
 
 def top_k(scores: Any, k: int) -> tuple[Any, Any]:
@@ -109,14 +106,10 @@ def _of_each_row(x: Any, places: Any) -> Any:
     return ops.take(ops.reshape(x, (-1, *x.shape[2:])), first + places, axis=0)
 
 
-# JOINED Batched beam search. A beam of one is greedy search.
-Step = Callable[[Any, list[Any]], tuple[Any, list[Any]]]
-
-
 def beam_search(
     step: Step, states: list[Any], options: Decoding, any_rows: bool = False
 ) -> tuple[Any, Any]:
-    """The best sentences [batch, beam, max_words] and their scores [batch, beam], best first.
+    """Returns sentences [batch, beam, max_words] and their scores [batch, beam], best first.
 
     `states` has `beam` adjacent rows for each video. A score is the log probability, end token
     included, over length ** length_penalty. Where fewer than `beam` sentences exist, the rest are
@@ -139,7 +132,7 @@ def beam_search(
         position: Any, done: Any, live: Any, sums: Any, ended: Any, scores: Any, states: Any
     ) -> tuple[Any, ...]:
         wanted = (sums > IMPOSSIBLE / 2) & ~ops.repeat(done, beam) if any_rows else None
-        rows, (history, states) = _spared(wanted, (live, states))
+        rows, (history, states) = compact_rows(wanted, (live, states))
         end, moves, states = next_words(position, history, states)
         ending = sums + ops.where(position > 0, taken(end, rows), IMPOSSIBLE)
         norm = ops.cast(position + 1, "float32") ** options.length_penalty
@@ -177,7 +170,6 @@ def beam_search(
     return ended, scores
 
 
-# JOINED Sentences drawn from the model, with the random numbers given so that draws repeat.
 def sample(
     step: Step, states: list[Any], uniform: Any, options: Decoding, any_rows: bool = False
 ) -> Any:
@@ -208,10 +200,10 @@ def sample(
     return ops.while_loop(unfinished, advance, start)[2]
 
 
-# JOINED Minimum Bayes risk: prefer the candidate that agrees most with the model's own samples.
 def agreement(candidates: Any, samples: Any, rarity: Any) -> Any:
     """Each candidate's mean similarity to the samples, [batch, candidates], from 0 to 1.
 
+    Choosing by it is minimum Bayes risk decoding.
     The similarity is CIDEr's: the cosine of weighted n-gram counts, averaged over n from 1 to 4.
     The model holds no table of phrases, so an n-gram's weight is estimated from its words'.
 

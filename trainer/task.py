@@ -46,7 +46,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flag("--learning-rate", type=positive_number, metavar="RATE")
     flag("--layers", type=whole_number(1, 8), metavar="N", help="of the GRU decoder")
     flag("--units", type=whole_number(1, 8192), metavar="N", help="the recurrent state's size")
-    flag("--word-vectors", type=Path, metavar="FILE", help="fastText .bin or .vec, or 'none'")
+    flag("--word-vectors", type=Path, metavar="FILE", help="a fastText .bin or .vec, or 'none'")
     flag("--boundaries-from", type=Path, metavar="JOB", help="counts boundary-chunks' chunks")
     flag("--records", metavar="PLACE", help="what cutline preprocess --output wrote")
     flag("--mirrored", action="store_true", help="use every GPU; TF_CONFIG joins several machines")

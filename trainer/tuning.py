@@ -1,4 +1,8 @@
-"""Ways to spend less arithmetic on a CPU. None changes a result."""
+"""Ways to spend less arithmetic on a CPU. None changes a result.
+
+They skip padding and repeated rows, and lay out large products for the cache. They apply only on
+TensorFlow, since JAX and LiteRT need shapes that do not depend on the data.
+"""
 
 import functools
 from collections.abc import Callable
@@ -9,10 +13,10 @@ from keras import ops
 
 from trainer.layers.sequences import steps
 
-# JOINED Spares the rows of a batch that count for nothing, or that repeat another.
-# JOINED
-# JOINED Only on TensorFlow: JAX and LiteRT need shapes that do not depend on data, and compute ever
 _shapes_are_fixed = False
+_CACHE_STRIDE = 1024  # Floats. Addresses this far apart share a set of the processor's cache.
+_CACHE_LINE = 16  # Floats.
+_FEW_ROWS = 16  # Up to this many, a product waits on memory and not on arithmetic.
 
 
 def fix_shapes() -> None:
@@ -40,12 +44,12 @@ def on_wanted(wanted: Any, function: Callable[..., Any], *tensors: Any) -> Any:
     """`function(*tensors)`, right in the `wanted` rows (None for all). The rest copy those."""
     if wanted is None or not shapes_may_vary():
         return function(*tensors)
-    places, tensors = _spared(wanted, tensors)
+    places, tensors = compact_rows(wanted, tensors)
     return taken(function(*tensors), places)
 
 
-def _spared(wanted: Any, tensors: Any) -> tuple[Any, Any]:
-    """Where each row, or a stand-in for it, lies among the `wanted` of `tensors`; and those."""
+def compact_rows(wanted: Any, tensors: Any) -> tuple[Any, Any]:
+    """Returns each row's new place, and the `wanted` rows. A dropped row points to a kept one."""
     if wanted is None or not shapes_may_vary():
         return ops.arange(ops.shape(tensors[0])[0], dtype="int32"), tensors
     return ops.cumsum(ops.cast(_with_first(wanted), "int32")) - 1, only(wanted, tensors)
@@ -75,11 +79,6 @@ def _with_first(wanted: Any) -> Any:
     return wanted | (ops.arange(ops.shape(wanted)[0]) == 0)
 
 
-# JOINED Quicker products with a large matrix, and their gradients, on TensorFlow.
-_CACHE_STRIDE, _CACHE_LINE = 1024, 16  # In 32-bit numbers.
-_FEW_ROWS = 16
-
-
 def tap(term: Any, matrix: Any, operands: list[Any], n: int, sparse: bool = False) -> Any:
     """`term`, unchanged, but passing `matrix` its gradient in one product over all steps.
 
@@ -106,9 +105,11 @@ def times_sparsely(x: Any, matrix: Any) -> Any:
 
     def product(x: Any, matrix: Any) -> tuple[Any, Any]:
         def gradient(upstream: Any) -> tuple[Any, Any]:
-            own, dy, places = only(_is_nonzero(upstream), (x, upstream, tf.range(tf.shape(x)[0])))
+            x_rows, dy, places = only(
+                _is_nonzero(upstream), (x, upstream, tf.range(tf.shape(x)[0]))
+            )
             dx = ops.segment_sum(times_transposed(dy, matrix), places, tf.shape(x)[0])
-            return dx, tf.matmul(own, dy, transpose_a=True)
+            return dx, tf.matmul(x_rows, dy, transpose_a=True)
 
         return tf.matmul(x, matrix), gradient
 
@@ -161,11 +162,10 @@ def times_spaced(matrix: Any, rows: Any) -> Callable[[Any], Any]:
     return times
 
 
-# JOINED Leaves padding, and steps that repeat others, out of a batch, so that they cost nothing.
 class Packing:
     """The `count` real steps of each sequence of `like` [batch, time, ...], as rows.
 
-    Every first step comes first, then every second, and longer sequences lead. `twins`
+    Every first step comes first, then every second, and longer sequences lead. `same_prefix`
     [batch, time] names, for each step, a sequence that is the same up to there. The step then
     shares that one's row.
 
@@ -177,25 +177,25 @@ class Packing:
     >>> x, count = np.array([[[1], [0]], [[2], [3]]]), np.array([1, 2], "int32")
     >>> np.ravel(Packing(x, count).pack(x)).tolist()
     [2, 1, 3]
-    >>> np.asarray(Packing(x, count, twins=np.array([[0, 0], [0, 1]], "int32")).rows).tolist()
+    >>> np.asarray(Packing(x, count, same_prefix=np.array([[0, 0], [0, 1]], "int32")).rows).tolist()
     [[0, -1], [0, 1]]
     """
 
-    def __init__(self, like: Any, count: Any, twins: Any = None) -> None:
+    def __init__(self, like: Any, count: Any, same_prefix: Any = None) -> None:
         (batch, time), step = ops.shape(like)[:2], steps(like)
-        own = ops.arange(batch, dtype="int32")[:, None]
-        twins = own if twins is None else twins
+        sequence = ops.arange(batch, dtype="int32")[:, None]
+        same_prefix = sequence if same_prefix is None else same_prefix
         is_real, order = step < count[:, None], ops.top_k(count, batch)[1]
-        has_row = ops.transpose(taken(is_real & (twins == own), order))
+        has_row = ops.transpose(taken(is_real & (same_prefix == sequence), order))
         self._widths = ops.sum(ops.cast(has_row, "int32"), 1)[: ops.max(count)]
         self._places = (order * time + ops.transpose(step))[has_row]
         self.sequences = self._places // time
 
         numbers = ops.cumsum(ops.ones_like(self._places)) - 1
         at_place = ops.scatter(self._places[:, None], numbers, (batch * time,))
-        self.rows = ops.where(is_real, taken(at_place, twins * time + step), -1)
+        self.rows = ops.where(is_real, taken(at_place, same_prefix * time + step), -1)
         # Each row's step before, among the first states followed by the rows.
-        earlier = ops.concatenate([own, batch + self.rows[:, :-1]], 1)
+        earlier = ops.concatenate([sequence, batch + self.rows[:, :-1]], 1)
         self._earlier = taken(ops.reshape(earlier, (-1,)), self._places)
 
     def pack(self, x: Any) -> Any:
@@ -219,8 +219,10 @@ class Packing:
             return tf.TensorArray(like.dtype, time, infer_shape=False, element_shape=shape)
 
         def advance(t: Any, passed: Any, state: Any, states: Any) -> tuple[Any, ...]:
-            earlier, *own = (array.read(t) for array in inputs)
-            after = list(step(tuple(tf.gather(x, earlier - passed) for x in state), tuple(own)))
+            earlier, *step_terms = (array.read(t) for array in inputs)
+            after = list(
+                step(tuple(tf.gather(x, earlier - passed) for x in state), tuple(step_terms))
+            )
             states = [array.write(t, x) for array, x in zip(states, after, strict=True)]
             return t + 1, passed + tf.shape(state[0])[0], after, states
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cutline.captioning.options import SUBTITLES, SUFFIXES, Options
-from pipeline.atomic import _sweep_if_idle
+from pipeline.atomic import sweep_if_idle
 from pipeline.errors import CutlineError, VideoError, one_line
 from pipeline.outputs import check_output, is_ours
 from preprocessing.video.container import blamed_on, picture_stream
@@ -76,7 +76,7 @@ def planned(options: Options) -> list[Item]:
         _give_targets([item for item in items if not item.problem], inputs, options)
     targets = [options.output, *(item.target for item in items if not item.problem)]
     for folder in {target.parent for target in targets if target}:
-        _sweep_if_idle(folder)
+        sweep_if_idle(folder)
     return items
 
 

@@ -1,5 +1,4 @@
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 from pipeline.errors import CutlineError, require
@@ -30,7 +29,7 @@ def run(flags: argparse.Namespace) -> int:
     if is_address(flags.data_dir) and not flags.output:
         raise CutlineError(f"{flags.data_dir}: records of a remote dataset need --output")
     request = request_from(flags)
-    recipe = replace(request.resolved(), word_vectors=False)
+    recipe = request.resolved()
     source = open_source(dict(flags.features))
     plan.check_requirements(recipe, request, source)
     remote = is_address(flags.data_dir)

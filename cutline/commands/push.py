@@ -27,6 +27,7 @@ def run(flags: argparse.Namespace) -> int:
     verdict = push(model, flags.model_base_path, dataset, flags.force, dict(flags.features))
     if verdict.candidate is not None:
         print(f"candidate: CIDEr {verdict.candidate:.1f} on {verdict.clips} validation clips")
+        print("  (phrases are weighed by the training captions too, unlike in metrics.json)")
     if verdict.served is not None:
         print(f"version {verdict.served_version}: CIDEr {verdict.served:.1f}")
         print(f"difference, with its 95% interval: {verdict.difference}")

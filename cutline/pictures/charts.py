@@ -30,10 +30,10 @@ def curves(histories: Mapping[str, Sequence[Mapping[str, Any]]]) -> Figure:
 
 def boundary_histograms(probabilities: Iterable[np.ndarray]) -> Figure:
     """The boundary paper's Figure 5: how many boundaries fire in a video, and where."""
-    fired = [np.flatnonzero(own > 0.5) / len(own) for own in probabilities]
+    fired = [np.flatnonzero(video > 0.5) / len(video) for video in probabilities]
     figure = Figure((9, 3), layout="constrained")
     counts, places = figure.subplots(1, 2)
-    counts.bar(*np.unique([len(own) for own in fired], return_counts=True), color=ACCENT)
+    counts.bar(*np.unique([len(video) for video in fired], return_counts=True), color=ACCENT)
     counts.set(xlabel="boundaries in a video", ylabel="videos")
     places.hist(np.concatenate(fired), 12, range=(-1e-6, 1), color=ACCENT)
     places.set(xlabel="place in the video", ylabel="boundaries")

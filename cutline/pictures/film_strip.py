@@ -14,7 +14,8 @@ from preprocessing.video.sampling import midpoints
 from tracks.cues import Cue
 
 ACCENT = "#d9480f"
-_FRAMES, _INCHES = 12, 12
+_FRAMES = 12
+_INCHES = 12  # The strip's width.
 
 
 def film_strip(video: Path, segments: Sequence[Cue]) -> Figure:

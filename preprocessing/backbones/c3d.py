@@ -13,6 +13,13 @@ from preprocessing.backbones import NETWORKS
 from preprocessing.backbones.frozen import Frozen
 from preprocessing.backbones.weights import C3D
 
+STAGES = (("conv1",), ("conv2",), ("conv3a", "conv3b"), ("conv4a", "conv4b"), ("conv5a", "conv5b"))
+CONVOLUTIONS = tuple(name for stage in STAGES for name in stage)
+LAYERS = (*CONVOLUTIONS, "fc6", "fc7", "fc8")
+POOL5_CELLS = 4 * 4
+
+Layers = dict[str, tuple[np.ndarray, np.ndarray]]
+
 
 class Convolution(Frozen):
     def call(self, x: Any) -> Any:
@@ -66,15 +73,6 @@ class C3dSideBySide(C3d):
         return row
 
 
-# JOINED Reads the published conversions of C3D's Sports-1M weights into Keras's order of axes.
-STAGES = (("conv1",), ("conv2",), ("conv3a", "conv3b"), ("conv4a", "conv4b"), ("conv5a", "conv5b"))
-CONVOLUTIONS = tuple(name for stage in STAGES for name in stage)
-LAYERS = (*CONVOLUTIONS, "fc6", "fc7", "fc8")
-POOL5_CELLS = 4 * 4
-
-Layers = dict[str, tuple[np.ndarray, np.ndarray]]
-
-
 def read_layers(path: Path) -> Layers:
     """Each layer's kernel, [time, height, width, in, out] or [in, out], and its bias."""
     try:
@@ -113,7 +111,7 @@ def _from_keras(path: Path) -> Layers:
     with h5py.File(path, "r") as file:
         for name in LAYERS:
             # Each release of Keras names the arrays differently, but lists the kernel first.
-            group = file[name]
+            group = file.get("model_weights", file)[name]  # A whole model nests its weights.
             kernel, bias = (np.asarray(group[n], np.float32) for n in group.attrs["weight_names"])
             layers[name] = kernel, bias
     return layers

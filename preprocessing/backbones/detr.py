@@ -10,14 +10,16 @@ from keras import ops
 
 from preprocessing.backbones.boxes import summarise, without_duplicates
 from preprocessing.backbones.frozen import Linear, Norm
+from preprocessing.backbones.hub import Tensors
 from preprocessing.backbones.resnet import ResNet50
-from preprocessing.backbones.weights import DETR, Tensors
+from preprocessing.backbones.weights import DETR
 
 WIDTH, HEADS, DEPTH, QUERIES = 256, 8, 6, 100
 # Frames arrive squashed to a square. DETR learned from photographs, mostly of about this shape.
 SHAPE = (480, 640)
 # Most of COCO's boxes are people, so DETR calls what it is unsure of a person, and confidently.
-THRESHOLD, PERSON_THRESHOLD = 0.7, 0.95
+THRESHOLD = 0.7
+PERSON_THRESHOLD = 0.95
 _EPSILON = 1e-5
 _CELL = 32  # Pixels.
 

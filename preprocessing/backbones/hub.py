@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,9 @@ from pipeline.errors import CutlineError
 from pipeline.manifest import joint_digest, remembered_digest
 
 log = logging.getLogger("cutline")
+_LONGEST_CAUSE = 200
+# The client names each attempt's file anew, so it never resumes from one of these.
+_ATTEMPT = re.compile(r"([0-9a-f]+)\.[0-9a-f]{8}\.incomplete")
 
 
 @dataclass(frozen=True)
@@ -27,14 +30,14 @@ class HubModel:
     Attributes:
         revision: The commit to download, so that a later upload changes nothing here.
         megabytes: The size of its weights, which the user is told before they are fetched.
-        _companions: Small files that are fetched with the weights, so that they are there offline.
+        companions: Small files that are fetched with the weights, so that they are there offline.
     """
 
     repository: str
     variable: str
     revision: str | None = None
     megabytes: int | None = None
-    _companions: tuple[str, ...] = field(default=(), kw_only=True)
+    companions: tuple[str, ...] = ()
 
     def local(self, name: str) -> Path | None:
         """The file if it is on this disk already."""
@@ -57,7 +60,7 @@ class HubModel:
             raise CutlineError(f"{folder} ({self.variable}) has no {name}; get it from {source}")
         from huggingface_hub import hf_hub_download
 
-        for companion in self._companions if name == "model.safetensors" else ():
+        for companion in self.companions if name == "model.safetensors" else ():
             self.file(companion)
         size = f" ({self.megabytes:,} MB)" if self.megabytes and name.endswith("tensors") else ""
         log.info("Downloading %s%s from %s, once", name, size, source)
@@ -76,7 +79,7 @@ class HubModel:
 
     def status(self) -> str:
         if path := self.local("model.safetensors"):
-            lacking = [name for name in self._companions if not self.local(name)]
+            lacking = [name for name in self.companions if not self.local(name)]
             if not lacking:
                 return str(path)
             return f"missing: {path} lacks {' and '.join(lacking)}, from {self.repository}"
@@ -84,10 +87,10 @@ class HubModel:
             return f"missing: put the files of {self.repository} in {folder} ({self.variable})"
         return f"missing: fetched from {self.repository} on first use, or set {self.variable}"
 
-    def _fetch_companions(self) -> None:
+    def fetch_companions(self) -> None:
         """For weights that came without them. Offline, work that needs none of them goes on."""
         try:
-            for name in self._companions:
+            for name in self.companions:
                 self.file(name)
         except CutlineError as error:
             log.warning("warning: %s", error)
@@ -144,12 +147,6 @@ class Tensors:
 
     def __getitem__(self, name: str) -> Any:
         return self.checkpoint.get_tensor(f"{self.prefix}.{name}")
-
-
-# JOINED What Cutline relies on in the layout of huggingface_hub's cache, and in its errors.
-_LONGEST_CAUSE = 200
-# The client names each attempt's file anew, so it never resumes from one of these.
-_ATTEMPT = re.compile(r"([0-9a-f]+)\.[0-9a-f]{8}\.incomplete")
 
 
 def blob_digest(path: Path) -> str | None:

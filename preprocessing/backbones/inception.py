@@ -7,7 +7,8 @@ from typing import Any
 import keras
 
 from pipeline.errors import CutlineError
-from preprocessing.backbones.weights import _INCEPTION, INCEPTION_RESNET_V2, Tensors
+from preprocessing.backbones.hub import Tensors
+from preprocessing.backbones.weights import INCEPTION_FILES, INCEPTION_RESNET_V2
 
 # Each residual block's name in Keras and in timm.
 _RESIDUAL = {
@@ -23,11 +24,11 @@ class InceptionResNetV2(keras.Layer):
 
     def __init__(self) -> None:
         super().__init__()
-        _INCEPTION.digest()  # Missing weights are reported before the slow part.
+        INCEPTION_FILES.digest()  # Missing weights are reported before the slow part.
         self.network = keras.applications.InceptionResNetV2(
             include_top=False, weights=None, input_shape=(299, 299, 3), pooling="avg"
         )
-        if path := _INCEPTION.keras_file():
+        if path := INCEPTION_FILES.keras_file():
             self._load_keras(path)
         else:
             self._load_timm()
@@ -47,23 +48,27 @@ class InceptionResNetV2(keras.Layer):
             ) from error
 
     def _load_timm(self) -> None:
-        checkpoint = _INCEPTION.hub.tensors("conv2d_7b").checkpoint
+        checkpoint = INCEPTION_FILES.hub.tensors("conv2d_7b").checkpoint
         named = self.network.get_layer
         convolutions = [*self._numbered("conv2d"), named("conv_7b")]
         norms = [*self._numbered("batch_normalization"), named("conv_7b_bn")]
         for name, convolution, norm in zip(_timm_names(), convolutions, norms, strict=True):
-            own = Tensors(checkpoint, name)
-            convolution.set_weights([own["conv.weight"].transpose(2, 3, 1, 0)])
+            tensors = Tensors(checkpoint, name)
+            convolution.set_weights([tensors["conv.weight"].transpose(2, 3, 1, 0)])
             # Google trained no gains. timm stores ones for them.
-            norm.set_weights([own["bn.bias"], own["bn.running_mean"], own["bn.running_var"]])
+            norm.set_weights(
+                [tensors["bn.bias"], tensors["bn.running_mean"], tensors["bn.running_var"]]
+            )
         for block, name in _RESIDUAL.items():
-            own = Tensors(checkpoint, f"{name}.conv2d")
-            named(f"{block}_conv").set_weights([own["weight"].transpose(2, 3, 1, 0), own["bias"]])
+            tensors = Tensors(checkpoint, f"{name}.conv2d")
+            named(f"{block}_conv").set_weights(
+                [tensors["weight"].transpose(2, 3, 1, 0), tensors["bias"]]
+            )
 
     def _numbered(self, kind: str) -> list[Any]:
         """The layers that Keras named `kind`, `kind_1` and so on, in the order of their making."""
-        own = [layer for layer in self.network.layers if layer.name.startswith(kind)]
-        return sorted(own, key=lambda layer: int(layer.name[len(kind) + 1 :] or 0))
+        found = [layer for layer in self.network.layers if layer.name.startswith(kind)]
+        return sorted(found, key=lambda layer: int(layer.name[len(kind) + 1 :] or 0))
 
 
 def _timm_names() -> Iterator[str]:

@@ -16,9 +16,11 @@ from preprocessing.backbones import BACKBONES, load_backbone
 from preprocessing.backbones.weights import SIGLIP, SIGLIP2, HubModel
 from preprocessing.runtime import lite
 from preprocessing.runtime.gpu import Runtime
+from preprocessing.vectors import unit
 from preprocessing.video.sampling import pixels
 
-_POSITIONS, _END = 64, 1
+_POSITIONS = 64  # Tokens in a sentence, with padding.
+_END = 1  # The id of the token that ends one.
 _MOST_WORKERS = 8  # Each holds its own copy of the weights, so more cores share a worker.
 _BATCH = {"cpu": 1, "gpu": 32}
 
@@ -65,7 +67,7 @@ class PictureText:
         embedded = (words(self.tokens(text))[None] for text in texts)
         runtime = Runtime.here(self.in_8_bits)
         vectors: np.ndarray = np.stack([*_encoded(self, _text_tower, runtime, embedded)])
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        vectors = unit(vectors)
         return vectors
 
     def tokens(self, text: str) -> list[int]:

@@ -1,6 +1,7 @@
-"""A backbone without weights: classical statistics of a frame's coloured regions.
+"""Backbones and a detector without weights, for flat drawings such as those of `shapes`.
 
-It suits flat drawings such as `shapes`, and sees one frame at a time, so it knows no motion.
+`ImageStatistics` measures a frame's coloured regions. The others make decisions from those
+statistics, as a CNN's last layers do from its first.
 """
 
 from typing import Any
@@ -10,6 +11,9 @@ import numpy as np
 from keras import ops
 
 _HARMONICS = np.array([3, 4], np.float32)
+# Over what strength of threefold and of fourfold symmetry an outline is not a circle.
+_THRESHOLDS = np.array([0.37, 0.29], np.float32)
+_SHARPNESS = 60  # Log odds for each unit of strength.
 
 
 def _bins(value: Any, centres: np.ndarray) -> Any:
@@ -69,13 +73,6 @@ class ImageStatistics(keras.Layer):
         centre = _average(np.stack(np.meshgrid(axis, axis), -1), figure)
         centres = np.linspace(-0.7, 0.7, 5)
         return [centre, _bins(centre[:, 0], centres), _bins(centre[:, 1], centres)]
-
-
-# JOINED Networks without weights for flat drawings of one kind of shape, such as `shapes` has.
-# JOINED
-# JOINED They make decisions of the image statistics, as a CNN's last layers do of its first.
-# Over what strength of threefold and of fourfold symmetry an outline is not a circle.
-_THRESHOLDS, _SHARPNESS = np.array([0.37, 0.29], np.float32), 60
 
 
 class Regions(ImageStatistics):

@@ -6,7 +6,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from preprocessing.backbones.weights import RESNET50, Tensors
+from preprocessing.backbones.hub import Tensors
+from preprocessing.backbones.weights import RESNET50
 
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255

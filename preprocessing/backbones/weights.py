@@ -1,4 +1,4 @@
-"""Weights that are not on the hub: Keras's, and those that only the user can fetch."""
+"""Each network's published files, and where they are found or downloaded."""
 
 import contextlib
 import os
@@ -7,10 +7,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from pipeline.atomic import locked
 from pipeline.errors import CutlineError
+from pipeline.home import cache_home
 from pipeline.manifest import joint_digest, remembered_digest
 from pipeline.text_files import read_text
-from preprocessing.backbones.hub import HubDetector, HubModel, Tensors, cause_of
+from preprocessing.backbones.hub import HubDetector, HubModel, cause_of
+from preprocessing.download import download
+
+# Adam Casson's conversion to Keras of the authors' Caffe model, with his loader's checksums.
+C3D_RELEASE = "https://github.com/adamcasson/c3d/releases/download/v0.1"
+C3D_MD5 = {
+    "sports1M_weights_tf.h5": "b7a93b2f9156ccbebe3ca24b41fc5402",
+    "c3d_mean.npy": "08a07d9761e76097985124d9e8b2fe34",
+    "sports1M_classes.txt": "c102dd9508f3aa8e360494a8a0468ad9",
+}
 
 
 @dataclass(frozen=True)
@@ -25,13 +36,13 @@ class KerasApplication:
     def name(self) -> str:
         return self.url.rpartition("/")[2]
 
-    def _place(self) -> Path:
+    def place(self) -> Path:
         cache = Path(os.environ.get("KERAS_HOME", "~/.keras")).expanduser() / "models"
         return Path(os.environ.get(self.variable) or cache) / self.name
 
     def file(self) -> Path:
         """The file, downloaded on first use."""
-        if (path := self._place()).is_file():
+        if (path := self.place()).is_file():
             return path
         if folder := os.environ.get(self.variable):
             raise CutlineError(
@@ -55,7 +66,7 @@ class KerasApplication:
         return remembered_digest(self.file())
 
     def status(self) -> str:
-        if (path := self._place()).is_file():
+        if (path := self.place()).is_file():
             return str(path)
         if folder := os.environ.get(self.variable):
             return f"missing: put {self.url} in {folder} ({self.variable})"
@@ -67,7 +78,7 @@ class KerasApplication:
 
 @dataclass(frozen=True)
 class Supplied:
-    """Files that only the user can fetch. Each of `needs` lists the names that one file goes by."""
+    """Files in a folder that the user names. Each of `needs` lists the names that one goes by."""
 
     variable: str
     needs: tuple[tuple[str, ...], ...]
@@ -95,7 +106,26 @@ class Supplied:
 
 
 class C3dFiles(Supplied):
-    """The weights, the mean clip and the list of sports."""
+    """The weights, the mean clip and the list of sports: in the named folder, or downloaded."""
+
+    def files(self) -> list[Path]:
+        if os.environ.get(self.variable):
+            return super().files()
+        paths = self._in_cache()
+        if not all(path.exists() for path in paths):
+            advice = f"put the file in a folder and set {self.variable} to that folder"
+            with locked(paths[0].parent, wait=True):
+                for path in paths:
+                    download(f"{C3D_RELEASE}/{path.name}", path, C3D_MD5[path.name], advice=advice)
+        return paths
+
+    def status(self) -> str:
+        if os.environ.get(self.variable) or all(path.exists() for path in self._in_cache()):
+            return super().status()
+        return f"missing: fetched from {C3D_RELEASE} on first use, or set {self.variable}"
+
+    def _in_cache(self) -> list[Path]:
+        return [cache_home() / "weights" / "c3d" / name for name in C3D_MD5]
 
     def digest(self) -> str:
         weights, mean, _ = self.files()
@@ -132,7 +162,6 @@ class UltralyticsExport(Supplied):
         return labels
 
 
-# JOINED InceptionResNetV2's ImageNet weights, which timm and Keras publish in two layouts.
 @dataclass(frozen=True)
 class InceptionFiles:
     """timm's checkpoint, downloaded on first use.
@@ -149,7 +178,7 @@ class InceptionFiles:
         return self.hub.variable
 
     def keras_file(self) -> Path | None:
-        path = self.keras._place()
+        path = self.keras.place()
         return path if path.is_file() else None
 
     def digest(self) -> str:
@@ -163,21 +192,6 @@ class InceptionFiles:
 
     def _source(self) -> HubModel | KerasApplication:
         return self.keras if self.keras_file() else self.hub
-
-
-# JOINED Each network's published files.
-__all__ = [
-    "C3D",
-    "DETR",
-    "INCEPTION_RESNET_V2",
-    "RESNET50",
-    "SIGLIP",
-    "SIGLIP2",
-    "YOLO",
-    "HubModel",
-    "Tensors",
-    "Weights",
-]
 
 
 class Weights(Protocol):
@@ -202,18 +216,18 @@ SIGLIP = HubModel(
     "CUTLINE_SIGLIP_DIR",
     revision="7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
     megabytes=813,
-    _companions=("spiece.model",),
+    companions=("spiece.model",),
 )
 SIGLIP2 = HubModel(
     "google/siglip2-base-patch16-224",
     "CUTLINE_SIGLIP2_DIR",
     revision="75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
     megabytes=1501,
-    _companions=("tokenizer.model",),
+    companions=("tokenizer.model",),
 )
 RESNET50 = HubModel("microsoft/resnet-50", "CUTLINE_RESNET50_DIR", megabytes=102)
 DETR = HubDetector(
-    "facebook/detr-resnet-50", "CUTLINE_DETR_DIR", megabytes=167, _companions=("config.json",)
+    "facebook/detr-resnet-50", "CUTLINE_DETR_DIR", megabytes=167, companions=("config.json",)
 )
 INCEPTION_RESNET_V2 = KerasApplication(
     "https://storage.googleapis.com/tensorflow/keras-applications/inception_resnet_v2/"
@@ -221,7 +235,7 @@ INCEPTION_RESNET_V2 = KerasApplication(
     "d19885ff4a710c122648d3b5c3b684e4",
     "CUTLINE_INCEPTION_RESNET_V2_DIR",
 )
-_INCEPTION = InceptionFiles(
+INCEPTION_FILES = InceptionFiles(
     HubModel(
         "timm/inception_resnet_v2.tf_in1k",
         INCEPTION_RESNET_V2.variable,

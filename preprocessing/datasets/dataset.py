@@ -76,13 +76,13 @@ def assemble(
                 captions.setdefault(row.clip, []).append(row.caption)
 
     clips = []
-    for clip, own in sorted(captions.items()):
+    for clip, sentences in sorted(captions.items()):
         splits = named.get(clip) or {default_split(clip): ""}
         if len(splits) > 1:
             places = " and ".join(f"{split} ({place})" for split, place in splits.items())
             problems.append(f"clip {clip} is in more than one split and is left out: {places}")
         else:
-            clips.append(Clip(clip, next(iter(splits)), tuple(own), videos.get(clip)))
+            clips.append(Clip(clip, next(iter(splits)), tuple(sentences), videos.get(clip)))
     if missing := [clip.id for clip in clips if clip.video is None]:
         problems.append(f"{len(missing)} of {len(clips)} clips have no video: {some(missing)}")
     if spare := sorted(videos.keys() - captions.keys()):
@@ -109,14 +109,13 @@ def _has_words(row: Row) -> bool:
     return any(character.isalnum() for character in row.caption)
 
 
-# JOINED How long a dataset's captions are, and how many words they use.
 def statistics(dataset: Dataset) -> dict[str, float]:
     words: dict[str, Counter[str]] = {split: Counter() for split in SPLITS}
     lengths = []
     for clip in dataset.clips:
         for caption in clip.captions:
-            words[clip.split].update(own := normalise(caption).split())
-            lengths.append(len(own))
+            words[clip.split].update(tokens := normalise(caption).split())
+            lengths.append(len(tokens))
     found = {
         "captions for each clip": round(len(lengths) / max(1, len(dataset.clips)), 1),
         "words in a caption": round(sum(lengths) / max(1, len(lengths)), 1),

@@ -17,6 +17,7 @@ from preprocessing.video.filenames import clip_id, video_id
 log = logging.getLogger("cutline")
 _SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
 _SPLIT_IN_NAME = re.compile(r"(?<![a-z])(train|val|test)(?:ing|id|idation)?(?![a-z])")
+_TIMES_IN_ID = re.compile(r"(.+)_(\d+)_(\d+)")  # As in VATEX and MSVD.
 
 
 def load(data_dir: Path | None) -> Dataset:
@@ -79,10 +80,6 @@ def _hashed(clip: str) -> str:
     """A tenth each for validation and test. A clip keeps its split as others are added."""
     tenth = int.from_bytes(hashlib.sha256(clip.encode()).digest()[:4]) % 10
     return {0: "val", 1: "test"}.get(tenth, "train")
-
-
-# JOINED Turns a user's rows into clips: whole videos, or the parts that timed sentences are about.
-_TIMES_IN_ID = re.compile(r"(.+)_(\d+)_(\d+)")  # As in VATEX and MSVD.
 
 
 class Clips:

@@ -75,11 +75,14 @@ class Videos:
         return self._photographs
 
     def _fit(self, path: Path, folders: list[str], leaf: str) -> tuple[int, bool, bool, bool]:
-        *own, name = self._relative(path)
+        *parents, name = self._relative(path)
         shared = 0
-        while shared < min(len(own), len(folders)) and own[~shared] == folders[~shared].casefold():
+        while (
+            shared < min(len(parents), len(folders))
+            and parents[~shared] == folders[~shared].casefold()
+        ):
             shared += 1
-        return shared, shared == len(own), name == leaf.casefold(), path.is_file()
+        return shared, shared == len(parents), name == leaf.casefold(), path.is_file()
 
     def _relative(self, path: Path) -> list[str]:
         parts = path.parts[len(self._root.parts) :]

@@ -76,11 +76,12 @@ def numbered(clips: Collection[str]) -> dict[str, str]:
 
 def fetch(folder: Path, home: str = HOME, md5: str = ARCHIVE_MD5) -> Path:
     """Downloads and unpacks whatever `folder` lacks of the official files."""
+    advice = "fetch the dataset another way and name its folder with --data-dir"
     with locked(folder, wait=True):
-        download(f"{home}/{DESCRIPTIONS}", folder / DESCRIPTIONS)
+        download(f"{home}/{DESCRIPTIONS}", folder / DESCRIPTIONS, advice=advice)
         if not (folder / "videos").is_dir():
             is_ours = not (folder / ARCHIVE).exists()  # A copy that the user put here is kept.
-            download(f"{home}/{ARCHIVE}", folder / ARCHIVE, md5)
+            download(f"{home}/{ARCHIVE}", folder / ARCHIVE, md5, advice=advice)
             unpack(folder / ARCHIVE, folder / "videos")
             if is_ours:
                 (folder / ARCHIVE).unlink()

@@ -1,4 +1,7 @@
-"""What happens in a `shapes` clip, how it is put into words, and how words are read back."""
+"""The generated dataset: clips of coloured shapes, in one to three shots.
+
+A clip's story is drawn at random, put into words, and filmed as an H.264 file.
+"""
 
 import itertools
 import random
@@ -28,6 +31,23 @@ _SHOT = re.compile(
     rf"(a|{'|'.join(NUMBERS)}) ({'|'.join(COLOURS)}) ({'|'.join(SHAPES)})(s?) "
     rf"(?:moves?|slides?|drifts?) ({'|'.join(DIRECTIONS)})"
 )
+SIDE = 64  # Pixels.
+FRAMES = 12
+FRAME_RATE = 4
+_OVERSAMPLING = 3  # Shapes are drawn this much larger and scaled down, for smooth edges.
+_SAMPLE_RATE = 16_000
+_PITCH = {"humming": 180.0, "whistling": 1800.0}
+_PAINT = {
+    "red": (225, 45, 40),
+    "green": (40, 200, 60),
+    "blue": (45, 70, 230),
+    "yellow": (230, 215, 40),
+}
+_HEADING = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
+_CORNERS = {"circle": 32, "square": 4, "triangle": 3}
+SIZES = {"train": 4000, "val": 150, "test": 300}
+_INDEX = "shapes.json"
+_FORMAT = Format("shapes dataset", 1)
 
 
 @dataclass(frozen=True)
@@ -103,20 +123,6 @@ def read_story(caption: str) -> Story | None:
     return tuple(shots)
 
 
-# JOINED Draws a story and writes it as an H.264 file.
-SIDE, FRAMES, FRAME_RATE = 64, 12, 4
-_OVERSAMPLING, _SAMPLE_RATE = 3, 16_000
-_PITCH = {"humming": 180.0, "whistling": 1800.0}
-_PAINT = {
-    "red": (225, 45, 40),
-    "green": (40, 200, 60),
-    "blue": (45, 70, 230),
-    "yellow": (230, 215, 40),
-}
-_HEADING = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
-_CORNERS = {"circle": 32, "square": 4, "triangle": 3}
-
-
 def film(story: Story, rng: random.Random, path: Path, sound: str | None = None) -> list[float]:
     """Writes the clip and returns its cuts, in seconds."""
     cuts = [FRAMES * n // len(story) for n in range(1, len(story))]
@@ -165,12 +171,6 @@ def _pictures(shot: Shot, frames: int, rng: random.Random) -> Iterator[Image.Ima
         yield picture.reduce(_OVERSAMPLING)
 
 
-# JOINED The embedded dataset: generated clips of coloured shapes, in one to three shots.
-SIZES = {"train": 4000, "val": 150, "test": 300}
-_INDEX = "shapes.json"
-_FORMAT = Format("shapes dataset", 1)
-
-
 def load(data_dir: Path | None, sound: bool = False) -> Dataset:
     name = "shapes-sound" if sound else "shapes"
     folder = data_dir or cache_home() / "datasets" / name
@@ -181,9 +181,9 @@ def load(data_dir: Path | None, sound: bool = False) -> Dataset:
         raise CutlineError(f"{folder}: holds the other kind of shapes; give {name} its own folder")
     for entry in index["clips"]:
         video = folder / "videos" / f"{entry['id']}.mp4"
-        own, cuts = tuple(entry["captions"]), tuple(entry["cuts"])
+        captions, cuts = tuple(entry["captions"]), tuple(entry["cuts"])
         clips.append(
-            Clip(entry["id"], entry["split"], own, video if video.exists() else None, cuts)
+            Clip(entry["id"], entry["split"], captions, video if video.exists() else None, cuts)
         )
     return Dataset(name, tuple(clips))
 

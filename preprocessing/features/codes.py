@@ -1,4 +1,4 @@
-"""The parts of GRU-EVE's visual encoding, one for each stream, under their names in a record."""
+"""The parts of GRU-EVE's visual encoding (Aafaq et al. 2019, section 3.1), one for each stream."""
 
 from typing import Any
 
@@ -16,6 +16,9 @@ CODES = {
     "actions": "action_code",  # Eta.
     "audio": "audio_fourier",
 }
+MOST_OF_A_KIND = 10  # The paper's N.
+PER_OBJECT = 2 + 2 * (OBJECT_FRAMES - 1)  # Values in the code, for each label.
+PER_ACTION = 2
 
 
 def code(spec: FeatureSpec, stream: Stream, inputs: dict[str, Any]) -> Any:
@@ -34,11 +37,6 @@ def code_width(spec: FeatureSpec, stream: Stream) -> int:
     if stream.name == "actions":
         return PER_ACTION * sum(map(bool, spec.action_labels))
     return stream.width * SEGMENTS * spec.coefficients
-
-
-# JOINED GRU-EVE's codes of objects and actions (Aafaq et al. 2019, section 3.1.2).
-MOST_OF_A_KIND = 10  # The paper's N.
-PER_OBJECT, PER_ACTION = 2 + 2 * (OBJECT_FRAMES - 1), 2
 
 
 def object_code(detections: Any, count: Any, labels: tuple[str, ...]) -> Any:

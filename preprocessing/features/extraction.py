@@ -16,7 +16,7 @@ from preprocessing.features.streams import Sampler, networks, precision, sampler
 from preprocessing.video.digest import video_digest
 from preprocessing.video.sampling import Sampling, Sound, pixels
 
-__all__ = ["FeatureSpec", "activations", "extract", "extract_streams", "streams_of", "video_digest"]
+__all__ = ["FeatureSpec", "activations", "extract", "extract_streams", "streams_of"]
 Sampled = Mapping[str, Any]
 """What each input's sampler gave."""
 _PIXELS_AT_ONCE = 8 * 224 * 224
@@ -31,15 +31,18 @@ def steps_at_once(sampler: Sampler) -> int:
 
 def activations(spec: FeatureSpec, jpegs: Sequence[bytes]) -> np.ndarray:
     """The backbone's output for sampled frames, [frames, width]."""
-    return _seen(spec.backbone, spec.sampling, jpegs)
+    return _activations(spec.backbone, spec.sampling, jpegs)
 
 
 def streams_of(spec: FeatureSpec, sampled: Sampled) -> Arrays:
     """Each stream's activations [steps, width], from a video that has been sampled."""
     named = networks(spec)
-    own = samplers(streams(spec)).items()
-    seen = {name: _seen(named.get(name), how, sampled[name], stored=False) for name, how in own}
-    return _heads(spec, seen)
+    inputs = samplers(streams(spec)).items()
+    outputs = {
+        name: _activations(named.get(name), sampler, sampled[name], stored=False)
+        for name, sampler in inputs
+    }
+    return _heads(spec, outputs)
 
 
 def extract(spec: FeatureSpec, video: Path) -> np.ndarray:
@@ -50,19 +53,21 @@ def extract(spec: FeatureSpec, video: Path) -> np.ndarray:
 def extract_streams(spec: FeatureSpec, video: Path) -> Arrays:
     """Every stream that comes from the video. Recipes that share a network share its cache."""
     named, digest = networks(spec), video_digest(video)
-    own = samplers(streams(spec)).items()
-    return _heads(spec, {name: _cached(named.get(name), how, video, digest) for name, how in own})
+    inputs = samplers(streams(spec)).items()
+    return _heads(
+        spec, {name: _cached(named.get(name), sampler, video, digest) for name, sampler in inputs}
+    )
 
 
 def _cached(network: str | None, sampler: Sampler, video: Path, digest: str) -> np.ndarray:
     entry = ArrayCache("features").get(
         _key(network, sampler, digest),
-        lambda: {"appearance": _seen(network, sampler, sampler.sample(video))},
+        lambda: {"appearance": _activations(network, sampler, sampler.sample(video))},
     )
     return entry["appearance"]  # The format's one array has this name for every network.
 
 
-def _is_cached(network: str, sampler: Sampler, video: Path) -> bool:
+def is_cached(network: str, sampler: Sampler, video: Path) -> bool:
     return ArrayCache("features").path(_key(network, sampler, video_digest(video))).exists()
 
 
@@ -74,7 +79,9 @@ def _key(network: str | None, sampler: Sampler, digest: str) -> list[Any]:
     return [*key, _SOUND_REVISION] if isinstance(sampler, Sound) else key
 
 
-def _seen(network: str | None, sampler: Sampler, items: Any, stored: bool = True) -> np.ndarray:
+def _activations(
+    network: str | None, sampler: Sampler, items: Any, stored: bool = True
+) -> np.ndarray:
     if network is None:
         return np.asarray(items, np.float32)[:, None]
     if network in PICTURE_TEXT and PICTURE_TEXT[network].in_8_bits:
@@ -91,11 +98,11 @@ def _seen(network: str | None, sampler: Sampler, items: Any, stored: bool = True
     return np.concatenate(outputs)
 
 
-def _heads(spec: FeatureSpec, seen: Arrays) -> Arrays:
+def _heads(spec: FeatureSpec, outputs: Arrays) -> Arrays:
     names = [stream.name for stream in streams(spec) if stream.input]
     if names == ["appearance"]:
-        return {"appearance": seen["frames"]}
-    found = _head_runner(spec)({name: steps[None] for name, steps in seen.items()})
+        return {"appearance": outputs["frames"]}
+    found = _head_runner(spec)({name: steps[None] for name, steps in outputs.items()})
     return {name: found[name][0] for name in names}
 
 
@@ -108,8 +115,8 @@ def _head_runner(spec: FeatureSpec) -> Callable[..., Any]:
 
     heads = [(s.name, s.input, head(spec, s)) for s in streams(spec) if s.input]
     return compiled(
-        lambda seen: {
-            name: apply(seen[source], ops.full((1,), ops.shape(seen[source])[1], "int32"))
+        lambda outputs: {
+            name: apply(outputs[source], ops.full((1,), ops.shape(outputs[source])[1], "int32"))
             for name, source, apply in heads
         }
     )

@@ -3,26 +3,23 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pipeline.cache import Arrays
 from pipeline.errors import VideoError
 from preprocessing.datasets import Clip
 from preprocessing.features.extraction import extract_streams, video_digest
-from preprocessing.features.ready_made import open_store
+from preprocessing.features.ready_made import Store, open_store
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import samplers, streams
 from preprocessing.video import open_video
-
-if TYPE_CHECKING:
-    from preprocessing.features.ready_made import Store
 
 
 @dataclass(frozen=True)
 class FeatureSource:
     """Makes every stream from the video. A subclass supplies some from `stores`, by stream."""
 
-    stores: Mapping[str, "Store"] = field(default_factory=dict)
+    stores: Mapping[str, Store] = field(default_factory=dict)
 
     @property
     def object_labels(self) -> tuple[str, ...]:
@@ -54,16 +51,11 @@ class FeatureSource:
         return extract_streams(spec, video) if video and samplers(streams(spec)) else {}
 
 
-# JOINED A user's ready-made features, standing in for some or all of a clip's streams.
 @dataclass(frozen=True)
 class ReadyMadeSource(FeatureSource):
     """`aliases` has other names under which a store may know a clip, such as MSVD's vid1."""
 
     aliases: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-
-    @classmethod
-    def open(cls, paths: Mapping[str, Path]) -> "ReadyMadeSource":
-        return cls({name: open_store(Path(path), name) for name, path in sorted(paths.items())})
 
     @property
     def object_labels(self) -> tuple[str, ...]:
@@ -97,14 +89,7 @@ class ReadyMadeSource(FeatureSource):
         return [name for name, store in self.stores.items() if self._key(name, clip) not in store]
 
 
-# JOINED Chooses where a clip's streams come from.
-__all__ = ["FeatureSource", "open_source"]
-
-
 def open_source(ready_made: Mapping[str, Path]) -> FeatureSource:
     """`ready_made` names a file or folder for each stream that the user supplies."""
-    if not ready_made:
-        return FeatureSource()
-    from preprocessing.features.sources import ReadyMadeSource
-
-    return ReadyMadeSource.open(ready_made)
+    stores = {name: open_store(Path(path), name) for name, path in sorted(ready_made.items())}
+    return ReadyMadeSource(stores) if stores else FeatureSource()

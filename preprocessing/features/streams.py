@@ -79,9 +79,9 @@ def streams(spec: FeatureSpec) -> tuple[Stream, ...]:
     return tuple(sorted(found.values(), key=lambda stream: _ORDER.index(stream.name)))
 
 
-def samplers(own: tuple[Stream, ...]) -> dict[str, Sampler]:
+def samplers(wanted: tuple[Stream, ...]) -> dict[str, Sampler]:
     """By input. Several streams may share one."""
-    return {stream.input: stream.sampler for stream in own if stream.input and stream.sampler}
+    return {stream.input: stream.sampler for stream in wanted if stream.input and stream.sampler}
 
 
 def networks(spec: FeatureSpec) -> dict[str, str]:
@@ -105,7 +105,6 @@ def network_identities(spec: FeatureSpec) -> dict[str, Any]:
     return {name: NETWORKS[name].identity() for name in networks(spec).values()}
 
 
-# JOINED The type in which a network multiplies on this machine, which changes its vectors a little.
 def precision(network: str) -> str | None:
     """Returns "int8" or "float32", or None for a network that is in float32 on every machine."""
     if network in QUANTISED or (network in PICTURE_TEXT and PICTURE_TEXT[network].in_8_bits):

@@ -45,8 +45,10 @@ class Records:
 
     def shards(self, split: str) -> list[str]:
         names = sorted(tf.io.gfile.listdir(str(self.folder)))
-        own = (name for name in names if name.startswith(f"{split}-") and name.endswith("record"))
-        return [f"{self.folder}/{name}" for name in own]
+        shards = (
+            name for name in names if name.startswith(f"{split}-") and name.endswith("record")
+        )
+        return [f"{self.folder}/{name}" for name in shards]
 
     def serialized(self, split: str) -> tf.data.Dataset:
         return tf.data.TFRecordDataset(tf.constant(self.shards(split), tf.string))
@@ -88,15 +90,20 @@ def write_all(
     """Writes every shard, and returns what the manifest says of them."""
     by_split = {split: [clip for clip in clips if clip.split == split] for split in SPLITS}
     shards = {
-        f"{split}-{start // CLIPS_PER_SHARD:05d}.tfrecord": own[start : start + CLIPS_PER_SHARD]
-        for split, own in by_split.items()
-        for start in range(0, len(own), CLIPS_PER_SHARD)
+        f"{split}-{start // CLIPS_PER_SHARD:05d}.tfrecord": clips_of_split[
+            start : start + CLIPS_PER_SHARD
+        ]
+        for split, clips_of_split in by_split.items()
+        for start in range(0, len(clips_of_split), CLIPS_PER_SHARD)
     }
     failed = writer(folder, shards, spec, given)
     return {
         "features": spec.stored(),
         "shards": list(shards),
-        "clips": {s: [c.id for c in own if c.id not in failed] for s, own in by_split.items()},
+        "clips": {
+            s: [c.id for c in clips_of_split if c.id not in failed]
+            for s, clips_of_split in by_split.items()
+        },
         "failures": [failed[clip.id] for clip in clips if clip.id in failed],
     }
 
@@ -127,7 +134,6 @@ def write_shard(path: str, examples: Iterable[bytes]) -> None:
             writer.write(serialized)
 
 
-# JOINED One clip as a `tf.train.Example`, and a batch of those as a model's inputs.
 def example(clip: Clip, spec: FeatureSpec, given: FeatureSource) -> bytes:
     """The clip's id, all its captions, and each stream's activations, count and code.
 

@@ -1,4 +1,4 @@
-"""Whether TensorFlow can use a GPU here, and what it needs before it does."""
+"""Where networks run: whether there is a usable GPU, and the device and precision chosen."""
 
 import ctypes
 import functools
@@ -96,7 +96,6 @@ def _library(name: str) -> ctypes.CDLL | None:
         return None
 
 
-# JOINED Where networks run, and in what precision. It is chosen once, and passed on as a value.
 @dataclass(frozen=True)
 class Runtime:
     """A device and a precision.

@@ -7,7 +7,9 @@ from typing import Any
 import keras
 import numpy as np
 
-from preprocessing.runtime.shared_arrays import lent
+from preprocessing.runtime.shared_arrays import for_dlpack
+
+_WORTH_SHARING = 1 << 20  # Bytes.
 
 
 def compiled(
@@ -22,10 +24,6 @@ def compiled(
     """
     run = on_device(function, layer, eager_first)
     return lambda *arrays: keras.tree.map_structure(np.asarray, run(*arrays))
-
-
-# JOINED Compiles a function of Keras layers, with TensorFlow or with JAX.
-_WORTH_SHARING = 1 << 20  # Bytes.
 
 
 def on_device(
@@ -48,7 +46,7 @@ def _tensor(array: Any) -> Any:
         return keras.ops.convert_to_tensor(array)
     import tensorflow as tf
 
-    return tf.experimental.dlpack.from_dlpack(lent(array).__dlpack__())
+    return tf.experimental.dlpack.from_dlpack(for_dlpack(array).__dlpack__())
 
 
 def _jitted(function: Callable[..., Any], layer: Any) -> Callable[..., Any]:

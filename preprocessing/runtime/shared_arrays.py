@@ -24,7 +24,7 @@ def is_aligned(array: np.ndarray) -> bool:
     return array.flags.c_contiguous and array.ctypes.data % ALIGNMENT == 0
 
 
-def lent(array: np.ndarray) -> np.ndarray:
+def for_dlpack(array: np.ndarray) -> np.ndarray:
     """`array` as DLPack takes it, for reading: the same memory if that is aligned, or a copy."""
     if not is_aligned(array):
         copy = aligned_zeros(array.shape, array.dtype)

@@ -10,6 +10,7 @@ import numpy as np
 from pipeline.cache import ArrayCache
 from pipeline.progress import progress
 from preprocessing.backbones.picture_text import picture_text
+from preprocessing.vectors import unit
 
 _BLOCK = 64  # Sentences in one cache entry: the most that an interruption loses.
 
@@ -70,5 +71,5 @@ def embed_sentences(sentences: Sequence[str], backbone: str = "siglip") -> np.nd
                 known.update(zip(block, computed, strict=True))
                 advance(len(block))
     vectors: np.ndarray = np.stack([known[sentence] for sentence in sentences])
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    vectors = unit(vectors)
     return vectors

@@ -1,4 +1,4 @@
-"""Captions as the models see them: lower case, without punctuation, split at spaces."""
+"""Captions as the models see them: words in lower case without punctuation, and their ids."""
 
 import re
 import unicodedata
@@ -20,6 +20,8 @@ _WORD = re.compile(
 )
 _SHAPES = {"L": "a", "M": "a", "N": "0"}
 _ABBREVIATION = re.compile(r"(\w\.)+\w|mrs?|ms|dr|prof|st|mt|jr|sr|vs|etc|inc|co|ft")
+SPECIALS = ("<pad>", "<start>", "<end>", "<unk>")
+PAD, START, END, UNKNOWN = range(len(SPECIALS))
 
 
 def normalise(caption: str) -> str:
@@ -46,11 +48,6 @@ def spelled_words(caption: str) -> list[str]:
         is_abbreviated = text.startswith(".", found.end()) and _ABBREVIATION.fullmatch(word)
         words.append(f"{word}." if is_abbreviated else word)
     return words
-
-
-# JOINED Words and their ids.
-SPECIALS = ("<pad>", "<start>", "<end>", "<unk>")
-PAD, START, END, UNKNOWN = range(len(SPECIALS))
 
 
 class Tokenizer(Protocol):

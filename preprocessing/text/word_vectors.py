@@ -10,8 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
+from pipeline.atomic import locked
 from pipeline.errors import CutlineError
+from pipeline.home import cache_home
+from preprocessing.download import download, gunzip
 
+# The English Common Crawl model, whose character n-grams give a vector to any word.
+FASTTEXT_URL = "https://dl.fbaipublicfiles.com/fasttext/vectors-crawl/cc.en.300.bin.gz"
 _MAGIC = struct.pack("<i", 793712314)
 # The signature and version, the training settings, and the dictionary's sizes.
 _HEADER = struct.Struct("<4si12id3i2q")
@@ -20,6 +25,20 @@ _MATRIX = struct.Struct("<?2q")  # Whether it is quantised, its rows and its col
 _SUPERVISED = 3
 _END_OF_SENTENCE = "</s>"
 _LONGEST_LINE = 1 << 20
+
+
+def fasttext_path() -> Path:
+    """Where `download_fasttext` puts the model."""
+    return cache_home() / "weights" / "fasttext" / "cc.en.300.bin"
+
+
+def download_fasttext() -> None:
+    model = fasttext_path()
+    with locked(model.parent, wait=True):
+        if not model.exists():
+            archive = model.with_name(f"{model.name}.gz")
+            download(FASTTEXT_URL, archive, advice="name a fastText file with --word-vectors")
+            gunzip(archive, model)
 
 
 def read_word_vectors(path: Path, words: Sequence[str]) -> dict[str, np.ndarray]:
@@ -44,7 +63,7 @@ def read_word_vectors(path: Path, words: Sequence[str]) -> dict[str, np.ndarray]
 def _from_model(path: Path, words: Sequence[str]) -> dict[str, np.ndarray]:
     """A word's vector is the mean of its own row, if it has one, and its n-grams' rows."""
     wanted = {word.encode(): word for word in words}
-    own: dict[str, int] = {}
+    word_rows: dict[str, int] = {}
     damaged = CutlineError("the model is damaged or cut short; download it again")
     with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
         if len(data) < _HEADER.size:
@@ -58,7 +77,7 @@ def _from_model(path: Path, words: Sequence[str]) -> dict[str, np.ndarray]:
             if (end := data.find(b"\0", position)) < 0:
                 raise damaged
             if row < known and (entry := data[position:end]) in wanted:
-                own[wanted[entry]] = row
+                word_rows[wanted[entry]] = row
             position = end + _AFTER_WORD
         position += 8 * max(pruned, 0)
         if position + _MATRIX.size > len(data):
@@ -78,7 +97,7 @@ def _from_model(path: Path, words: Sequence[str]) -> dict[str, np.ndarray]:
     # Not mapped: the system would bring in the neighbours of each row, gigabytes in all.
     with path.open("rb", buffering=0) as matrix:
         for word in wanted.values():
-            rows = [own[word]] if word in own else []
+            rows = [word_rows[word]] if word in word_rows else []
             rows += [known + _hash(gram) % buckets for gram in _grams(word, shortest, longest)]
             total = np.zeros(width, np.float32)
             for row in rows:

@@ -53,4 +53,4 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 def fetch_for_searching() -> None:
     """Gets the tokenizer while indexing, so that the first search needs no network."""
-    BACKBONES[BACKBONE].weights._fetch_companions()  # type: ignore[union-attr]
+    BACKBONES[BACKBONE].weights.fetch_companions()  # type: ignore[union-attr]

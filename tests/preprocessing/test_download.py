@@ -1,18 +1,26 @@
+import gzip
 import hashlib
 import http.server
 import io
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
 import threading
+from dataclasses import replace
 
 import pytest
 
 from pipeline.errors import CutlineError
+from preprocessing.backbones import weights
 from preprocessing.datasets import load_dataset, msvd
 from preprocessing.download import unpack
+from preprocessing.text.word_vectors import read_word_vectors
 from tests.processes import kill_when
+from tests.weight_files import write_c3d
+from trainer.job.plan import plan
+from trainer.job.request import Request
 
 CAPTIONS = b"# Descriptions\n\nAa_1_2 a dog runs\nzz_3_4 a cat, asleep\n"
 VIDEO = os.urandom(200_000)
@@ -115,3 +123,38 @@ def test_a_bad_archive_unpacks_nothing(tmp_path, content, cause):
     with pytest.raises(CutlineError, match=cause):
         unpack(tmp_path / "a.tar", tmp_path / "out")
     assert [path.name for path in tmp_path.iterdir()] == ["a.tar"]
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUTLINE_CACHE", str(tmp_path / "cache"))
+
+
+def test_c3d_is_fetched_once_and_checked(publisher, empty_cache, monkeypatch):
+    write_c3d(publisher)
+    with pytest.raises(CutlineError, match=r"sports1M_weights_tf\.h5: its MD5 is not b7a93"):
+        weights.C3D.files()
+    for name in weights.C3D_MD5:
+        digest = hashlib.md5((publisher / name).read_bytes()).hexdigest()
+        monkeypatch.setitem(weights.C3D_MD5, name, digest)
+    assert weights.C3D.status().startswith("missing: fetched from")
+    fetched = weights.C3D.digest()
+    monkeypatch.setenv("CUTLINE_C3D_DIR", str(publisher))
+    assert weights.C3D.digest() == fetched  # So a job that began with a user's copy goes on.
+    monkeypatch.delenv("CUTLINE_C3D_DIR")
+    shutil.rmtree(publisher)
+    assert weights.C3D.labels()[4] == "sport 4"
+
+
+def test_a_papers_recipe_fetches_its_word_vectors(publisher, empty_cache, tiny_shapes, tmp_path):
+    request = Request("shapes", tiny_shapes, tmp_path / "job", recipe="paper/gru-mp-irv2")
+    request = replace(request, backbone="statistics")
+    packed = gzip.compress(b"2 2\nred 1 2\nyak 3 4\n")
+    (publisher / "model.bin.gz").write_bytes(packed[:-4])
+    with pytest.raises(CutlineError, match=r"damaged .* add --word-vectors=none"):
+        plan(request)
+    (publisher / "model.bin.gz").write_bytes(packed)
+    planned = plan(request)
+    assert planned.settings["word_vectors"] == "cc.en.300.bin"
+    assert read_word_vectors(planned.request.vectors_file, ["red"])["red"].tolist() == [1, 2]
+    assert not list(planned.request.vectors_file.parent.glob("*.gz"))

@@ -12,7 +12,7 @@ from pipeline.errors import CutlineError
 from preprocessing.backbones.hub import HubModel
 from preprocessing.backbones.picture_text import PICTURE_TEXT
 
-MODEL = HubModel("some/model", "WEIGHTS_DIR", "c" * 40, _companions=("tokenizer.model",))
+MODEL = HubModel("some/model", "WEIGHTS_DIR", "c" * 40, companions=("tokenizer.model",))
 WEIGHTS = b"weights"
 SHA256 = hashlib.sha256(WEIGHTS).hexdigest()
 
@@ -72,9 +72,9 @@ def test_the_tokenizer_comes_with_the_weights(snapshot):
     assert MODEL.status() == str(snapshot / "model.safetensors")
     (snapshot / "tokenizer.model").unlink()
     assert MODEL.status().startswith("missing: ") and "lacks tokenizer.model" in MODEL.status()
-    MODEL._fetch_companions()
+    MODEL.fetch_companions()
     assert MODEL.local("tokenizer.model")
-    assert all(own.pieces in own.weights._companions for own in PICTURE_TEXT.values())
+    assert all(own.pieces in own.weights.companions for own in PICTURE_TEXT.values())
 
 
 @pytest.mark.parametrize(

@@ -342,4 +342,4 @@ def test_weights_are_looked_for_without_a_framework():
         "w.YOLO.status(), w.INCEPTION_RESNET_V2.status(), w.DETR.status()\n"
         "assert not {'keras', 'tensorflow', 'h5py'} & set(sys.modules)"
     )
-    assert out.startswith("missing: set CUTLINE_C3D_DIR to a folder with sports1M_weights_tf.h5")
+    assert out.startswith("missing: fetched from https://github.com/adamcasson/c3d/")

@@ -3,14 +3,14 @@ import gc
 import numpy as np
 import pytest
 
-from preprocessing.runtime.shared_arrays import aligned_zeros, is_aligned, lent
+from preprocessing.runtime.shared_arrays import aligned_zeros, for_dlpack, is_aligned
 
 
 def test_an_aligned_array_is_lent_even_if_it_is_read_only():
     array = aligned_zeros((500, 600), np.float32)
     array[:] = 7
     array.flags.writeable = False
-    borrowed = np.from_dlpack(lent(array))
+    borrowed = np.from_dlpack(for_dlpack(array))
     assert np.shares_memory(borrowed, array) and not array.flags.writeable
     del array
     gc.collect()
@@ -21,6 +21,6 @@ def test_an_aligned_array_is_lent_even_if_it_is_read_only():
 def test_any_other_is_copied(part):
     array = aligned_zeros((9,), np.int32)
     array[:] = range(9)
-    copy = lent(array[part])
+    copy = for_dlpack(array[part])
     assert is_aligned(copy) and not np.shares_memory(copy, array)
     np.testing.assert_array_equal(copy, array[part])

@@ -57,8 +57,7 @@ def test_a_table_is_run_resumed_and_says_what_was_not_run(cutline, no_java, tiny
     cutline(*command).refused("the clips or captions have changed")
 
 
-def test_rows_that_lack_their_weights_are_named(cutline, tiny_shapes, tmp_path, monkeypatch):
-    monkeypatch.delenv("CUTLINE_C3D_DIR", raising=False)
+def test_rows_that_lack_their_weights_are_named(cutline, tiny_shapes, tmp_path, publisher):
     flags = ("--dataset=shapes", f"--data-dir={tiny_shapes}", f"--job-dir={tmp_path}")
     result = cutline("reproduce", "boundary", "--size=paper", *flags)
     result.refused("--size=reduced")

@@ -73,7 +73,7 @@ def test_step_by_step_decoding_scores_as_training_does(name):
     model = untrained(name)[0]
     inputs = padded([video(model, 5, np.random.default_rng(0))])
     unjudged = mock.Mock(side_effect=lambda encoding, sentences, scores, repeats: (scores, scores))
-    with mock.patch("trainer.models.grounded.GroundedEncoder.judged", unjudged):
+    with mock.patch("trainer.models.grounded.GroundedEncoder.rerank", unjudged):
         sentences, scores = model.search(inputs, Decoding(2, 6, length_penalty=0))
     tokens = WORDS.encode([WORDS.decode(np.asarray(sentences[0, 0]))], 6)
     objective = Objective(model, small_recipe(name).training)

@@ -114,7 +114,7 @@ def test_the_average_is_lent_and_training_goes_on_from_its_own_weights():
     for _ in range(2):
         objective.update(*objective.gradients(batch)[1:])
         seen.append(bias.numpy())
-    with objective._averaged():
+    with objective.averaged():
         np.testing.assert_allclose(bias.numpy(), 0.75 * seen[0] + 0.25 * seen[1], atol=1e-7)
     np.testing.assert_array_equal(bias.numpy(), seen[1])
 

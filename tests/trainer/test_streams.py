@@ -131,7 +131,6 @@ def test_ready_made_features_and_word_vectors_need_no_video(cutline, tmp_path):
         (["--features=smell=a.h5"], ["smell"]),
     ],
 )
-def test_a_recipe_that_cannot_run_says_what_it_needs(cutline, monkeypatch, tmp_path, flags, words):
-    monkeypatch.delenv("CUTLINE_C3D_DIR", raising=False)
+def test_a_recipe_that_cannot_run_says_what_it_needs(cutline, publisher, tmp_path, flags, words):
     cutline("train", "--dataset=shapes", f"--job-dir={tmp_path}/job", *flags).refused(*words)
     assert not (tmp_path / "job").exists()

@@ -49,8 +49,10 @@ def held_out_captions(request: Request, folds: Sequence[Dataset]) -> dict[str, s
     for number, fold in enumerate(folds, 1):
         assert request.job_dir is not None
         job_dir, teacher = request.job_dir / f"fold-{number}", request.boundaries_from
-        own = replace(request, job_dir=job_dir, boundaries_from=teacher and teacher / job_dir.name)
-        run(own, _QuickScorer(), fold)
+        of_fold = replace(
+            request, job_dir=job_dir, boundaries_from=teacher and teacher / job_dir.name
+        )
+        run(of_fold, _QuickScorer(), fold)
         _FORMAT.write_file(job_dir / _FILE, {name: list(fold.references(name)) for name in SPLITS})
         said |= predictions(job_dir)
     return said
@@ -104,6 +106,6 @@ def _dealt(dataset: str, clips: Sequence[Clip], count: int) -> list[set[str]]:
 
 
 def _with_splits(dataset: Dataset, splits: Mapping[str, set[str]]) -> Dataset:
-    names = {clip: name for name, own in splits.items() for clip in own}
+    names = {clip: name for name, ids in splits.items() for clip in ids}
     clips = (replace(clip, split=names[clip.id]) for clip in dataset.clips if clip.id in names)
     return Dataset(dataset.name, tuple(clips))

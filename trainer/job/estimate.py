@@ -10,7 +10,7 @@ import numpy as np
 from pipeline.errors import VideoError
 from preprocessing.backbones import NETWORKS
 from preprocessing.datasets import Clip, Dataset
-from preprocessing.features.extraction import _is_cached
+from preprocessing.features.extraction import is_cached
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import networks, precision, samplers, streams
 from preprocessing.video.sampling import Sampling
@@ -18,20 +18,21 @@ from trainer.config import Recipe
 from trainer.models import MODELS, is_grounded
 
 # What each kind of work reaches, as a multiple of the speed of one large float32 product.
-_IN_8_BITS, _IN_FLOAT32, _IN_TRAINING, _IN_BFLOAT16 = 2.6, 0.7, 0.6, 1.0
-_GFLOP_PER_SENTENCE = 11
-_TYPICAL_FRAMES, _CLIPS_LOOKED_UP = 300, 20
-_SECONDS_PER_STEP, _SECONDS_PER_CLIP, _SECONDS_TO_SCORE_AND_EXPORT = 0.02, 0.02, 45
+_IN_8_BITS = 2.6
+_IN_FLOAT32 = 0.7
+_IN_TRAINING = 0.6
+_IN_BFLOAT16 = 1.0
+
+_GFLOP_PER_SENTENCE = 11  # Through SigLIP's text tower.
+_TYPICAL_FRAMES = 300  # In a clip.
+_CLIPS_LOOKED_UP = 20  # In the feature cache, to stand for all.
+_SECONDS_PER_STEP = 0.02  # Overheads, besides the arithmetic.
+_SECONDS_PER_CLIP = 0.02
+_SECONDS_TO_SCORE_AND_EXPORT = 45
 _SECONDS_TO_DECODE_A_MEGABYTE = 0.3
 
 
-def minutes(dataset: Dataset, other_clips: int, recipe: Recipe) -> float:
-    """Of the whole run, with no GPU and no early stop."""
-    once, each = _minutes(dataset, other_clips, recipe)
-    return once + each * (recipe.training.epochs + 3 * recipe.training.self_critical_epochs)
-
-
-def _minutes(dataset: Dataset, other_clips: int, recipe: Recipe) -> tuple[float, float]:
+def minutes(dataset: Dataset, other_clips: int, recipe: Recipe) -> tuple[float, float]:
     """Returns the minutes for features, scoring and export, and the minutes for one epoch."""
     gflops, training = _gflops(), recipe.training
     every = dataset.split("train")
@@ -66,7 +67,7 @@ def _extraction_seconds(dataset: Dataset, spec: FeatureSpec, gflops: float) -> f
     for video in some:
         for name, network in named.items():
             with suppress(VideoError):  # Extraction meets the same error, and lists it.
-                if _is_cached(network, sampler := sampled[name], video):
+                if is_cached(network, sampler := sampled[name], video):
                     continue
                 steps = _steps(sampler) if isinstance(sampler, Sampling) else 0
                 seconds += steps * NETWORKS[network].gflop_per_frame / (gflops * _speed(network))

@@ -13,6 +13,7 @@ from preprocessing.datasets import Clip, Dataset
 from preprocessing.features.sources import FeatureSource, open_source
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import networks, streams
+from preprocessing.text.word_vectors import download_fasttext, fasttext_path
 from trainer import storage
 from trainer.config import Recipe
 from trainer.job import settings, sources
@@ -23,6 +24,7 @@ from trainer.recipes import RECIPES
 _FEWEST_STEPS = 200  # Training steps. With fewer, a model learns no new word.
 _FEW_EPOCHS = 4  # A recipe this short was made for a large dataset, and is lengthened for a small.
 _NEARLY_ALL = 0.95  # With videos for this share of the clips, no picture is imagined.
+_SUPPLIED = ("yolo",)  # Networks that only the user can provide.
 
 
 @dataclass(frozen=True)
@@ -53,9 +55,11 @@ def plan(request: Request, dataset: Dataset | None = None) -> Plan:
     if settings.has_checkpoints(job_dir):
         base = settings.recipe_to_resume(job_dir, request)
     recipe, given = request.resolved(base), open_source(dict(request.features))
+    if recipe.word_vectors and not request.vectors_file:
+        request = replace(request, word_vectors=fasttext_path())
     chosen = settings.of(request, recipe)
     settings.check(job_dir, chosen)
-    _check_before_downloading(recipe, request, given)
+    _check_before_downloading(recipe, given)
     whole, others = dataset or sources.main_dataset(request), sources.other_datasets(request)
     _download(recipe, request, given)
     dataset = sources.without_excluded(whole, request)
@@ -105,25 +109,23 @@ def _long_enough(recipe: Recipe, clips: Sequence[Clip]) -> Recipe:
     return replace(recipe, training=replace(recipe.training, epochs=epochs, patience=epochs))
 
 
-# JOINED Checks that a recipe's streams suit its model, and that the files it needs are there.
-_SUPPLIED = ("c3d", "yolo")
-
-
 def check_requirements(recipe: Recipe, request: Request, given: FeatureSource) -> None:
     """Downloads the recipe's networks. A stream that is `given` needs none."""
-    _check_before_downloading(recipe, request, given)
+    _check_before_downloading(recipe, given)
     _download(recipe, request, given)
 
 
-def _check_before_downloading(recipe: Recipe, request: Request, given: FeatureSource) -> None:
+def _check_before_downloading(recipe: Recipe, given: FeatureSource) -> None:
     fed = replace(recipe, features=given.applied(recipe.features))
     _check_streams(fed)
-    _check_files(fed, request, (n for n in networks(fed.features).values() if n in _SUPPLIED))
+    _fetch(fed, [name for name in networks(fed.features).values() if name in _SUPPLIED])
+    if fed.features.cuts:
+        require("scenedetect", "shots")
 
 
 def _download(recipe: Recipe, request: Request, given: FeatureSource) -> None:
     fed = replace(recipe, features=given.applied(recipe.features))
-    _check_files(fed, request, (n for n in networks(fed.features).values() if n not in _SUPPLIED))
+    _fetch(fed, networks(fed.features).values(), fasttext=request.vectors_file == fasttext_path())
 
 
 def _check_streams(recipe: Recipe) -> None:
@@ -139,7 +141,7 @@ def _check_streams(recipe: Recipe) -> None:
         raise MissingError(f"the recipe {recipe.name} needs videos, not ready-made features")
 
 
-def _check_files(recipe: Recipe, request: Request, names: Iterable[str]) -> None:
+def _fetch(recipe: Recipe, names: Iterable[str], fasttext: bool = False) -> None:
     """A recipe never runs on random weights. The error names flags that do without them."""
     reduced = recipe.name.replace("paper/", "reduced/")
     missing: list[str] = []
@@ -149,10 +151,13 @@ def _check_files(recipe: Recipe, request: Request, names: Iterable[str]) -> None
             NETWORKS[name].digest()
         except CutlineError as error:
             missing.append(str(error))
-            own = _flags_without(name, recipe.features)
-            flags = None if flags is None or own is None else flags + own
-    if recipe.word_vectors and not request.vectors_file:
-        missing.append("it needs --word-vectors, such as cc.en.300.bin from https://fasttext.cc")
+            more = _flags_without(name, recipe.features)
+            flags = None if flags is None or more is None else flags + more
+    try:
+        if fasttext:
+            download_fasttext()
+    except CutlineError as error:
+        missing.append(str(error))
         flags = None if flags is None else [*flags, "--word-vectors=none"]
     if missing:
         ways = [f"add {' '.join(flags)}"] if flags else []
@@ -160,8 +165,6 @@ def _check_files(recipe: Recipe, request: Request, names: Iterable[str]) -> None
             ways.append(f"use --recipe={reduced}")
         advice = f". To go on without, {', or '.join(ways)}" if ways else ""
         raise MissingError(f"recipe {recipe.name}: {'; and '.join(missing)}{advice}")
-    if recipe.features.cuts:
-        require("scenedetect", "shots")
 
 
 def _flags_without(network: str, spec: FeatureSpec) -> list[str] | None:

@@ -14,12 +14,12 @@ from preprocessing.records.shards import Records
 from preprocessing.runtime.graphs import compiled
 from preprocessing.text.vocabulary import SPECIALS, Vocabulary, normalise
 from preprocessing.text.word_vectors import read_word_vectors
+from preprocessing.vectors import unit
 from trainer import storage
 from trainer.config import Recipe
 from trainer.mixture import memories
 from trainer.mixture.data import MixedData
 from trainer.mixture.examples import Example, with_sentences
-from trainer.mixture.footage import unit
 from trainer.mixture.maps import Maps
 from trainer.mixture.memories import blank_frames
 from trainer.models import KINDS, WITH_FIXED_ENCODER, is_grounded
@@ -31,6 +31,9 @@ from trainer.training.video_data import VideoData
 
 log = logging.getLogger("cutline")
 _OTHERS_RARITY = 3  # A word of another dataset must be this many times commoner to be kept.
+_PICTURES_FOR_GOOD_MAPS = 1000  # With fewer, the packaged model's maps are better.
+_PICTURES_FOR_ANY_MAPS = 20
+_PICTURES_TO_VALIDATE_ON = 50  # With so many real ones, validation imagines none.
 
 
 @dataclass(frozen=True)
@@ -127,11 +130,6 @@ def _copy_teacher(model: Captioner, job_dir: Path) -> None:
     if (teacher.architecture, teacher.features) != (wanted, model.features):
         raise CutlineError(f"{job_dir}: not a boundary model of the same sizes and features")
     storage.set_weights(model.encoder.teacher, storage.get_weights(teacher.encoder))
-
-
-# JOINED A model that is ready to learn from a mixture, with its training and validation data.
-_PICTURES_FOR_GOOD_MAPS, _PICTURES_FOR_ANY_MAPS = 1000, 20
-_PICTURES_TO_VALIDATE_ON = 50
 
 
 def from_mixture(

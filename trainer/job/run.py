@@ -61,7 +61,7 @@ def run(
     log.info(
         "About %.0f min here for features, scoring and export, and %.1f min for each epoch, "
         "of at most %d. A GPU takes less.",
-        *estimate._minutes(planned.dataset, other_clips, recipe),
+        *estimate.minutes(planned.dataset, other_clips, recipe),
         recipe.training.epochs + recipe.training.self_critical_epochs,
     )
     log.info("GPU: %s", gpu_status())
@@ -130,7 +130,7 @@ def _stages(planned: Plan, strategy: Any, share: "Share", scorer: "Scorer | None
     metrics = score(model, planned.filmed, records, recipe, job_dir, scorer)
     if request.export:
         export(job_dir, job_dir / IN_JOB)
-    failures = [failure for own in (records, *more_records) if own for failure in own.failures]
+    failures = [failure for each in (records, *more_records) if each for failure in each.failures]
     return Outcome(job_dir, metrics, failures, before)
 
 
@@ -152,10 +152,10 @@ def _mixed(planned: Plan, records: list["Records | None"]) -> "Prepared":
     request, recipe = planned.request, planned.recipe
     assert recipe.mixture is not None
     train, val = [], []
-    for dataset, own in zip((planned.dataset, *planned.others), records, strict=True):
-        taught = examples_of(dataset, "train", own if recipe.mixture.pictures else None)
+    for dataset, stored in zip((planned.dataset, *planned.others), records, strict=True):
+        taught = examples_of(dataset, "train", stored if recipe.mixture.pictures else None)
         train += [replace(example, foreign=dataset is not planned.dataset) for example in taught]
-        val += examples_of(dataset, "val", own)
+        val += examples_of(dataset, "val", stored)
     pictured = sum(example.frames is not None for example in train)
     log.info(
         "%d clips teach by their pictures, %d by captions alone", pictured, len(train) - pictured

@@ -66,7 +66,6 @@ def score(
     return metrics
 
 
-# JOINED How a model did on a dataset before it was fine-tuned on it.
 def cider_before(
     start: Path, dataset: Dataset, records: Records, recipe: Recipe, scorer: Scorer
 ) -> dict[str, float]:

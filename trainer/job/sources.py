@@ -9,7 +9,7 @@ from preprocessing.datasets import Clip, Dataset, load_dataset, msvd
 from preprocessing.datasets.annotations import read_sentences, read_text
 from preprocessing.datasets.dataset import some
 from preprocessing.features.labels import with_labels
-from preprocessing.features.sources import FeatureSource
+from preprocessing.features.sources import FeatureSource, ReadyMadeSource
 from preprocessing.text.vocabulary import normalise
 from preprocessing.video.filenames import video_id
 from trainer.config import Recipe
@@ -56,11 +56,7 @@ def matched(given: FeatureSource, dataset: Dataset, data_dir: Path | None) -> Fe
                 f"the ready-made {stream} features ({some(sorted(ids))}) name no clip of "
                 f"{dataset.name} ({some(sorted(clips))})"
             )
-    if not aliases:
-        return given
-    from preprocessing.features.sources import ReadyMadeSource
-
-    return ReadyMadeSource(given.stores, aliases)
+    return ReadyMadeSource(given.stores, aliases) if aliases else given
 
 
 def completed(recipe: Recipe, dataset: Dataset, given: FeatureSource, inherited: bool) -> Recipe:

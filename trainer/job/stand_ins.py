@@ -1,4 +1,7 @@
-"""Clips known by their captions alone, with SigLIP vectors for a few captions of each."""
+"""Trains a hybrid model from captions alone: --captions-only --model=hybrid.
+
+A stand-in takes a video's place. It is a noisy sequence made from the vectors of a clip's captions.
+"""
 
 import functools
 import itertools
@@ -15,17 +18,25 @@ from preprocessing.datasets import Dataset
 from preprocessing.records.shards import Records, parse
 from preprocessing.text.sentences import embed_sentences, representative, typicality
 from preprocessing.text.vocabulary import END, UNKNOWN, normalise
+from preprocessing.vectors import unit
 from trainer import storage
 from trainer.config import Recipe
 from trainer.job.prepare import Prepared, new_model
 from trainer.layers.alignment import Alignment
 from trainer.layers.nearest_clips import KEYWORDS
-from trainer.mixture.footage import blend, noise, shots, splice, unit
+from trainer.mixture.footage import SPLICED_FRAMES, SPLICED_SHOTS, blend, noise, shots, splice
 from trainer.models.captioner import Captioner
 from trainer.training.batches import Batch, trimmed
 from trainer.training.loop import MIN_VALIDATION_CLIPS
 
 Clips = Sequence[Sequence[str]]
+_SPLICED_VIDEOS = 8  # In each batch, to teach the boundary detector.
+_MIN_STEPS = 20  # In an epoch.
+_VALIDATION_DRAWS = 4  # Stand-ins for each validation clip.
+_VIDEOS_FOR_A_CENTRE = 20  # With fewer, the centre that was measured on MSVD is better.
+_SENTENCES_FOR_AXES = 1000  # The same for the axes.
+# In training no clip recalls itself. Among a few, the model would learn to name the one missing.
+_CLIPS_FOR_RECALL = 200
 
 
 @dataclass(frozen=True)
@@ -45,19 +56,14 @@ def embed_corpus(main: Clips, others: Sequence[Clips], counts: tuple[int, int]) 
     """`counts` says how many captions to embed for a clip of `main`, and of `others`."""
     captions, chosen = [], []
     for n, clips in enumerate([main, *others]):
-        own = [[normalise(caption) for caption in clip] for clip in clips]
-        captions += own
-        chosen += representative(own, counts[bool(n)])
+        normalised = [[normalise(caption) for caption in clip] for clip in clips]
+        captions += normalised
+        chosen += representative(normalised, counts[bool(n)])
     if not captions:
         return Corpus([], [], [], 0)
     vectors = embed_sentences([sentence for clip in chosen for sentence in clip])
     edges = list(itertools.accumulate(map(len, chosen)))[:-1]
     return Corpus(captions, chosen, np.split(vectors, edges), len(main))
-
-
-# JOINED Stand-ins for videos: noisy sequences made from the vectors of a clip's captions.
-_SPLICED_VIDEOS, _SPLICED_FRAMES, _SHOTS = 8, 16, 4
-_MIN_STEPS, _VALIDATION_DRAWS = 20, 4
 
 
 class StandInData:
@@ -129,7 +135,7 @@ class StandInData:
         frames = self._model.features.max_frames
         sizes = [len(self._vectors[clip]) for clip in clips]
         used = [rng.permutation(size)[: rng.integers(1, size + 1)] for size in sizes]
-        meant = [self._vectors[clip][own].mean(0) for clip, own in zip(clips, used, strict=True)]
+        meant = [self._vectors[clip][rows].mean(0) for clip, rows in zip(clips, used, strict=True)]
         video = shots(rng, self._looks(rng, unit(np.array(meant))), frames)
         # A quarter of videos open or close on a shot of something that no caption mentions.
         aside = shots(rng, self._looks(rng, rng.choice(self._means, len(clips))), frames)
@@ -155,20 +161,20 @@ class StandInData:
         return blend(meant, rest, rng.uniform(*self._options.likeness, (count, 1)))
 
     def _spliced(self, rng: np.random.Generator) -> Batch:
-        looks = self._looks(rng, rng.choice(self._means, _SPLICED_VIDEOS * _SHOTS))
-        videos = [splice(rng, own, _SPLICED_FRAMES) for own in np.split(looks, _SPLICED_VIDEOS)]
+        looks = self._looks(rng, rng.choice(self._means, _SPLICED_VIDEOS * SPLICED_SHOTS))
+        videos = [splice(rng, some, SPLICED_FRAMES) for some in np.split(looks, _SPLICED_VIDEOS)]
         spliced, cuts = map(np.stack, zip(*videos, strict=True))
         return {"spliced": spliced, "cuts": cuts}
 
     def _targets(self, rng: np.random.Generator, clip: int, used: np.ndarray) -> np.ndarray:
         """Captions to predict: mostly the clip's other ones, the typical more often."""
         tokens, weights, embedded = self._choices[clip]
-        own = np.zeros(len(tokens), bool)
-        own[embedded[used]] = True
+        is_used = np.zeros(len(tokens), bool)
+        is_used[embedded[used]] = True
         chances = np.zeros(len(tokens))
         for chosen, share in (
-            (own, self._options.own_caption),
-            (~own, 1 - self._options.own_caption),
+            (is_used, self._options.own_caption),
+            (~is_used, 1 - self._options.own_caption),
         ):
             chances[chosen] = share * weights[chosen] / max(weights[chosen].sum(), 0.01) + 1e-9
         return tokens[rng.choice(len(tokens), self._captions, p=chances / chances.sum())]
@@ -187,12 +193,6 @@ class StandInData:
             weights = np.where(flawed, 1e-5, typical**2 / np.sum(typical**2))
             choices.append((tokens, weights, np.array([captions.index(c) for c in embedded])))
         return choices
-
-
-# JOINED A hybrid model that is ready to learn from captions alone, with its stand-ins for videos.
-_VIDEOS_FOR_A_CENTRE, _SENTENCES_FOR_AXES = 20, 1000
-# In training no clip recalls itself. Among a few, the model would learn to name the one missing.
-_CLIPS_FOR_RECALL = 200
 
 
 def from_captions(

@@ -1,4 +1,4 @@
-"""Brings frames into a compact space, the one in which captions can stand in for them."""
+"""Linear maps that bring frames and sentences into one compact space."""
 
 from typing import Any
 
@@ -56,7 +56,6 @@ class Alignment(Configured):
         return unit(ops.matmul(unit(x) - self.centre, self.axes))
 
 
-# JOINED Linear maps among a backbone's pictures, its sentences, and one compact space of meanings.
 class Bridge(Configured):
     """Takes pictures to meanings. Its weights are measured, by trainer.mixture.maps.
 

@@ -1,4 +1,4 @@
-"""The boundary-aware cell (Baraldi et al. 2017, section 3)."""
+"""The boundary-aware cell (Baraldi et al. 2017, section 3), and the LSTM that runs it."""
 
 from typing import Any
 
@@ -9,6 +9,8 @@ from trainer.layers.configured import Configured
 from trainer.layers.loop import Loop, Products, Tensors
 from trainer.layers.sequences import blank, is_real, segment_ends, steps
 from trainer.layers.step import step
+
+_NEVER = 2.0  # A threshold that no probability passes.
 
 
 def lstm_update(gates: Any, c: Any) -> tuple[Any, Any]:
@@ -47,10 +49,6 @@ class BoundaryCell(Configured):
 
     def operands(self, before: Tensors, after: Tensors) -> Tensors:
         return before[0] * (1 - after[2]), before[0]
-
-
-# JOINED The boundary-aware cell, run over a video.
-_NEVER = 2.0  # A threshold that no probability passes.
 
 
 class BoundaryLstm(Configured):

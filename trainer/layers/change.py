@@ -1,4 +1,4 @@
-"""What the hybrid model's boundary detector reads: how alike the frames around each step are."""
+"""Layers that tell a boundary detector how much the frames change."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +11,7 @@ from trainer.layers.configured import Configured
 from trainer.layers.sequences import steps
 
 _NEIGHBOURS = range(-3, 3)
+_FIRST_SLOPE = 4.0  # Logits then lie within 4 of zero, where the sigmoid still has a gradient.
 
 
 class Change(Configured):
@@ -45,10 +46,6 @@ class Change(Configured):
         frames = ops.take(ops.reshape(x, (-1, x.shape[-1])), rows, axis=0)
         cosines = ops.einsum("btiw,btjw->btij", frames, frames)
         return self.hidden(3 * ops.reshape(cosines, (batch, time, len(_NEIGHBOURS) ** 2)) - 2)
-
-
-# JOINED A term for the boundary detector's logit that grows with the change from the frame before.
-_FIRST_SLOPE = 4.0  # Logits then lie within 4 of zero, where the sigmoid still has a gradient.
 
 
 class ChangePrior(Configured):

@@ -169,7 +169,7 @@ class Decoder(Configured):
     def _word_rows(self) -> Any:
         return self.embedding if self.narrow else self.output_words
 
-    def _for_all_rows(self) -> Context:
+    def shared_context(self) -> Context:
         """More context for a search, whose many small products gain by one transposition."""
         return {"word_columns": ops.transpose(self._word_rows())} if shapes_may_vary() else {}
 

@@ -1,4 +1,4 @@
-"""The boundary paper's second LSTM, which reads one summary for each segment."""
+"""The boundary paper's other LSTMs: the one over segments, and its baselines'."""
 
 from typing import Any
 
@@ -86,7 +86,6 @@ def _gathered(summaries: Any, ends: Any) -> tuple[Any, Any]:
     return ops.matmul(chosen, summaries), ops.sum(chosen, -1)
 
 
-# JOINED An LSTM that is told where its segments begin: the boundary paper's baselines.
 class ResetCell(SegmentCell):
     """Terms: the gates' input terms, and 1 to forget. State: h, c and that flag."""
 

@@ -1,4 +1,4 @@
-"""A semantic code by recall: what was said of the training clips that a video resembles."""
+"""A model's memory of its training clips: their keywords and their phrases."""
 
 from typing import Any
 
@@ -10,10 +10,13 @@ from preprocessing.text.vocabulary import END
 from trainer.layers.alignment import unit
 from trainer.layers.configured import Configured
 
-KEYWORDS = 16
+KEYWORDS = 16  # Kept for each clip.
 _NEIGHBOURS = 64
-_SHARPNESS = (40.0, 16.0)
-_KINSHIP = 0.04  # Added to the cosine of clips from the video's own dataset.
+_SHARPNESS = (40.0, 16.0)  # First inverse temperatures of the sharp and the broad average.
+_SAME_DATASET_BONUS = 0.04  # Added to the cosine of clips from the video's own dataset.
+PHRASES = 160  # Kept for each clip.
+SLOTS = 262_139  # Of the hash table of phrases: a prime.
+_MULTIPLIER = 7919  # Times SLOTS, plus any word's id, this stays within 32 bits.
 
 
 @keras.saving.register_keras_serializable("cutline", "Recall")  # Its name in saved Keras files.
@@ -30,7 +33,7 @@ class NearestClips(Configured):
 
     Call arguments:
         x: Unit vectors [batch, width].
-        own: [batch], in training: a memory to pass over, so that a clip does not recall itself.
+        excluded: [batch], in training: a memory to skip, so that no clip recalls itself.
         foreign: [batch], in training: 1 for a clip from outside the main dataset.
 
     Returns:
@@ -63,11 +66,11 @@ class NearestClips(Configured):
             weight = getattr(self, name)
             weight.assign(np.concatenate([weight.numpy()[:first], value]).astype(weight.dtype))
 
-    def call(self, x: Any, own: Any = None, foreign: Any = None) -> tuple[Any, Any]:
+    def call(self, x: Any, excluded: Any = None, foreign: Any = None) -> tuple[Any, Any]:
         strangers = self.foreign if foreign is None else ops.abs(self.foreign - foreign[:, None])
-        likeness = ops.einsum("bw,mw->bm", x, self.vectors) - _KINSHIP * strangers
-        if own is not None:
-            itself = ops.arange(self.vectors.shape[0], dtype="int32") == own[:, None]
+        likeness = ops.einsum("bw,mw->bm", x, self.vectors) - _SAME_DATASET_BONUS * strangers
+        if excluded is not None:
+            itself = ops.arange(self.vectors.shape[0], dtype="int32") == excluded[:, None]
             likeness = ops.where(itself, -2.0, likeness)
         likeness, nearest = ops.top_k(likeness, self.neighbours)
         weights = ops.softmax(likeness[:, None] * ops.exp(self.sharpness)[:, None])
@@ -80,11 +83,6 @@ class NearestClips(Configured):
         said = ops.scatter(places, ops.reshape(shares, (-1,)), (batch * self.words,))
         width = len(_SHARPNESS) * x.shape[-1]
         return ops.reshape(averages, (-1, width)), ops.reshape(said, (-1, self.words))
-
-
-# JOINED Judges a sentence by the phrases that people used for similar clips.
-PHRASES, SLOTS = 160, 262_139
-_MULTIPLIER = 7919  # Times SLOTS, plus any word's id, this stays within 32 bits.
 
 
 def phrase_slots(sentences: Any, real: Any) -> list[Any]:

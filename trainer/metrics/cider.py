@@ -7,8 +7,7 @@ import array
 import functools
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -21,7 +20,7 @@ class Cider:
 
     def __init__(self, references: Sequence[Sequence[Sentence]]) -> None:
         self._references = references
-        counts = shared_grams(references, lambda clip: (g for s in clip for g in _grams(s)))
+        counts = _document_frequencies(references)
         self._unseen = math.log(len(references))
         self._idf = {gram: self._unseen - math.log(n) for gram, n in counts.items()}
         self._index = functools.lru_cache(128)(self._build_index)
@@ -59,19 +58,16 @@ def _grams(sentence: Sentence) -> list[Gram]:
     return [words[i : i + n] for n in range(1, 5) for i in range(len(words) - n + 1)]
 
 
-# JOINED In how many clips each n-gram occurs, for CIDEr.
-Clip = TypeVar("Clip")
-AnyGram = TypeVar("AnyGram", bound=Hashable)
-
-
-def shared_grams(
-    clips: Collection[Clip], grams: Callable[[Clip], Iterable[AnyGram]]
-) -> Counter[AnyGram]:
-    """The counts of those in two clips or more. CIDEr weighs the rest as it does unseen ones.
+def _document_frequencies(clips: Sequence[Sequence[Sentence]]) -> Counter[Gram]:
+    """Counts the clips of each n-gram that is in two or more. CIDEr weighs the rest as unseen.
 
     The rest are most, so a first pass tells them by their hashes, and they are never held together.
     """
-    hashes = array.array("q", (hash(gram) for clip in clips for gram in set(grams(clip))))
+
+    def grams(clip: Sequence[Sentence]) -> set[Gram]:
+        return {gram for sentence in clip for gram in _grams(sentence)}
+
+    hashes = array.array("q", (hash(gram) for clip in clips for gram in grams(clip)))
     ordered = np.sort(hashes)
     repeated = set(np.unique(ordered[1:][ordered[1:] == ordered[:-1]]).tolist())
-    return Counter(gram for clip in clips for gram in set(grams(clip)) if hash(gram) in repeated)
+    return Counter(gram for clip in clips for gram in grams(clip) if hash(gram) in repeated)

@@ -103,7 +103,9 @@ class Scorer:
         truth = self._tokenised(references)
         key = fingerprint(truth)
         if key not in self._ciders:
-            self._ciders[key] = Cider([[text.split() for text in own] for own in truth.values()])
+            self._ciders[key] = Cider(
+                [[text.split() for text in texts] for texts in truth.values()]
+            )
         cider, places = self._ciders[key], {clip: n for n, clip in enumerate(truth)}
         return {clip: cider.score(places[clip], text.split()) for clip, (text,) in said.items()}
 
@@ -122,7 +124,9 @@ class Scorer:
             split = ptb_tokens if self.tokenizer == "ptb" else _nltk_tokens
             for caption, tokens in zip(new, split(lines), strict=True):
                 self._tokens[caption] = " ".join(t for t in tokens if t not in PUNCTUATIONS)
-        return {clip: [self._tokens[caption] for caption in own] for clip, own in captions.items()}
+        return {
+            clip: [self._tokens[caption] for caption in texts] for clip, texts in captions.items()
+        }
 
 
 def _bleu(truth: Captions, said: Captions) -> float:

@@ -6,17 +6,19 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from preprocessing.text.vocabulary import END, UNKNOWN
+from preprocessing.vectors import unit
 from trainer.config import Recipe
 from trainer.mixture import memories
 from trainer.mixture.examples import Example
-from trainer.mixture.footage import splice, unit
+from trainer.mixture.footage import SPLICED_FRAMES, SPLICED_SHOTS, splice
 from trainer.mixture.maps import Maps
 from trainer.models import is_grounded
 from trainer.models.captioner import Captioner
 from trainer.training.batches import Batch, trimmed
 
-_SPLICED_VIDEOS, _SPLICED_FRAMES, _SHOTS = 4, 16, 4
-_MIN_STEPS, _VIDEOS_AT_ONCE = 20, 128
+_SPLICED_VIDEOS = 4  # In each batch, to teach the boundary detector.
+_MIN_STEPS = 20  # In an epoch.
+_VIDEOS_AT_ONCE = 128
 
 
 class MixedData:
@@ -64,7 +66,9 @@ class MixedData:
         video = maps.imagined(rng, np.stack([self._meaning(e) for e in examples]), most)
         count = np.full(len(clips), most, np.int32)
         # A few thousand pictures are soon known by heart, unless they differ each time.
-        jitter = varied * self._options.jitter * maps.picture_length * maps.strays(rng, len(clips))
+        jitter = (
+            varied * self._options.jitter * maps.picture_length * maps.residuals(rng, len(clips))
+        )
         for n, example in enumerate(examples):
             may_imagine = varied and example.sentences is not None
             if example.frames is None or (may_imagine and rng.random() < self._options.imagined):
@@ -90,9 +94,10 @@ class MixedData:
         """Videos whose cuts are known, for the boundary cell."""
         looks = unit(unit(batch["appearance"][:, 0]) - self._maps.picture_centre)
         chosen = (
-            rng.choice(looks, _SHOTS, replace=len(looks) < _SHOTS) for _ in range(_SPLICED_VIDEOS)
+            rng.choice(looks, SPLICED_SHOTS, replace=len(looks) < SPLICED_SHOTS)
+            for _ in range(_SPLICED_VIDEOS)
         )
-        videos = [splice(rng, own, _SPLICED_FRAMES) for own in chosen]
+        videos = [splice(rng, shots, SPLICED_FRAMES) for shots in chosen]
         spliced, cuts = map(np.stack, zip(*videos, strict=True))
         return {"spliced": spliced, "cuts": cuts}
 

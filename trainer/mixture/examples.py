@@ -11,7 +11,9 @@ from preprocessing.records.shards import Records, parse
 from preprocessing.text.sentences import embed_sentences, representative
 from preprocessing.text.vocabulary import normalise
 
-_CAPTIONS_FOR_A_VECTOR, _MOST_VECTORS = 7, 5
+# The text tower is slow, so a clip gets one sentence vector for so many captions, up to a limit.
+_CAPTIONS_FOR_A_VECTOR = 7
+_MOST_VECTORS = 5
 
 
 @dataclass(frozen=True)
@@ -64,14 +66,14 @@ def with_sentences(examples: Sequence[Example], backbone: str, every: bool) -> l
     """Embeds the most telling captions of the clips that have no picture, or of `every` clip."""
     ranked = representative([[*map(normalise, e.captions)] for e in examples], _MOST_VECTORS)
     chosen = [
-        own[: vectors_for(len(example.captions))] if every or example.frames is None else []
-        for example, own in zip(examples, ranked, strict=True)
+        captions[: vectors_for(len(example.captions))] if every or example.frames is None else []
+        for example, captions in zip(examples, ranked, strict=True)
     ]
     if not any(chosen):
         return list(examples)
-    vectors = embed_sentences([sentence for own in chosen for sentence in own], backbone)
+    vectors = embed_sentences([sentence for captions in chosen for sentence in captions], backbone)
     parts = np.split(vectors, list(itertools.accumulate(map(len, chosen)))[:-1])
     return [
-        replace(example, sentences=part, embedded=own) if own else example
-        for example, own, part in zip(examples, chosen, parts, strict=True)
+        replace(example, sentences=part, embedded=captions) if captions else example
+        for example, captions, part in zip(examples, chosen, parts, strict=True)
     ]

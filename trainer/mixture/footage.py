@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from preprocessing.vectors import unit
 
-def unit(x: np.ndarray) -> np.ndarray:
-    scaled: np.ndarray = x / (np.linalg.norm(x, axis=-1, keepdims=True) + 1e-9)
-    return scaled
+# The size of a spliced video, on which the boundary detector is taught.
+SPLICED_FRAMES = 16
+SPLICED_SHOTS = 4
 
 
 def noise(rng: np.random.Generator, *shape: int) -> np.ndarray:

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from preprocessing.vectors import unit
 from trainer.mixture.examples import Example
-from trainer.mixture.footage import unit
 
 _WHITENING = 0.2  # A meaning's axes are divided by their variance to this power.
 _RIDGE = 1.0  # In mean variances of the input.
@@ -72,15 +72,17 @@ class Maps:
     def of_frames(self, frames: np.ndarray) -> np.ndarray:
         return unit((unit(frames).mean(0) - self.picture_centre) @ self.from_picture)
 
-    def strays(self, rng: np.random.Generator, *shape: int) -> np.ndarray:
+    def residuals(self, rng: np.random.Generator, *shape: int) -> np.ndarray:
         """[*shape, width]: draws of how a picture differs from what its captions say."""
         draws = rng.standard_normal((np.prod(shape), len(self.scatter)), np.float32)
         return np.reshape(draws @ self.scatter, (*shape, -1))
 
     def imagined(self, rng: np.random.Generator, meanings: np.ndarray, frames: int) -> np.ndarray:
         """Activations [clips, frames, width] that videos of `meanings` might give."""
-        looks = self.picture_centre + meanings @ self.to_picture + self.strays(rng, len(meanings))
-        moving = looks[:, None] + _UNREST * self.strays(rng, len(meanings), frames)
+        looks = (
+            self.picture_centre + meanings @ self.to_picture + self.residuals(rng, len(meanings))
+        )
+        moving = looks[:, None] + _UNREST * self.residuals(rng, len(meanings), frames)
         imagined: np.ndarray = unit(moving) * self.picture_length
         return imagined
 

@@ -1,4 +1,7 @@
-"""Fills a grounded model's memories, and lets it rehearse them while it learns something new."""
+"""Fills a grounded model's memories, and lets it rehearse them while it learns something new.
+
+A memory holds keywords and hashed phrases of a clip's captions, but no sentence.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,18 +12,23 @@ from scipy import sparse
 
 from preprocessing.runtime.graphs import compiled
 from preprocessing.text.vocabulary import END, UNKNOWN
+from preprocessing.vectors import unit
 from preprocessing.video.sampling import Sampling
 from trainer.layers.nearest_clips import KEYWORDS, PHRASES, SLOTS, phrase_slots
 from trainer.mixture.examples import Example
-from trainer.mixture.footage import unit
 from trainer.mixture.maps import Maps
 from trainer.models.captioner import Captioner
 
 # In a new memory's vector, beside 1 for its captions: the backbone may not know a user's terms.
 _PICTURE_SHARE = 0.6
 _LONGEST_CAPTION = 30  # Words.
-_WORDS_FITTED, _WORD_RIDGE = 6000, 0.3  # The commonest come first.
-_REHEARSED, _SAMPLES, _AT_ONCE = 1024, 4, 128
+_WORDS_FITTED = 6000  # The commonest. The fit takes the cube of this in time.
+_WORD_RIDGE = 0.3
+_REHEARSED = 1024  # Memories.
+_SAMPLES = 4  # Sentences for each of them.
+_AT_ONCE = 128
+_GREYS = (0, 8, 16, 32, 64, 96, 128, 160, 192, 235, 255)
+_GRAINS = (1, 2, 4)  # Pixels.
 
 
 def remember(model: Captioner, examples: Sequence[Example], maps: Maps, first: int) -> None:
@@ -30,7 +38,7 @@ def remember(model: Captioner, examples: Sequence[Example], maps: Maps, first: i
     if not first:
         book.rarity.assign(phrase_rarity(clips))
     rarity = book.rarity.numpy()
-    found = zip(*(phrases(own, rarity) for own in clips), strict=True)
+    found = zip(*(phrases(clip, rarity) for clip in clips), strict=True)
     for weight, rows in zip((book.slots, book.shares), found, strict=True):
         weight.assign(np.concatenate([weight.numpy()[:first], rows]).astype(weight.dtype))
     words, shares = map(np.stack, zip(*(keywords(c, rarity) for c in clips), strict=True))
@@ -79,12 +87,12 @@ def rehearsal(model: Captioner, maps: Maps, weight: float) -> list[Example]:
         said = sample(inputs, uniform.astype(np.float32))
         examples += [
             Example(
-                [model.vocabulary.decode(ids) for ids in own],
+                [model.vocabulary.decode(ids) for ids in samples],
                 frames,
                 meaning=vectors[memory],
                 weight=weight / len(chosen),
             )
-            for memory, frames, own in zip(some, pictures, said, strict=True)
+            for memory, frames, samples in zip(some, pictures, said, strict=True)
         ]
     return examples
 
@@ -97,10 +105,9 @@ def _vector(example: Example, maps: Maps, is_added: bool) -> np.ndarray:
     return unit(vector + _PICTURE_SHARE * maps.of_frames(example.frames))
 
 
-# JOINED What a model remembers of each clip's captions: keywords and hashed phrases, but no sentenc
 def phrase_rarity(clips: Sequence[np.ndarray]) -> np.ndarray:
     """Each slot's inverse document frequency, given each clip's captions as ids."""
-    used = np.concatenate([np.unique(np.concatenate(_slots(own), 1)) for own in clips])
+    used = np.concatenate([np.unique(np.concatenate(_slots(clip), 1)) for clip in clips])
     rarity = np.log((len(clips) + 1) / np.maximum(np.bincount(used, minlength=SLOTS), 1))
     rarity[0] = 0  # No phrase.
     return rarity.astype(np.float32)
@@ -149,11 +156,6 @@ def _top(
     kept = np.sort(np.argsort(-merits, kind="stable")[:count])
     spare = (0, count - len(kept))
     return np.pad(names[kept], spare), np.pad(values[kept], spare)
-
-
-# JOINED Frames that show nothing, by which a model knows such frames when it meets them.
-_GREYS = (0, 8, 16, 32, 64, 96, 128, 160, 192, 235, 255)
-_GRAINS = (1, 2, 4)  # Pixels.
 
 
 def blank_frames(sampling: Sampling, count: int) -> list[bytes]:

@@ -96,7 +96,6 @@ def build_parts(architecture: Architecture, features: FeatureSpec, words: int) -
     return encoder, decoder
 
 
-# JOINED Which kinds of model are grounded, known without loading Keras.
 def is_grounded(architecture: Architecture) -> bool:
     """Whether it works in the space that a backbone's pictures and sentences share.
 

@@ -18,9 +18,9 @@ from trainer.layers.sequences import is_real, resampled, without_padding
 from trainer.layers.standardise import Standardise
 
 Inputs = dict[str, Any]
-_EMBEDDING_PACE = 0.05
+_EMBEDDING_PACE = 0.05  # How fast the frame embedding learns after a head start, beside the rest.
 _LONG_MEMORY = (-2.0, 6.0, 0.0, 3.0)  # Biases of the input, forget, candidate and output gates.
-_FREE_BOUNDARIES = 2
+_FREE_BOUNDARIES = 2  # In a video. The paper finds fewer than three in most.
 _PRICE = 0.05  # Of each further boundary, in the loss of each word.
 
 
@@ -50,7 +50,7 @@ class SequenceEncoder(keras.Layer):
         if width > WIDEST_TO_ANALYSE:
             return
         mean, scale = self.standardise.mean.numpy(), self.standardise.scale.numpy()
-        steps = ((own - mean) * scale for own in self._real_steps(batches))
+        steps = ((frames - mean) * scale for frames in self._real_steps(batches))
         # Adam's steps have one size, so they matter less to a larger kernel on smaller inputs.
         self.embedding.kernel.assign(principal_embedding(steps, width, units) / _EMBEDDING_PACE)
         self.standardise.scale.assign(scale * _EMBEDDING_PACE)
@@ -63,8 +63,10 @@ class SequenceEncoder(keras.Layer):
         cuts = np.cumsum(self.standardise.parts)[:-1].tolist()
         kernels = ops.split(kernel, cuts) if cuts else [kernel]
         x = x + ops.matmul(frames, kernels[0])
-        for name, own in zip(self.others, kernels[1:], strict=True):
-            x = x + resampled(ops.matmul(inputs[name], own), inputs[f"{name}_count"], frames, count)
+        for name, part in zip(self.others, kernels[1:], strict=True):
+            x = x + resampled(
+                ops.matmul(inputs[name], part), inputs[f"{name}_count"], frames, count
+            )
         return self.dropout(without_padding(x, count), training=training)
 
     def _real_steps(self, batches: Iterable[Inputs]) -> Iterator[np.ndarray]:
@@ -115,7 +117,7 @@ class BoundaryEncoder(SequenceEncoder):
             """`batches` can be read only once, and may not fit in memory."""
             each = np.asarray(cosine_distances(batch["appearance"]))
             distances.extend(
-                own[1:n] for own, n in zip(each, batch["appearance_count"], strict=True)
+                video[1:n] for video, n in zip(each, batch["appearance_count"], strict=True)
             )
             return batch
 

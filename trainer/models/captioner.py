@@ -69,7 +69,7 @@ class Captioner(keras.Layer):
         confidence = ops.exp(scores * steps ** (options.length_penalty - 1))
         if KINDS[self.architecture.model].has_memories:
             repeats = self._repeats(sentences)
-            scores, confidence = self.encoder.judged(encoding, sentences, scores, repeats)
+            scores, confidence = self.encoder.rerank(encoding, sentences, scores, repeats)
         elif options.consensus and options.beam > 1:
             agreed = self._agreement(encoding, sentences, options)
             scores = ops.where(scores > IMPOSSIBLE / 2, agreed, scores)
@@ -120,7 +120,7 @@ class Captioner(keras.Layer):
         """A search moves and drops rows, so each carries its video's number and its parent's."""
         decoder: LanguageModel = self.decoder
         contexts, first_states = decoder.start(encoding, 1)
-        shared = decoder._for_all_rows() if isinstance(decoder, Decoder) else {}
+        shared = decoder.shared_context() if isinstance(decoder, Decoder) else {}
 
         def step(tokens: Any, states: list[Any]) -> tuple[Any, list[Any]]:
             videos, parents, *states = states

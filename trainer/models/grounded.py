@@ -21,13 +21,17 @@ from trainer.layers.decoder import Decoder
 from trainer.layers.nearest_clips import NearestClips, Phrasebook
 from trainer.layers.sequences import is_real, without_padding
 
-MEANING_WIDTH, BLANKS = 256, 48
-_CELL_UNITS, _NEIGHBOURS = 32, 64
+MEANING_WIDTH = 256
+BLANKS = 48  # Vectors of blank and noisy frames, by which it recognises others.
+_CELL_UNITS = 32
+_NEIGHBOURS = 64  # The nearest training clips that judge a sentence.
 # These were chosen on the validation and development clips.
-_SHARPNESS = 18.0
-_BLANK_FROM, _BLANK_SLOPE = 0.8, 40.0
-# What the decoder's own score, and each word said again, count for beside the log of CIDEr.
-_FLUENCY, _REPETITION = 0.2, -0.7
+_SHARPNESS = 18.0  # Inverse temperature of the softmax over those clips.
+_BLANK_THRESHOLD = 0.8  # A frame with this cosine to a blank one is as likely blank as not.
+_BLANK_SLOPE = 40.0  # Log odds of being blank, for each unit of that cosine.
+# Weights in a sentence's score. That of the logarithm of its expected CIDEr is 1.
+_FLUENCY_WEIGHT = 0.2  # Of the decoder's own score.
+_REPETITION_WEIGHT = -0.7  # Of each word that it says again.
 # A logistic fit of whether a caption reaches CIDEr 30: a constant, that log, and the match.
 _ODDS = (-0.34, 0.82, 6.6)
 
@@ -64,7 +68,7 @@ class GroundedEncoder(keras.Layer):
 
     def call(self, inputs: dict[str, Any], training: bool = False) -> dict[str, Any]:
         count = inputs["appearance_count"]
-        frames, shows, _, mean = self._pooled(inputs)
+        frames, visible, _, mean = self.pool(inputs)
         centred = unit(frames - self.bridge.picture_centre)
         meaning = self.bridge(mean)
         recalled, words = self.nearest(meaning, inputs.get("memory"))
@@ -74,10 +78,10 @@ class GroundedEncoder(keras.Layer):
             "video": 0.5 * self.video(self.dropout(codes, training=training)),
             "words": words,
             "meaning": meaning,
-            "shows": ops.max(shows * is_real(frames, count), 1),
+            "visible": ops.max(visible * is_real(frames, count), 1),
         }
 
-    def judged(
+    def rerank(
         self, encoding: dict[str, Any], sentences: Any, scores: Any, repeats: Any
     ) -> tuple[Any, Any]:
         """New scores for the beam's sentences, and the confidence in each: [batch, beam] twice.
@@ -85,34 +89,34 @@ class GroundedEncoder(keras.Layer):
         `repeats` counts the words that each says again.
         """
         meaning = encoding["meaning"]
-        _, nearest, weights = self._neighbours(meaning)
+        _, nearest, weights = self.neighbours(meaning)
         expected = self.phrasebook(sentences, nearest, weights)
         expected = ops.log(expected + 1e-3)
-        match = self._match(sentences, meaning)
+        match = self.match(sentences, meaning)
 
-        merit = ops.exp(expected + _FLUENCY * scores + _REPETITION * repeats)
+        merit = ops.exp(expected + _FLUENCY_WEIGHT * scores + _REPETITION_WEIGHT * repeats)
         confidence = ops.sigmoid(_ODDS[0] + _ODDS[1] * expected + _ODDS[2] * match)
         merit = ops.where(scores > IMPOSSIBLE / 2, merit, scores)
-        return merit, confidence * encoding["shows"][:, None]
+        return merit, confidence * encoding["visible"][:, None]
 
-    def _match(self, sentences: Any, meaning: Any) -> Any:
+    def match(self, sentences: Any, meaning: Any) -> Any:
         """[batch, sentences]: the cosine of each one's meaning with the video's."""
         # The text tower would take longer than all the rest. Its vector is nearly a sum of words'.
         said = unit(ops.sum(ops.take(self.word_meanings, sentences, 0), 2))
         return ops.sum(said * meaning[:, None], -1)
 
-    def _pooled(self, inputs: dict[str, Any]) -> tuple[Any, Any, Any, Any]:
-        """Unit frames, how far each is from blank (0 to 1), their weights, and their mean."""
+    def pool(self, inputs: dict[str, Any]) -> tuple[Any, Any, Any, Any]:
+        """Returns unit frames, the chance that each is not blank, their weights, and their mean."""
         count = inputs["appearance_count"]
         frames = unit(without_padding(inputs["appearance"], count))
         centred = unit(frames - self.bridge.picture_centre)
         blankness = ops.max(ops.einsum("btw,kw->btk", centred, self.blanks), -1)
-        shows = ops.sigmoid(_BLANK_SLOPE * (_BLANK_FROM - blankness))
-        weights = (shows + 1e-3) * is_real(frames, count)  # A fade to black says nothing.
+        visible = ops.sigmoid(_BLANK_SLOPE * (_BLANK_THRESHOLD - blankness))
+        weights = (visible + 1e-3) * is_real(frames, count)  # A fade to black says nothing.
         mean = ops.sum(frames * weights[..., None], 1) / ops.sum(weights, 1, keepdims=True)
-        return frames, shows, weights, mean
+        return frames, visible, weights, mean
 
-    def _neighbours(self, meaning: Any, sharpness: float = _SHARPNESS) -> tuple[Any, Any, Any]:
+    def neighbours(self, meaning: Any, sharpness: float = _SHARPNESS) -> tuple[Any, Any, Any]:
         """The nearest memories' cosines, places and weights, [batch, neighbours] each."""
         likeness = ops.einsum("bw,mw->bm", meaning, self.nearest.vectors)
         likeness, nearest = ops.top_k(likeness, min(_NEIGHBOURS, likeness.shape[1]))
@@ -124,9 +128,8 @@ def build(sizes: Architecture, features: FeatureSpec, words: int) -> tuple[Any, 
     return GroundedEncoder(sizes, features, words), decoder
 
 
-# JOINED The decoder of the models that are ours.
 def tied_decoder(sizes: Architecture, words: int, hinted: bool) -> Decoder:
-    """It reads the video as each paper's does, and its output matrix is its embedding."""
+    """Returns a decoder that reads the video in both papers' ways, with tied embeddings."""
     return Decoder(
         words,
         sizes.embedding,

@@ -41,7 +41,7 @@ class EveEncoder(keras.Layer):
         """
         ends = np.cumsum(self.standardise.parts)[:-1]
         variances = np.split(self.standardise.scale.numpy() ** -2, ends)
-        scales = [np.full_like(own, own.mean() ** -0.5) for own in variances]
+        scales = [np.full_like(variance, variance.mean() ** -0.5) for variance in variances]
         self.standardise.scale.assign(np.concatenate(scales))
 
     def call(self, inputs: dict[str, Any], training: bool = False) -> dict[str, Any]:

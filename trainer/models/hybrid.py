@@ -29,7 +29,9 @@ from trainer.layers.projection import FixedProjection
 from trainer.layers.sequences import mean, without_padding
 from trainer.models.grounded import tied_decoder
 
-_ALIGNED_WIDTH, _CELL_UNITS, _FRAMES_TO_ADAPT = 256, 96, 50_000
+_ALIGNED_WIDTH = 256
+_CELL_UNITS = 96
+_FRAMES_TO_ADAPT = 50_000  # Enough to measure the principal axes on.
 # Real frames resemble the wrong clips more often than stand-ins do, so their recall is broader.
 _TRUST_IN_FRAMES = 0.6
 

@@ -1,4 +1,8 @@
-"""Zero-shot classification over a tree of claims: how well a video's frames support each."""
+"""The plain style: the sentence that says most of what the frames support.
+
+Each claim of the lexicon is scored by zero-shot classification over its tree. The best supported
+subjects, claims and places are then joined into sentences, and those are ranked.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,6 +11,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from preprocessing import vectors
 from preprocessing.text.vocabulary import PAD, UNKNOWN, Vocabulary
 from trainer.config import Decoding
 from trainer.decoding import IMPOSSIBLE
@@ -14,10 +19,33 @@ from trainer.layers.alignment import Bridge, unit
 from trainer.models.captioner import Captioner, Inputs
 from trainer.plain.lexicon import Tables
 
-# These were chosen on the clips for tuning that the model card lists.
-_WHOLE_VIDEO = 0.2  # Each frame is read with this share of the video's mean.
-_TEXT_FROM, _TEXT_SLOPE, _TEXT_BOOST = 0.18, 80.0, 6.0
-_BLANK_BOOST = 20.0
+MAX_WORDS = 13
+# How many of the best supported wordings of each kind are combined into sentences.
+_CLAIMS = 28
+_SUBJECTS = 5
+_PLACES = 3
+
+# The rest were chosen on the tuning clips that the model card lists.
+_VIDEO_SHARE = 0.2  # Each frame is read with this share of the video's mean frame.
+_TEXT_THRESHOLD = 0.18  # A frame with this cosine to the "text" axis is as likely text as not.
+_TEXT_SLOPE = 80.0  # Log odds of being text, for each unit of that cosine.
+_TEXT_BOOST = 6.0  # Added to the logits of claims about text, on a frame of text.
+_BLANK_BOOST = 20.0  # The same for claims about blank frames.
+# Logits for each unit of cosine, in the backbone's space and in the model's space of meanings.
+_SCALES = {"claims": (80.0, 5.0), "who": (120.0, 8.0), "where": (100.0, 0.0)}
+# The support at which a claim is as likely true as not, and how steeply its log odds rise.
+_ODDS = {"claims": (0.15, 2.5), "anyone": (0.02, 2.0), "who": (0.14, 4.0), "where": (0.35, 4.0)}
+# Footage that is like the training clips needs less support, since their phrases are evidence too.
+_FAMILIAR_CLIPS = 8  # Familiarity is the mean cosine with this many nearest clips,
+_USUAL_FAMILIARITY = 0.4  # less this,
+_FAMILIARITY_SLOPE = 14.0  # and each unit of it adds this to a claim's log odds.
+_NEIGHBOUR_SHARPNESS = 24.0  # Inverse temperature of the softmax over the nearest clips.
+_LEAST_AGREEMENT = 0.01  # Added to CIDEr, so that a phrase that nobody used can still win.
+# Weights in the logarithm of a sentence's merit. That of its agreement with people's phrases is 1.
+_TRUTH_WEIGHT = 1.8  # Of the log of the chance that it is true.
+_LENGTH_WEIGHT = 0.5  # Of the log of its number of words.
+_BREADTH_WEIGHT = -0.17  # Of the log of how many narrower claims its claim covers.
+_MATCH_WEIGHT = 1.5  # Of the cosine of its meaning with the video's.
 
 
 class Tree:
@@ -33,9 +61,9 @@ class Tree:
     ) -> None:
         prefix = f"{name}."
         self.tables = {k.removeprefix(prefix): v for k, v in tables.items() if k.startswith(prefix)}
-        self.probes = _unit(self.tables["probes"].astype(np.float32))
+        self.probes = vectors.unit(self.tables["probes"].astype(np.float32))
         centred = self.probes - bridge.sentence_centre.numpy()
-        meanings = _unit(centred @ bridge.from_sentence.numpy())
+        meanings = vectors.unit(centred @ bridge.from_sentence.numpy())
         self._weights = np.concatenate([scales[0] * self.probes, scales[1] * meanings], 1).T
 
     def support(self, frames: Any, weights: Any, bias: Any = 0.0) -> Any:
@@ -58,40 +86,21 @@ class Tree:
 
 def in_context(frames: Any, video: Any) -> Any:
     """`frames` [batch, time, width], each with a little of `video` [batch, width]."""
-    return (1 - _WHOLE_VIDEO) * frames + _WHOLE_VIDEO * video[:, None]
+    return (1 - _VIDEO_SHARE) * frames + _VIDEO_SHARE * video[:, None]
 
 
-def medium_bias(claims: Tree, frames: Any, shows: Any) -> Any:
+def medium_bias(claims: Tree, frames: Any, visible: Any) -> Any:
     """[batch, time, claims]: favours text where a frame is text, and blanks where it is blank.
 
     The backbone reads, so a slide headed "Dogs" is nearly as like "a dog" as like "a slide".
-    `frames` is unit vectors, and `shows` [batch, time] is near 0 for a blank one.
+    `frames` is unit vectors, and `visible` [batch, time] is near 0 for a blank one.
     """
     is_text, is_blank = claims.tables["is_text"], claims.tables["is_blank"]
     written, pictured = claims.probes[claims.tables["is_only_text"]], claims.probes[~is_text]
-    axis = _unit(written.mean(0) - pictured.mean(0))
-    text = ops.sigmoid(_TEXT_SLOPE * (ops.sum(frames * axis, -1) - _TEXT_FROM))
+    axis = vectors.unit(written.mean(0) - pictured.mean(0))
+    text = ops.sigmoid(_TEXT_SLOPE * (ops.sum(frames * axis, -1) - _TEXT_THRESHOLD))
     for_text = text[..., None] * (_TEXT_BOOST * is_text).astype(np.float32)
-    return for_text + (1 - shows[..., None]) * (_BLANK_BOOST * is_blank).astype(np.float32)
-
-
-def _unit(x: np.ndarray) -> np.ndarray:
-    scaled: np.ndarray = x / (np.linalg.norm(x, axis=-1, keepdims=True) + 1e-12)
-    return scaled
-
-
-# JOINED Puts sentences together from supported claims, and keeps the one that says most and is true
-MAX_WORDS = 13
-_CLAIMS, _SUBJECTS, _PLACES = 28, 5, 3  # The best supported wordings of each, which are combined.
-# These were chosen on the clips for tuning that the model card lists.
-_SCALES = {"claims": (80.0, 5.0), "who": (120.0, 8.0), "where": (100.0, 0.0)}
-# The support at which a claim is as likely true as not, and how steeply its log odds rise.
-_ODDS = {"claims": (0.15, 2.5), "anyone": (0.02, 2.0), "who": (0.14, 4.0), "where": (0.35, 4.0)}
-# Footage that is like the training clips needs less support: their phrases are evidence too.
-_NEAREST, _USUAL_LIKENESS, _FAMILIARITY = 8, 0.4, 14.0
-_SHARPNESS, _LEAST_AGREEMENT = 24.0, 0.01
-# What each counts for in a sentence's merit, beside 1 for the logarithm of its agreement.
-_TRUTH, _LENGTH, _BREADTH, _MATCH = 1.8, 0.5, -0.17, 1.5
+    return for_text + (1 - visible[..., None]) * (_BLANK_BOOST * is_blank).astype(np.float32)
 
 
 class PlainCaptioner(keras.Layer):
@@ -117,10 +126,12 @@ class PlainCaptioner(keras.Layer):
 
     def caption(self, inputs: Inputs, options: Decoding) -> tuple[Any, Any, Any]:
         """As `Captioner.caption`. The confidence is the chance that the best sentence is true."""
-        frames, shows, weights, mean = self.encoder._pooled(inputs)
+        frames, visible, weights, mean = self.encoder.pool(inputs)
         meaning = self.encoder.bridge(mean)
-        likeness, nearest, nearness = self.encoder._neighbours(meaning, _SHARPNESS)
-        familiar = _FAMILIARITY * (ops.mean(likeness[:, :_NEAREST], 1) - _USUAL_LIKENESS)
+        likeness, nearest, nearness = self.encoder.neighbours(meaning, _NEIGHBOUR_SHARPNESS)
+        familiar = _FAMILIARITY_SLOPE * (
+            ops.mean(likeness[:, :_FAMILIAR_CLIPS], 1) - _USUAL_FAMILIARITY
+        )
 
         seen = in_context(
             ops.concatenate([frames, self.encoder.bridge(frames)], -1),
@@ -128,7 +139,7 @@ class PlainCaptioner(keras.Layer):
         )
         weights = weights / ops.sum(weights, 1, keepdims=True)
         support = {
-            "claims": self.claims.support(seen, weights, medium_bias(self.claims, frames, shows)),
+            "claims": self.claims.support(seen, weights, medium_bias(self.claims, frames, visible)),
             "who": self.who.support(seen, weights),
             "where": self.where.support(seen, weights),
         }
@@ -142,9 +153,11 @@ class PlainCaptioner(keras.Layer):
         known = ops.where(sentences < self._known, sentences, UNKNOWN)
         agreement = self.encoder.phrasebook(known, nearest, nearness) + _LEAST_AGREEMENT
         length = ops.sum(ops.cast(sentences != PAD, "float32"), -1)
-        match = self.encoder._match(known, meaning)
-        tells = ops.exp(_LENGTH * ops.log(length) + _BREADTH * breadth + _MATCH * match)
-        merit = ops.power(truth, _TRUTH) * agreement * tells
+        match = self.encoder.match(known, meaning)
+        detail = ops.exp(
+            _LENGTH_WEIGHT * ops.log(length) + _BREADTH_WEIGHT * breadth + _MATCH_WEIGHT * match
+        )
+        merit = ops.power(truth, _TRUTH_WEIGHT) * agreement * detail
         return _ranked(sentences, merit, truth, options.beam)
 
     def _candidates(self, chances: dict[str, Any]) -> tuple[Any, Any, Any]:
@@ -194,7 +207,7 @@ class PlainCaptioner(keras.Layer):
         truth = truth[:, None] * ops.cast(fits, "float32")
         chosen = ops.concatenate([default, chosen], -1)
         words = ops.take(self.who.tables["words"][:, 0], chosen, 0) * takes[..., None]
-        return words, self.who.at("is_plural", chosen), _after_one(truth)
+        return words, self.who.at("is_plural", chosen), _prepend_ones(truth)
 
     def _places(self, chances: Any, rows: Any) -> tuple[Any, Any]:
         """Words [batch, places, words], and truth [batch, claims, places]. The first is none."""
@@ -202,10 +215,10 @@ class PlainCaptioner(keras.Layer):
         words = ops.take(self.where.tables["words"][:, 0], chosen, 0)
         takes = ops.cast(self.claims.at("takes_where", rows), "float32")
         truth = takes[..., None] * truth[:, None]
-        return ops.pad(words, [[0, 0], [1, 0], [0, 0]]), _after_one(truth)
+        return ops.pad(words, [[0, 0], [1, 0], [0, 0]]), _prepend_ones(truth)
 
 
-def _after_one(x: Any) -> Any:
+def _prepend_ones(x: Any) -> Any:
     return ops.concatenate([ops.ones_like(x[..., :1]), x], -1)
 
 

@@ -1,4 +1,4 @@
-"""Reads the lexicon: trees of all that the plain style may say, in claims/ and slots/.
+"""Reads the lexicon of all that the plain style may say, and turns it into a model's arrays.
 
 A line is a claim. An indented line is a special case of the one above it, so evidence for "a rose"
 is also evidence for "a flower". Each claim's text is also its probe: the sentence whose vector is
@@ -24,6 +24,18 @@ from preprocessing.text.vocabulary import PAD
 HOME = Path(__file__).parent
 ONE, SEVERAL, WHERE = "{who}", "{whom}", "{where}"
 PERSON, PEOPLE = "a person", "people"
+Tables = dict[str, np.ndarray]
+Embed = Callable[[Sequence[str]], np.ndarray]
+# A slot's probe is the mean over these contexts, so that it stands for none of them.
+_CONTEXTS = {
+    "claims": ("{}",),
+    "who": (
+        *("{}", "a photo of {}", "a video of {} indoors"),
+        *("{} outdoors", "{} doing something", "{} in a film"),
+    ),
+    "where": ("{}", "a person {}", "a photo taken {}"),
+}
+_TEXT_ROOT = "text on a screen"
 
 
 @dataclass
@@ -85,21 +97,6 @@ def _probe(wording: str) -> str:
     return wording.replace(ONE, PERSON).replace(SEVERAL, PEOPLE).removesuffix(f" {WHERE}")
 
 
-# JOINED Turns the lexicon into the arrays that a model carries: probes' vectors, and wordings as id
-Tables = dict[str, np.ndarray]
-Embed = Callable[[Sequence[str]], np.ndarray]
-# A slot's probe is the mean over these contexts, so that it stands for none of them.
-_CONTEXTS = {
-    "claims": ("{}",),
-    "who": (
-        *("{}", "a photo of {}", "a video of {} indoors"),
-        *("{} outdoors", "{} doing something", "{} in a film"),
-    ),
-    "where": ("{}", "a person {}", "a photo taken {}"),
-}
-_TEXT_ROOT = "text on a screen"
-
-
 def make_tables(known: Sequence[str], embed: Embed) -> tuple[Tables, list[str]]:
     """The arrays, named TREE.PART, and the words that the vocabulary `known` lacks.
 
@@ -115,8 +112,8 @@ def make_tables(known: Sequence[str], embed: Embed) -> tuple[Tables, list[str]]:
     for name, tree in trees.items():
         texts = [context.format(claim.probe) for claim in tree for context in _CONTEXTS[name]]
         vectors = embed(texts).reshape(len(tree), len(_CONTEXTS[name]), -1).mean(1)
-        own = _of_tree(tree, vectors, ids) | _EXTRAS[name](tree)
-        tables |= {f"{name}.{part}": array for part, array in own.items()}
+        arrays = _of_tree(tree, vectors, ids) | _EXTRAS[name](tree)
+        tables |= {f"{name}.{part}": array for part, array in arrays.items()}
     return tables, added
 
 

@@ -1,7 +1,7 @@
 """Every row of the papers' experiments, at their sizes and settings. They want a GPU.
 
 python -m trainer.task --dataset=msvd --recipe=paper/boundary
-python -m trainer.task --dataset=msvd --recipe=paper/gru-eve --word-vectors cc.en.300.bin
+python -m trainer.task --dataset=msvd --recipe=paper/gru-eve
 
 On MSVD the papers report a CIDEr of 63.5 and 78.1. Neither command has been run; each prints an
 estimate of its time. These rows have, on 319 training videos and one core, in bfloat16, and
@@ -106,7 +106,7 @@ def rows(boundary: Recipe, gru_eve: Recipe) -> list[Recipe]:
     ]
 
 
-# The papers' sizes on ResNet-50 alone, which need no file that does not download.
+# The papers' sizes on ResNet-50 alone, which is far quicker than C3D.
 _RESNET = FeatureSpec("resnet50", max_frames=MAX_FRAMES, stride=5)
 BOUNDARY = replace(FULL_BOUNDARY, name="paper/boundary-resnet50", features=_RESNET)
 GRU_EVE = replace(FULL_GRU_EVE, name="paper/gru-eve-resnet50", features=_RESNET, word_vectors=False)

@@ -1,4 +1,4 @@
-"""What the training loop needs of its data, be it videos or stand-ins."""
+"""Batches: what the training loop needs of its data, and which clips and captions share one."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,6 +9,10 @@ import numpy as np
 from trainer.config import Training
 
 Batch = dict[str, Any]
+_BATCHES_SORTED_TOGETHER = 64  # By caption length. More would save padding, and shuffle less.
+_LENGTH_CLASSES = 4  # Within each, videos are sorted by their length.
+_VIDEOS_AT_ONCE = 128  # In captioning.
+_BYTES_AT_ONCE = 160 << 20
 
 
 class Data(Protocol):
@@ -32,11 +36,6 @@ class Data(Protocol):
 def trimmed(tokens: np.ndarray) -> np.ndarray:
     """`tokens` [videos, captions, length] without the padding that all its captions share."""
     return tokens[..., : max(2, int((tokens > 0).sum(-1).max()))]
-
-
-# JOINED Which clips share a batch, and in training which of their captions.
-_BATCHES_SORTED_TOGETHER, _LENGTH_CLASSES = 64, 4
-_VIDEOS_AT_ONCE, _BYTES_AT_ONCE = 128, 160 << 20
 
 
 def for_captioning(sizes: np.ndarray) -> list[np.ndarray]:
@@ -79,7 +78,7 @@ class Batches:
         self, tokens: Sequence[np.ndarray], training: Training, frames: np.ndarray | None
     ) -> None:
         self._tokens, self._frames, self._buckets = tokens, frames, training.buckets
-        sizes = np.array([len(own) for own in tokens], np.int64)
+        sizes = np.array([len(captions) for captions in tokens], np.int64)
         self._group = min(training.captions_per_video, int(sizes.max(initial=1)))
         self._groups = -(-sizes // self._group)
         # A clip's last group is short, so it takes more groups to fill a batch.
@@ -88,7 +87,7 @@ class Batches:
 
     def epoch(self, seed: Sequence[int], share: Share) -> list[Step]:
         rng = np.random.default_rng(seed)
-        groups = np.concatenate([self._grouped(rng, own) for own in self._tokens])
+        groups = np.concatenate([self._grouped(rng, clip) for clip in self._tokens])
         clips = np.repeat(np.arange(len(self._tokens)), self._groups)
         order = rng.permutation(len(groups))
         if self._buckets:
@@ -99,9 +98,9 @@ class Batches:
         for rows in np.split(order, range(self._videos, len(order), self._videos)):
             words = usual if self._buckets else np.count_nonzero(groups[rows])
             spare = -len(rows) % share.replicas  # Blank rows count for nothing.
-            own = slice(share.index, None, share.workers)
-            tokens = np.pad(groups[rows], [[0, spare], [0, 0], [0, 0]])[own]
-            videos = np.pad(clips[rows], [0, spare], "edge")[own]
+            this_worker = slice(share.index, None, share.workers)
+            tokens = np.pad(groups[rows], [[0, spare], [0, 0], [0, 0]])[this_worker]
+            videos = np.pad(clips[rows], [0, spare], "edge")[this_worker]
             steps.append(Step(videos, trimmed(tokens).copy(), float(words)))
         return steps
 

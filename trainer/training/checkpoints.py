@@ -1,4 +1,4 @@
-"""Checkpoints. Each is a model folder with the best weights so far, plus the state to resume."""
+"""A run's history, and its checkpoints: the best weights so far, with the state to resume."""
 
 import itertools
 from dataclasses import dataclass, field
@@ -16,6 +16,7 @@ from trainer.training.objective import Objective
 
 _STATE = "state.safetensors"
 _KEPT = 2  # The newest, and one to fall back on if that is damaged.
+LIKELIHOOD, SELF_CRITICAL = "likelihood", "self-critical"
 
 
 def save(
@@ -45,10 +46,6 @@ def restore(job_dir: Path, objective: Objective) -> tuple[storage.Weights, list[
     return {}, []
 
 
-# JOINED The record of a run's epochs, which says what to keep and what to do next.
-LIKELIHOOD, SELF_CRITICAL = "likelihood", "self-critical"
-
-
 @dataclass
 class History:
     training: Training
@@ -66,8 +63,8 @@ class History:
         return int(kept["epoch"]) if kept else 0
 
     def stopped_early(self) -> bool:
-        own = [epoch for epoch in self.epochs if epoch["phase"] == LIKELIHOOD]
-        since_best = len(own) - 1 - own.index(max(own, key=self._merit)) if own else 0
+        epochs = [epoch for epoch in self.epochs if epoch["phase"] == LIKELIHOOD]
+        since_best = len(epochs) - 1 - epochs.index(max(epochs, key=self._merit)) if epochs else 0
         return since_best >= self.training.patience
 
     def next(self) -> tuple[str, int, int] | None:

@@ -15,7 +15,8 @@ def announce(epoch: dict[str, Any]) -> None:
     line = f"Epoch {epoch['epoch']} ({epoch['seconds']:.0f} s): {epoch['phase']}"
     line += f" loss {epoch['loss']:.3f}"
     if "val_loss" in epoch:
-        line += f", validation loss {epoch['val_loss']:.3f}, CIDEr {epoch['val_CIDEr']:.1f}"
+        line += f", validation loss {epoch['val_loss']:.3f}"
+        line += f", greedy CIDEr {epoch['val_CIDEr']:.1f}"
         line += f': "{epoch["samples"][0]["caption"]}"'
     log.info("%s", line)
 

@@ -46,7 +46,7 @@ class Replicas:
 
     The copies only find gradients. Their sum goes through `objective`'s own update, so clipping,
     validation and checkpoints know nothing of distribution. Take the steps inside a `with` block,
-    which lends the copies the model's state and brings back their random generators'.
+    which copies the model's state to them first, and their random generators' state back after.
     """
 
     def __init__(self, strategy: Any, objective: Objective, training: Training) -> None:
@@ -54,14 +54,14 @@ class Replicas:
         self._devices = len(strategy.extended.worker_devices)
         model = objective.model
         with strategy.scope():
-            twin = Captioner(model.architecture, model.features, model.vocabulary, model.decoding)
-            self._twin = CaptionLoss(twin, training)
-        self._variables = list(zip(twin.variables, model.variables, strict=True))
+            mirror = Captioner(model.architecture, model.features, model.vocabulary, model.decoding)
+            self._mirror = CaptionLoss(mirror, training)
+        self._variables = list(zip(mirror.variables, model.variables, strict=True))
         self._run = tf.function(self._distributed_step, reduce_retracing=True, autograph=False)
 
     def __enter__(self) -> "Replicas":
-        for mine, theirs in self._variables:
-            mine.assign(theirs.numpy())
+        for mirrored, original in self._variables:
+            mirrored.assign(original.numpy())
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
@@ -72,8 +72,10 @@ class Replicas:
                 "and they go on from the last checkpoint"
             ) from error
         if error is None:
-            for mine, theirs in self._variables:
-                theirs.assign(self._strategy.experimental_local_results(mine.value)[0].numpy())
+            for mirrored, original in self._variables:
+                original.assign(
+                    self._strategy.experimental_local_results(mirrored.value)[0].numpy()
+                )
 
     def step(self, batch: Batch, rate: float) -> dict[str, float]:
         self._objective.optimizer.learning_rate.assign(rate)
@@ -84,8 +86,8 @@ class Replicas:
     def agreed(self, figures: dict[str, Any]) -> dict[str, Any]:
         """Validation figures averaged over the workers, so that all stop at the same epoch."""
         names = [name for name, value in figures.items() if isinstance(value, float)]
-        own = self._strategy.run(lambda: tf.constant([figures[n] for n in names], tf.float64))
-        means = self._strategy.reduce("mean", own, None).numpy()
+        local = self._strategy.run(lambda: tf.constant([figures[n] for n in names], tf.float64))
+        means = self._strategy.reduce("mean", local, None).numpy()
         return {**figures, **dict(zip(names, np.asarray(means).tolist(), strict=True))}
 
     def _distributed_step(self, parts: list[Batch]) -> dict[str, Any]:
@@ -97,7 +99,7 @@ class Replicas:
         weights = self._objective.trainable_weights
         self._objective.update(list(sums.values()), [weights[n] for n in sums])
         for n in sums:
-            self._twin.trainable_weights[n].assign(weights[n])
+            self._mirror.trainable_weights[n].assign(weights[n])
         return {
             name: self._strategy.reduce("sum" if name == "loss" else "mean", value, None)
             for name, value in figures.items()
@@ -105,5 +107,7 @@ class Replicas:
 
     def _replica_step(self, batch: Batch) -> tuple[dict[str, Any], dict[int, Any]]:
         # Each part's loss is divided by the whole batch's words, so the parts add up.
-        figures, own = self._twin.differentiated(batch, self._objective.optimizer.scale_loss)
-        return figures, tf.distribute.get_replica_context().all_reduce("sum", own)
+        figures, gradients = self._mirror.differentiated(
+            batch, self._objective.optimizer.scale_loss
+        )
+        return figures, tf.distribute.get_replica_context().all_reduce("sum", gradients)

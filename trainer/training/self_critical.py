@@ -31,17 +31,17 @@ class SelfCritic:
             inputs = {name: value for name, value in batch.items() if name not in _OF_CAPTIONS}
             uniform = rng.uniform(1e-6, 1 - 1e-6, (len(batch["clip"]), _SAMPLES, max_words))
             drawn = self._sample(inputs, uniform.astype(np.float32))
-            said = [[vocabulary.decode(ids) for ids in own] for own in drawn]
+            said = [[vocabulary.decode(ids) for ids in samples] for samples in drawn]
             rewards = np.array(
                 [
-                    [self.reward(clip, sentence) for sentence in own]
-                    for clip, own in zip(batch["clip"], said, strict=True)
+                    [self.reward(clip, sentence) for sentence in samples]
+                    for clip, samples in zip(batch["clip"], said, strict=True)
                 ],
                 np.float32,
             )
             # Each sample's baseline is the mean reward of the others.
             advantages = (rewards - rewards.mean(1, keepdims=True)) * _SAMPLES / (_SAMPLES - 1)
-            tokens = np.stack([vocabulary.encode(own, max_words) for own in said])
+            tokens = np.stack([vocabulary.encode(samples, max_words) for samples in said])
             yield {**inputs, "tokens": trimmed(tokens), "advantages": advantages}
 
     def reward(self, clip: int, sentence: str) -> float:

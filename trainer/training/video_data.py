@@ -62,7 +62,7 @@ class VideoData:
     @functools.cached_property
     def _batches(self) -> Batches:
         max_words = self._recipe.decoding.max_words
-        tokens = [self._vocabulary.encode(own, max_words) for own in self.references]
+        tokens = [self._vocabulary.encode(captions, max_words) for captions in self.references]
         by_length = self._recipe.training.buckets and not self._is_fixed
         return Batches(tokens, self._recipe.training, self._sizes if by_length else None)
 

@@ -90,8 +90,13 @@ def _entry(
     for item, span in zip(items, _spans(entry, len(items), place), strict=True):
         if isinstance(item, dict):
             for row in _entry(_under(clip, _with_caption(item)), place, role):
-                own = row.split or split, row.language or language, file, row.span or span or whole
-                yield Row.of(clip, row.caption, place, *own)
+                fields = (
+                    row.split or split,
+                    row.language or language,
+                    file,
+                    row.span or span or whole,
+                )
+                yield Row.of(clip, row.caption, place, *fields)
         elif isinstance(item, str | None):
             yield Row.of(clip, item or "", place, split, language, file, span or whole)
         else:

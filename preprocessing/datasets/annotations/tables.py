@@ -16,11 +16,18 @@ _SUFFIXES = "|".join(map(re.escape, sorted(MEDIA_SUFFIXES)))
 _FILE_FIRST = re.compile(rf'"?([^\t,;|]+?(?:{_SUFFIXES}))"?(?: *([\t,;|])| )', re.IGNORECASE)
 _ID_FIRST = re.compile(r'("[^"]*"|[^\s,;]*)([,; ])')
 _WORDS_FIRST = re.compile(r"\S+(?: [^\s,;]+){0,3}?([,;])( ?)")
+# Spreadsheets quote a TSV cell and scripts do not, so quotes count only if they enclose it. A cell
+# with both a tab and a line break is taken for what it nearly always is: several rows.
+_TSV_CELL = re.compile(
+    r' *"((?:[^"\t]|"")*+|(?:[^"\n]|"")*+)" *(?=[\t\n]|\Z)|[^\t\n]*',
+)
+_GUARD = re.compile(r"'(?=\s*[-=+@\uff1d\uff0b\uff0d\uff20]|[\t\n])")
+Records = Iterator[tuple[str, list[str]]]
 
 
 def table_rows(text: str, role: Role = "captions") -> Iterator[Row]:
     lines = text.split("\n")
-    if found := _find_header(lines, role):
+    if found := find_header(lines, role):
         number, delimiter, header, columns = found
         return _under_header("\n".join(lines[number:]), number, delimiter, header, columns)
     for _, header in _readings(lines[0]):
@@ -32,7 +39,7 @@ def table_rows(text: str, role: Role = "captions") -> Iterator[Row]:
     return _without_header(lines)
 
 
-def _find_header(lines: list[str], role: Role) -> tuple[int, str, list[str], Columns] | None:
+def find_header(lines: list[str], role: Role) -> tuple[int, str, list[str], Columns] | None:
     """Returns (the header's line number, the delimiter, its cells, what each column holds)."""
     for number, line in enumerate(lines[:_HEADER_WITHIN], 1):
         for delimiter, header in _readings(line):
@@ -147,16 +154,6 @@ def _pair(place: str, cells: list[str]) -> Row:
     return Row.of(unguarded(cells[0]), unguarded(cells[1]), place)
 
 
-# JOINED Splits a table into records and cells.
-# Spreadsheets quote a TSV cell and scripts do not, so quotes count only if they enclose it. A cell
-# with both a tab and a line break is taken for what it nearly always is: several rows.
-_TSV_CELL = re.compile(
-    r' *"((?:[^"\t]|"")*+|(?:[^"\n]|"")*+)" *(?=[\t\n]|\Z)|[^\t\n]*',
-)
-_GUARD = re.compile(r"'(?=\s*[-=+@\uff1d\uff0b\uff0d\uff20]|[\t\n])")
-Records = Iterator[tuple[str, list[str]]]
-
-
 def records(body: str, offset: int, delimiter: str) -> Records:
     """Each record that is not blank, with the line on which it starts. `offset` lines precede."""
     found = _tsv(body, offset) if delimiter == "\t" else _csv(body, offset, delimiter)
@@ -192,7 +189,6 @@ def _tsv(body: str, offset: int) -> Records:
             line, start, cells = line + body.count("\n", start, position), position, []
 
 
-# JOINED Recognises a file without a header in which each caption comes before its id.
 def delimiter_before_id(lines: Sequence[str]) -> str | None:
     """Returns what stands between caption and id in these lines, or None if the id comes first."""
     has_tabs = any("\t" in line.strip() for line in lines)
@@ -209,20 +205,20 @@ def delimiter_before_id(lines: Sequence[str]) -> str | None:
             if _ends_with_ids(ends) and (not is_prose or all(_is_file(cell) for _, cell in ends)):
                 return delimiter
     words = [line.split() for line in lines]
-    if has_tabs or any(len(own) < 2 or re.search(r"[,;|]", own[0] + own[-1]) for own in words):
+    if has_tabs or any(len(line) < 2 or re.search(r"[,;|]", line[0] + line[-1]) for line in words):
         return None
-    if all(_is_file(own[-1]) and not any(map(_is_file, own[:-1])) for own in words):
+    if all(_is_file(line[-1]) and not any(map(_is_file, line[:-1])) for line in words):
         return " "
-    is_swapped = all(_names_a_clip(own[-1]) and not _names_a_clip(own[0]) for own in words)
+    is_swapped = all(_names_a_clip(line[-1]) and not _names_a_clip(line[0]) for line in words)
     return " " if is_swapped and len(lines) > 2 else None
 
 
 def filled(cells: Sequence[str]) -> list[str]:
     """Returns the cells without the empty ones that a spreadsheet leaves at the end of a row."""
-    own = [cell.strip() for cell in cells]
-    while len(own) > 2 and not own[-1]:
-        own.pop()
-    return own
+    kept = [cell.strip() for cell in cells]
+    while len(kept) > 2 and not kept[-1]:
+        kept.pop()
+    return kept
 
 
 def _ends_with_ids(ends: Sequence[tuple[str, str]]) -> bool:

@@ -1,4 +1,4 @@
-"""What every store of features offers."""
+"""Features that were extracted elsewhere, in the forms in which the field shares them."""
 
 from pathlib import Path
 from typing import Protocol
@@ -8,6 +8,9 @@ import numpy as np
 from pipeline.errors import CutlineError
 from preprocessing.features.ready_made.arrays import ArrayStore
 from preprocessing.features.ready_made.yolo import YoloStore
+
+__all__ = ["STREAMS", "Store", "open_store"]
+STREAMS = ("appearance", "motion", "audio", "objects")
 
 
 class Store(Protocol):
@@ -27,11 +30,6 @@ class Store(Protocol):
 
     def digest(self, clip_id: str) -> str:
         """Changes when the clip's content does. A damaged clip has one too: `read` reports it."""
-
-
-# JOINED Features that were extracted elsewhere, in the forms in which the field shares them.
-__all__ = ["STREAMS", "Store", "open_store"]
-STREAMS = ("appearance", "motion", "audio", "objects")
 
 
 def open_store(path: Path, stream: str) -> Store:

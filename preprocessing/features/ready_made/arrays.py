@@ -1,4 +1,4 @@
-"""Where each clip's array lies in a folder, a `.npz`, a `.npy` or an HDF5 file."""
+"""Ready-made features as an array for each clip: in a folder, a `.npz`, a `.npy` or HDF5."""
 
 import hashlib
 import os
@@ -30,6 +30,7 @@ _IDS = re.compile(r"((video|clip|vid)_?)?(ids?|names)|vids|keys", re.IGNORECASE)
 _WHOLE = re.compile(r"[a-z]?feat(ure)?s?|data|arr_0", re.IGNORECASE)
 _PICKLES = (".pkl", ".pickle", ".p", ".pt", ".pth")
 _NO_PICKLES = "a pickle, which could run code if loaded; save the arrays by clip id in a .npz"
+_VOTERS = 15
 
 
 class Entry(NamedTuple):
@@ -192,10 +193,6 @@ def _stacked(
     if len(ids) != shape[0]:
         raise CutlineError(f"{len(ids)} ids for the {shape[0]} rows of its array")
     return [Entry(path, name, partial(row, number)) for number, name in enumerate(ids)]
-
-
-# JOINED A store of one array for each clip, checked as it is read.
-_VOTERS = 15
 
 
 class ArrayStore:

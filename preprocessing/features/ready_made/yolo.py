@@ -20,6 +20,7 @@ _NOT_LABELS = re.compile(r"(classes|readme.*|license|train|val|valid|test)\.txt"
 _NOT_A_CLIP = re.compile(r"labels|runs|detect|(predict|exp|track)\d*|train|val|valid|test")
 _SLACK = 0.05  # Boxes overhang the picture a little, and decoders count frames differently.
 _FILES_THAT_SHOW_A_STRIDE = 50
+_PATTERNS = ("classes.txt", "[!.]*.names", "data.yaml", "data.yml", "dataset.yaml")
 
 
 class _Index(NamedTuple):
@@ -72,8 +73,12 @@ class YoloStore:
             if file := files.get(looked_at[nearest]):
                 boxes = self._boxes(Path(file), clip_id)
                 for label in np.unique(boxes[:, 0]):
-                    own = boxes[boxes[:, 0] == label]
-                    summary[step, int(label)] = own[:, 3].max(), len(own), *own[:, 1:3].mean(axis=0)
+                    found = boxes[boxes[:, 0] == label]
+                    summary[step, int(label)] = (
+                        found[:, 3].max(),
+                        len(found),
+                        *found[:, 1:3].mean(axis=0),
+                    )
         return summary.reshape(OBJECT_FRAMES, self.width)
 
     def digest(self, clip_id: str) -> str:
@@ -143,9 +148,11 @@ def _index(folder: Path, opening: uuid.UUID) -> _Index:
     if not is_flat:
         files = {clip: {} for clip in bare} | files
 
-    numbers = {number for own in files.values() for number in own}
+    numbers = {number for by_frame in files.values() for number in by_frame}
     first = 0 if 0 in numbers else 1  # Ultralytics counts from 1, most scripts from 0.
-    files = {clip: {n - first: file for n, file in own.items()} for clip, own in files.items()}
+    files = {
+        clip: {n - first: file for n, file in by_frame.items()} for clip, by_frame in files.items()
+    }
     # If only every tenth frame was looked at, a file missing in between means nothing.
     stride, lowest = 1, min(numbers, default=first)
     if sum(map(len, files.values())) >= _FILES_THAT_SHOW_A_STRIDE and len(numbers) >= OBJECT_FRAMES:
@@ -173,13 +180,9 @@ def _add(
                 f"{parent}: {names[0]} and {name} are not frames of one clip; "
                 "name this folder itself, or call it labels"
             )
-        own = files.setdefault(owner or video_id(match[1][:-1]), {})
-        if (other := own.setdefault(int(match[2]), file)) != file:
+        by_frame = files.setdefault(owner or video_id(match[1][:-1]), {})
+        if (other := by_frame.setdefault(int(match[2]), file)) != file:
             raise CutlineError(f"{other} and {file} are the same frame; keep one")
-
-
-# JOINED The names of a detector's classes, from Darknet's or Ultralytics' files.
-_PATTERNS = ("classes.txt", "[!.]*.names", "data.yaml", "data.yml", "dataset.yaml")
 
 
 def read_class_names(folder: Path) -> tuple[str, ...]:

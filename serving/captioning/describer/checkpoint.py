@@ -22,14 +22,14 @@ DESCRIBERS = {
         "CUTLINE_SMOLVLM2_500M_DIR",
         revision="4cde9d208e19519c36917aa170fffc7e381aa0ad",
         megabytes=2030,
-        _companions=_SMALL_FILES,
+        companions=_SMALL_FILES,
     ),
     "smolvlm2-256m": HubModel(
         "HuggingFaceTB/SmolVLM2-256M-Video-Instruct",
         "CUTLINE_SMOLVLM2_256M_DIR",
         revision="9cda5c165b28c68a52e9bb542d2b89f0f6963709",
         megabytes=1026,
-        _companions=_SMALL_FILES,
+        companions=_SMALL_FILES,
     ),
 }
 _TOWER_HEAD_WIDTH = 64
