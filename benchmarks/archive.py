@@ -16,9 +16,11 @@ from pathlib import Path
 
 import numpy as np
 
-from serving.library import _codes, _files, _opening, _passages, _store, _vectors
-from serving.library._contents import Stamp
-from serving.library._database import Database, file_of
+from preprocessing.vectors import unit
+from preprocessing.video.identity import Stamp
+from serving.library import fulltext, opening, pictures, store
+from serving.library.codes import Block
+from serving.library.database import Database, index_file
 from serving.library.searching import Catalogue
 
 IN_VIDEO, SECONDS, VOCABULARY, WORDS_SAID, VECTORS, ROUNDS = 1000, 8, 50_000, 12, 20_000, 5
@@ -38,20 +40,20 @@ def speech(video: int) -> list[str]:
 
 
 def fill(index: Path, scenes: int) -> None:
-    """Writes the rows in bulk, as `_store.put` would but for checksums. It can be resumed."""
-    rng, file = np.random.default_rng(0), file_of(index)
+    """Writes the rows in bulk, as `store.put` would but for checksums. It can be resumed."""
+    rng, file = np.random.default_rng(0), index_file(index)
     if not file.exists():
-        with _opening.writing(file):
+        with opening.writing(file):
             pass
-    noise = 0.03 * rng.standard_normal((VECTORS, _vectors.WIDTH), np.float32)
-    vectors = _vectors.unit(_codes.centre() + noise).astype("<f2")
+    noise = 0.03 * rng.standard_normal((VECTORS, pictures.WIDTH), np.float32)
+    vectors = unit(pictures.centre() + noise).astype("<f2")
     with closing(Database(file)) as database:
         database.run("PRAGMA synchronous = OFF")
         database.run("CREATE TEMP TABLE pool (id INTEGER PRIMARY KEY, vector BLOB, caption TEXT)")
         captions = [caption(rng) for _ in range(200)]
         rows = ((n, own.tobytes(), captions[n % 200]) for n, own in enumerate(vectors))
         database.run_each("INSERT INTO pool VALUES (?, ?, ?)", rows)
-        codes = _codes.Block.of(np.arange(VECTORS), vectors.astype(np.float32))
+        codes = store.scene_codes(np.arange(VECTORS), vectors.astype(np.float32))
         done = database.value("SELECT count(*) FROM videos")
         for first in range(done, scenes // IN_VIDEO, 50):
             with database.transaction(to_write=True):
@@ -59,10 +61,10 @@ def fill(index: Path, scenes: int) -> None:
                     _add_video(database, number, codes)
 
 
-def _add_video(database: Database, number: int, codes: _codes.Block) -> None:
+def _add_video(database: Database, number: int, codes: Block) -> None:
     path = database.file.with_name(f"tape {number}.mp4")
-    video = _store.add_video(database, str(number), path)
-    _files.link(database, path, Stamp(0, 0), video)
+    video = store.add_video(database, str(number), path)
+    store.link_file(database, path, store.File(video, Stamp(0, 0)))
     first, pooled = 2 * IN_VIDEO * number + 1, IN_VIDEO * number % VECTORS
     pool = f"FROM pool WHERE id BETWEEN {pooled} AND {pooled + IN_VIDEO - 1}"
     scene, start = f"id + {first - pooled}", f"(id - {pooled}) * {SECONDS}"
@@ -70,22 +72,22 @@ def _add_video(database: Database, number: int, codes: _codes.Block) -> None:
     database.run(f"INSERT INTO cues SELECT {cue} {pool}")
     database.run(f"INSERT INTO frames SELECT {scene}, zeroblob(8), vector {pool}")
     database.run(f"INSERT INTO means SELECT {scene}, vector {pool}")
-    database.run(f"INSERT INTO {_passages.CAPTIONS} (rowid, words) SELECT {scene}, caption {pool}")
+    database.run(f"INSERT INTO {fulltext.CAPTIONS} (rowid, words) SELECT {scene}, caption {pool}")
     said = list(enumerate(speech(number)))
     lines = ((first + IN_VIDEO + n, video, n * SECONDS, text) for n, text in said)
     database.run_each("INSERT INTO cues VALUES (?, ?, 'speech', ?3, ?3 + 6, ?, 1, NULL)", lines)
     following = [text for _, text in said[1:]] + [""]  # A passage runs on into the next line.
     passages = ((first + IN_VIDEO + n, f"{text} {following[n]}") for n, text in said)
-    database.run_each(f"INSERT INTO {_passages.CUES} (rowid, words) VALUES (?, ?)", passages)
+    database.run_each(f"INSERT INTO {fulltext.CUES} (rowid, words) VALUES (?, ?)", passages)
     for track in "scenes", "speech":
         database.run("INSERT INTO tracks VALUES (?, ?, '{}', 0)", video, track)
-    _codes.add(database, _codes_of(number, codes))
+    store.SCENE_CODES.add(database, _codes_of(number, codes))
 
 
-def _codes_of(video: int, pool: _codes.Block) -> _codes.Block:
+def _codes_of(video: int, pool: Block) -> Block:
     """The pool's vectors recur, but no two codes may be equal, or ties would swell the search."""
-    own = pool.only(pool.rows["scene"] // IN_VIDEO == video % (VECTORS // IN_VIDEO))
-    own.rows["scene"] = 2 * IN_VIDEO * video + 1 + np.arange(IN_VIDEO)
+    own = pool.only(pool.rows["id"] // IN_VIDEO == video % (VECTORS // IN_VIDEO))
+    own.rows["id"] = 2 * IN_VIDEO * video + 1 + np.arange(IN_VIDEO)
     flips = np.random.default_rng(video).integers(0, 2**64, (len(own.bits), 1), np.uint64)
     return own._replace(bits=own.bits ^ flips)
 
@@ -115,7 +117,7 @@ def warm(index: Path, scenes: int, *, in_memory: bool) -> None:
     descriptions = list(dict.fromkeys(caption(rng) for _ in range(40)))[:20]
     lines = [speech(rng.integers(scenes // IN_VIDEO))[n] for n in range(20)]
     phrases = [" ".join(own.split()[3:8]) for own in lines]
-    load_pages(file_of(index), into_memory=in_memory)
+    load_pages(index_file(index), into_memory=in_memory)
     with Catalogue(index) as catalogue:
         for text in "a red car", "snow", "two cats":
             catalogue.search(text)

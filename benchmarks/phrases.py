@@ -17,9 +17,11 @@ import cutline
 from benchmarks.retrieval import remembered_texts
 from benchmarks.talks import Talk, _steps
 from benchmarks.topics import topics_for
-from serving.library import _database, _files, _opening, _store
-from serving.library._contents import Contents, Stamp
+from preprocessing.video.identity import Stamp
+from serving.library import opening, store
+from serving.library.database import index_file
 from serving.library.searching import Catalogue
+from serving.library.store import Contents
 from tracks.cues import Cue, Track
 
 LENGTHS, TOLERANCE, _FIRST_SEED = (4, 5), 3.0, 1000
@@ -29,8 +31,8 @@ def pad(index: Path, like: Path, hours: float) -> None:
     with Catalogue(index) as catalogue:
         videos = catalogue.videos()
     seconds, seed = sum(video.duration for video in videos), _FIRST_SEED + len(videos)
-    with closing(_opening.open_index(_database.file_of(index))) as database:
-        shown = _store.read(database, next(v.id for v in videos if v.path == like), ["scenes"])
+    with closing(opening.open_index(index_file(index))) as database:
+        shown = store.read(database, next(v.id for v in videos if v.path == like), ["scenes"])
         scenes = shown.tracks["scenes"]
         while seconds < 3600 * hours:
             talk, path = Talk(), index / f"padding-{seed}.mp4"
@@ -38,9 +40,9 @@ def pad(index: Path, like: Path, hours: float) -> None:
                 deque(_steps(talk, topics_for(seed, 4), seed, voice=False), 0)
             words = {"speech": talk.said, "text": talk.written}
             tracks = {name: Track(name, tuple(cues)) for name, cues in words.items()}
-            video = _store.add_video(database, path.name, path)
-            _store.put(database, video, Contents({"scenes": scenes, **tracks}, shown.frames))
-            _files.link(database, path, Stamp(0, 0), video)
+            video = store.add_video(database, path.name, path)
+            store.put(database, video, Contents({"scenes": scenes, **tracks}, shown.frames))
+            store.link_file(database, path, store.File(video, Stamp(0, 0)))
             seconds, seed = seconds + min(talk.duration, scenes.cues[-1].end), seed + 1
     print(f"a library of {seconds / 3600:.1f} hours")
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.retrieval import frames_by_video
-from serving.library import _codes
+from serving.library import pictures
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("index", type=Path, help="one that benchmarks.retrieval made")
     frames = np.concatenate([*frames_by_video(parser.parse_args().index).values()])
-    spread = np.abs(frames - _codes.centre()).mean(0)
-    np.save(_codes.SPREAD, (spread / spread.mean()).astype("<f2"))
+    spread = np.abs(frames - pictures.centre()).mean(0)
+    np.save(pictures.SPREAD, (spread / spread.mean()).astype("<f2"))

@@ -13,7 +13,8 @@ from preprocessing.backbones.picture_text import picture_text
 from preprocessing.datasets import load_dataset
 from preprocessing.text.sentences import representative
 from preprocessing.text.vocabulary import normalise
-from serving.library import _pictures, _vectors
+from preprocessing.vectors import unit
+from serving.library import pictures
 
 SIZE, ROUNDS = 2048, 8
 
@@ -36,7 +37,7 @@ def centres(vectors: np.ndarray, count: int) -> np.ndarray:
     for _ in range(ROUNDS):
         sums = 1e-3 * found  # A centre that nothing is nearest to stays where it is.
         np.add.at(sums, (vectors @ found.T).argmax(1), vectors)
-        found = _vectors.unit(sums)
+        found = unit(sums)
     return found
 
 
@@ -44,6 +45,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds msvd/ and msrvtt/")
     texts = sentences(parser.parse_args().data)
-    bank = centres(picture_text(_vectors.BACKBONE).sentences(texts), SIZE)
-    np.save(_pictures.BANK, np.round(127 * bank / np.abs(bank).max(1, keepdims=True)).astype("i1"))
+    bank = centres(picture_text(pictures.BACKBONE).sentences(texts), SIZE)
+    np.save(pictures.BANK, np.round(127 * bank / np.abs(bank).max(1, keepdims=True)).astype("i1"))
     print(f"{SIZE:,} centres of {len(texts):,} sentences")

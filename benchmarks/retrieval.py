@@ -18,7 +18,9 @@ import numpy as np
 
 import cutline
 from preprocessing.datasets import load_dataset
-from serving.library import _database, _opening, _store, _vectors
+from preprocessing.vectors import unit
+from serving.library import opening, pictures, store
+from serving.library.database import index_file
 from serving.library.searching import Catalogue
 from tracks.words import prepared, terms, tokens
 
@@ -29,22 +31,25 @@ Captions = dict[str, Sequence[str]]
 @contextmanager
 def remembered_texts(folder: Path) -> Iterator[None]:
     """Each text's vector is made once, since that is most of what a small search costs."""
-    of_text = _vectors.of_text
+    text_vector = pictures.text_vector
 
     def remembered(text: str) -> np.ndarray:
         if text not in kept:
-            kept[text] = of_text(text)
+            kept[text] = text_vector(text)
         return kept[text]
 
-    with shelve.open(folder / "texts") as kept, mock.patch.object(_vectors, "of_text", remembered):
+    with (
+        shelve.open(folder / "texts") as kept,
+        mock.patch.object(pictures, "text_vector", remembered),
+    ):
         yield
 
 
 def frames_by_video(index: Path) -> dict[str, np.ndarray]:
     with Catalogue(index) as catalogue:
         videos = {video.path.stem: video.id for video in catalogue.videos()}
-    with closing(_opening.open_index(_database.file_of(index))) as database:
-        stored = {name: _store.read(database, n, ["scenes"]).frames for name, n in videos.items()}
+    with closing(opening.open_index(index_file(index))) as database:
+        stored = {name: store.read(database, n, ["scenes"]).frames for name, n in videos.items()}
     return {name: np.concatenate([f.vectors for f in own]) for name, own in stored.items()}
 
 
@@ -63,8 +68,8 @@ def places(queries: Sequence[tuple[str, str]], index: Path) -> np.ndarray:
 
 
 def by_plain_mean(queries: Sequence[tuple[str, str]], frames: dict[str, np.ndarray]) -> np.ndarray:
-    means = _vectors.unit(np.stack([own.mean(0) for own in frames.values()]))
-    scores = np.stack([_vectors.of_text(text) for _, text in queries]) @ means.T
+    means = unit(np.stack([own.mean(0) for own in frames.values()]))
+    scores = np.stack([pictures.text_vector(text) for _, text in queries]) @ means.T
     own = scores[np.arange(len(queries)), [[*frames].index(video) for video, _ in queries]]
     return (scores > own[:, None]).sum(1)
 

@@ -14,9 +14,10 @@ from preprocessing.backbones.picture_text import picture_text
 from preprocessing.datasets import load_dataset
 from preprocessing.text.sentences import representative
 from preprocessing.text.vocabulary import normalise
+from preprocessing.vectors import unit
 from preprocessing.video.sampling import Sampling
-from serving.library import _vectors
-from serving.library._pictures import TextQuery, Weights
+from serving.library import pictures
+from serving.library.pictures import TextQuery, Weights
 
 GALLERIES, FRAMES, CAPTIONS, SHORTLIST = 2, 3, 3, 30
 TRIED = {"focus": (0, 10, 40), "hubness": (0, 0.3, 1), "nearest": (2, 64)}
@@ -24,7 +25,7 @@ TRIED = {"focus": (0, 10, 40), "hubness": (0, 0.3, 1), "nearest": (2, 64)}
 
 def places(queries: list[np.ndarray], clips: list[np.ndarray], weights: Weights) -> np.ndarray:
     """[clips, CAPTIONS]: each clip's place, from 0, among those that the plain mean ranks first."""
-    means = _vectors.unit(np.stack([clip.mean(0) for clip in clips]))
+    means = unit(np.stack([clip.mean(0) for clip in clips]))
 
     def place(own: int, vector: np.ndarray) -> int:
         shortlist = np.argsort(-(means @ vector))[:SHORTLIST]
@@ -35,14 +36,14 @@ def places(queries: list[np.ndarray], clips: list[np.ndarray], weights: Weights)
 
 
 def main(data: Path) -> None:
-    train, towers = load_dataset("msrvtt", data).split("train"), picture_text(_vectors.BACKBONE)
+    train, towers = load_dataset("msrvtt", data).split("train"), picture_text(pictures.BACKBONE)
     typical = representative([[normalise(text) for text in c.captions] for c in train], CAPTIONS)
     queries, clips = [], []
     for clip, texts in zip(train, typical, strict=True):
         folder, is_even = data / "frames" / clip.id, int(clip.id.removeprefix("video")) % 2 == 0
         if is_even and folder.is_dir() and len(texts) == CAPTIONS:
             queries.append(towers.sentences(texts))
-            clips.append(_vectors.unit(towers.pictures(Sampling(224, FRAMES).sample(folder))))
+            clips.append(unit(towers.pictures(Sampling(224, FRAMES).sample(folder))))
 
     def ranked(weights: Weights) -> np.ndarray:
         galleries = (slice(n, None, GALLERIES) for n in range(GALLERIES))

@@ -12,9 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.retrieval import captions_of, frames_by_video, remembered_texts
-from serving.library import _codes, _database, _pictures, _ranking, _vectors
-from serving.library._database import Database
-from serving.library._vectors import unit
+from preprocessing.vectors import unit
+from serving.library import pictures, ranking, store
+from serving.library.codes import Block, Codes
+from serving.library.database import Database, create_index
 
 TOP = 10
 
@@ -32,15 +33,18 @@ def blended(frames: np.ndarray, count: int) -> np.ndarray:
 def recall(scenes: np.ndarray, texts: np.ndarray) -> float:
     """The share that is kept. For a scene of one frame, the product and hubness are the score."""
     parts = np.array_split(np.arange(len(scenes)), -(-len(scenes) // 10_000))
-    block = _codes.Block.joined([_codes.Block.of(part, scenes[part]) for part in parts])
-    queries, kept = [_pictures.TextQuery(vector) for vector in texts], []
+    block = Block.joined([store.scene_codes(part, scenes[part]) for part in parts])
+    queries, kept = [pictures.TextQuery(vector) for vector in texts], []
     with tempfile.TemporaryDirectory() as folder:
-        _database.create(file := Path(folder, "index"), "")
+        create_index(file := Path(folder, "index"), "")
         with closing(Database(file)) as database, database.transaction(to_write=True):
-            _codes.add(database, block)
-            (codes := _codes.Codes(database)).follow()
-            count = _ranking.BY_CODES * _ranking.SHORTLIST
-            chosen = [codes.nearest(query, count)["scene"] for query in queries]
+            store.SCENE_CODES.add(database, block)
+            (codes := Codes(database, store.SCENE_CODES)).refresh()
+            count = ranking.BY_CODES * ranking.SHORTLIST
+            chosen = [
+                codes.nearest(query.rough_vector * pictures.spread(), count, query.hubness)["id"]
+                for query in queries
+            ]
     products = np.stack([query.rough_vector for query in queries]) @ scenes.T
     for query, product, near in zip(queries, products, chosen, strict=True):
         exact = np.argpartition(query.hubness * block.rows["hubness"] - product, TOP)[:TOP]
@@ -57,7 +61,9 @@ if __name__ == "__main__":
     by_video = frames_by_video(flags.index)
     real = np.unique(np.concatenate([*by_video.values()]), axis=0)
     with remembered_texts(flags.index.parent):
-        asked = [_vectors.of_text(own[0]) for own in captions_of(flags.data, [*by_video]).values()]
+        asked = [
+            pictures.text_vector(own[0]) for own in captions_of(flags.data, [*by_video]).values()
+        ]
     for name, vectors in ("real frames", real), ("blends", blended(real, flags.blends)):
         kept = recall(vectors, np.stack(asked))
         print(f"{len(vectors):,} {name}, {len(asked)} queries: {kept:.1%}")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.cache import cache_home
-from serving.library._database import Database, file_of
+from serving.library.database import Database, index_file
 
 BEAM = "--runner=FnApiRunner", "--direct_running_mode=multi_processing", "--direct_num_workers=2"
 
@@ -23,7 +23,7 @@ def contents(index: Path) -> tuple[list[Any], list[Any]]:
         JOIN tracks ON tracks.video = videos.id AND name = track ORDER BY digest, track, start
     """
     files = "SELECT files.path, digest FROM files JOIN videos ON video = videos.id ORDER BY 1"
-    with closing(Database(file_of(index))) as database:
+    with closing(Database(index_file(index))) as database:
         return database.rows(cues), database.rows(files)
 
 

@@ -31,11 +31,11 @@ from preprocessing.datasets.matching import Videos
 from preprocessing.video import open_video
 from preprocessing.video.excerpts import Span
 from preprocessing.video.filenames import in_utf8
+from preprocessing.video.identity import sampled_digest
 from serving.captioning.describer.model import Describer
 from tracks.cues import Cue, Track
 from tracks.formats.tables import csv_cell, csv_row
 from tracks.models import Clip
-from tracks.store import _state
 
 COLUMNS = ("video", "start", "end", "caption", "labelled_by")
 _BIG_ENDIAN = (codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
@@ -288,8 +288,7 @@ def _digest(video: Path) -> str | None:
     """Of the size and some of the bytes. A move to another disk may change the file's time."""
     with suppress(OSError):
         if video.is_file():
-            size, _, sample = _state(video)
-            return fingerprint([size, sample])
+            return fingerprint([video.stat().st_size, sampled_digest(video)])
     return None
 
 

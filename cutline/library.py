@@ -38,8 +38,8 @@ def index(
 
     A video that cannot be read stops no other, and is listed in the report's `failed`.
     """
-    from serving.library._extraction import Extractor
-    from serving.library._updating import Updater
+    from serving.library.extraction import Extractor
+    from serving.library.indexing import Indexer
 
     if target and model:
         raise CutlineError("give a target or a model, not both")
@@ -53,7 +53,7 @@ def index(
 
             model = LocalModel()
         engine, place = model, None if index is None else Path(index)
-        return Updater(Extractor(lambda: engine), Path(folder), place, tracks, repair=repair).once()
+        return Indexer(Extractor(lambda: engine), Path(folder), place, tracks, repair=repair).once()
 
 
 def search(
@@ -84,7 +84,7 @@ def search(
 
 
 def _catalogue(index: Path | None) -> "Catalogue":
-    from serving.library.searching import default_index
+    from serving.library.database import default_index
 
     return _opened((index or default_index()).absolute())
 

@@ -4,23 +4,22 @@ A track's file is JSON lines, appended as the cues are made, so that a kill lose
 is a checksum and a record: first the header, then the cues, then an end mark.
 """
 
-import hashlib
 import json
 import logging
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
 from filelock import FileLock, Timeout
 
+from pipeline import checksummed_log
 from pipeline.cache import cache_home
 from pipeline.manifest import fingerprint
-from preprocessing.video.excerpts import split_excerpt
+from preprocessing.video.identity import quick_key
 from tracks.cues import Cue, Track
 
 log = logging.getLogger("cutline")
-_SAMPLED_BYTES = 1 << 16
 FORMAT_VERSION = 1
 _END = {"end_of_track": True}
 
@@ -80,32 +79,20 @@ class TrackFile:
         self._write(_END)
 
     def _write(self, record: Mapping[str, Any]) -> None:
-        line = json.dumps([fingerprint(record), record]) + "\n"
-        with self._path.open("a", encoding="ascii", newline="") as stream:
-            stream.write(line)
+        checksummed_log.append(self._path, [record])
 
     def _read(self) -> None:
         self.cues: list[Cue] = []
         self.is_whole, self._sound_bytes = False, 0
-        for n, (record, size) in enumerate(_sound_records(self._path)):
-            self._sound_bytes += size
-            if record == _END:
-                self.is_whole = True
-            elif n:
-                self.cues.append(Cue(**record))
-
-
-def _sound_records(path: Path) -> Iterator[tuple[dict[str, Any], int]]:
-    """Each record and the length of its line, up to the first that is torn or damaged."""
-    try:
-        with path.open("rb") as stream:
-            for line in stream:
-                checksum, record = json.loads(line)
-                if checksum != fingerprint(record) or not line.endswith(b"\n"):
+        with suppress(OSError):
+            for n, (record, size) in enumerate(checksummed_log.read(self._path)):
+                if record is None:
                     return
-                yield record, len(line)
-    except (OSError, ValueError, TypeError):
-        return
+                self._sound_bytes += size
+                if record == _END:
+                    self.is_whole = True
+                elif n:
+                    self.cues.append(Cue(**record))
 
 
 class TrackStore:
@@ -131,7 +118,7 @@ class TrackStore:
         return {**self.makers[name].provenance(video), "track": name, "needs": needs}
 
     def is_made(self, video: Path, name: str) -> bool:
-        file = self._file(_video_key(video), video, name)
+        file = self._file(quick_key(video), video, name)
         return file is not None and file.is_whole
 
     def cues(self, video: Path, name: str) -> Generator[Cue, None, None]:
@@ -140,7 +127,7 @@ class TrackStore:
         They are filed under the video as it is at this call, before any work, so a file that grows
         meanwhile is done again next time.
         """
-        key = _video_key(video)
+        key = quick_key(video)
         return self._cues(key, video, name, self._file(key, video, name))
 
     def _cues(
@@ -196,25 +183,3 @@ class TrackStore:
 
     def _needs(self, name: str) -> list[str]:
         return [need for need in self.makers[name].needs if need in self.makers]
-
-
-def _video_key(video: Path) -> str | None:
-    """Changes when the video does, but not when it is moved. None if it cannot be read."""
-    source, span = split_excerpt(video)
-    try:
-        if source.is_dir():
-            files = sorted(path for path in source.iterdir() if path.is_file())
-            return fingerprint([[[file.name, _state(file)] for file in files], span])
-        return fingerprint([_state(source), span]) if source.is_file() else None
-    except OSError:
-        return None
-
-
-def _state(file: Path) -> list[Any]:
-    """Its size, its time, and a digest of three samples, so that a large one is not read whole."""
-    status, digest = file.stat(), hashlib.sha256()
-    with file.open("rb") as stream:
-        for offset in (0, status.st_size // 2, max(0, status.st_size - _SAMPLED_BYTES)):
-            stream.seek(offset)
-            digest.update(stream.read(_SAMPLED_BYTES))
-    return [status.st_size, status.st_mtime_ns, digest.hexdigest()]

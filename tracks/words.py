@@ -8,7 +8,7 @@ from typing import Any
 
 import apsw
 
-# SQLite's own: Porter's stems, without Latin accents. Marks belong to a word, as in Hindi.
+# SQLite's own, with Porter's stems. Marks belong to a word, as in Hindi.
 TOKENIZER = ("porter", "unicode61", "remove_diacritics", "2", "categories", "L* N* Co M*")
 Term = tuple[str, ...]
 """One token, or two neighbouring characters of a script that has no spaces."""
@@ -18,6 +18,11 @@ _UNSPACED = re.compile(
     "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff"
     "\uac00-\ud7af\U00020000-\U000323af])"
 )
+# Unicode's combining classes: of Hebrew, Arabic and Syriac vowels, and from which all are accents.
+_OPTIONAL_VOWELS, _FIRST_ACCENT = range(10, 37), 200
+_TATWEEL = "\u0640"  # It only stretches an Arabic word.
+# Some letters, such as ł, ø and æ, do not decompose, but their names say what they are made of.
+_LATIN_LETTERS = re.compile(r"LATIN SMALL (?:LETTER|LIGATURE) (?:DOTLESS )?([A-Z]{1,2})( WITH .+)?")
 _POSSESSIVE = re.compile(r"['\u2019](?<=\w.)s\b")
 _JOINT_IN_NAME = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d)|(?<=\d)(?=[^\W\d])")
 _STOP_WORDS = (
@@ -27,9 +32,22 @@ _STOP_WORDS = (
 
 
 def prepared(text: str) -> str:
-    """What SQLite's tokenizer is given: one case, and a space around each unspaced character."""
+    """Returns the text in one case, without accents, and with its unspaced characters apart."""
     plain = _POSSESSIVE.sub("", unicodedata.normalize("NFKC", storable(text)).casefold())
-    return plain if plain.isascii() else _UNSPACED.sub(r" \1 ", plain)
+    if plain.isascii():
+        return plain
+    bare = "".join(map(_without_accent, unicodedata.normalize("NFD", plain)))
+    return _UNSPACED.sub(r" \1 ", unicodedata.normalize("NFC", bare))
+
+
+@functools.cache
+def _without_accent(character: str) -> str:
+    """Keeps the marks that make another word in the scripts of South and East Asia."""
+    position = unicodedata.combining(character)
+    if position in _OPTIONAL_VOWELS or position >= _FIRST_ACCENT or character == _TATWEEL:
+        return ""
+    letters = _LATIN_LETTERS.fullmatch(unicodedata.name(character, ""))
+    return letters[1].lower() if letters else character
 
 
 def prepared_name(name: str) -> str:

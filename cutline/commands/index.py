@@ -12,10 +12,9 @@ from pipeline.flags import whole_number
 from preprocessing.video.filenames import Survey
 from serving.captioning.describer.checkpoint import DEFAULT
 from serving.captioning.engine import Engine
-from serving.library._database import file_of
-from serving.library._extraction import Extractor
-from serving.library._updating import Updater
-from serving.library._workers import Processes, Runner, in_turn
+from serving.library.database import index_file
+from serving.library.extraction import Extractor, Processes, Runner, in_turn
+from serving.library.indexing import Indexer
 from serving.library.results import IndexReport
 from tracks.catalog import TRACKS
 
@@ -52,11 +51,11 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> int:
     extract = Extractor(_loader(flags))
-    updater = Updater(extract, flags.folder, flags.index, flags.track, _runner(flags), flags.repair)
+    indexer = Indexer(extract, flags.folder, flags.index, flags.track, _runner(flags), flags.repair)
     if not flags.watch:
-        return _tell(updater.once(), flags.track or ())
+        return _tell(indexer.once(), flags.track or ())
     told: set[str] = set()
-    for n, report in enumerate(updater.watch()):
+    for n, report in enumerate(indexer.watch()):
         report.failed = [error for error in report.failed if str(error) not in told]
         told.update(map(str, report.failed))
         news = report.added, report.recognised, report.updated, report.removed, report.failed
@@ -82,9 +81,11 @@ def _packaged() -> Engine:
 def _runner(flags: argparse.Namespace) -> Runner:
     if flags.runner:
         require("apache_beam", "beam")
-        from serving.library._beam import BeamRunner
+        from serving.library.beam import BeamRunner
 
-        return BeamRunner([f"--runner={flags.runner}", *flags.unknown], file_of(flags.index).parent)
+        return BeamRunner(
+            [f"--runner={flags.runner}", *flags.unknown], index_file(flags.index).parent
+        )
     if flags.unknown:
         raise CutlineError(
             f"unrecognized arguments: {' '.join(flags.unknown)} (see cutline index --help)"

@@ -7,7 +7,8 @@ from pathlib import Path
 from cutline.flags import add_describer_flags, exported_describer
 from pipeline.errors import CutlineError
 from pipeline.flags import whole_number
-from serving.library.searching import Catalogue, default_index
+from serving.library.database import default_index
+from serving.library.searching import Catalogue
 from serving.server.options import VARIABLE, ServerOptions, given_key
 from trainer.export.saved_model import export_packaged, versions
 

@@ -13,7 +13,7 @@ from preprocessing.backbones import NETWORKS, load_backbone, quantised
 from preprocessing.backbones.picture_text import PICTURE_TEXT
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import Sampler, networks, precision, samplers, streams
-from preprocessing.video.digest import video_digest
+from preprocessing.video.identity import video_digest
 from preprocessing.video.sampling import Sampling, Sound, pixels
 
 __all__ = ["FeatureSpec", "activations", "extract", "extract_streams", "streams_of"]

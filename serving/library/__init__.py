@@ -1,1 +1,1 @@
-"""The catalogue of a folder's videos: building it (`indexing`) and searching it (`searching`)."""
+"""The index of a folder's videos: building it (`indexing`), and searching and editing it."""

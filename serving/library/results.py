@@ -62,6 +62,7 @@ class IndexedVideo:
         edits: How many of its cues people have edited.
         damage: What was wrong with it, if only a part could be read.
         confidence: The model's in `caption`. None if a person has corrected it.
+        digest: The SHA-256 of the file.
     """
 
     id: int
@@ -74,6 +75,7 @@ class IndexedVideo:
     edits: int
     damage: str | None
     confidence: float | None
+    digest: str
 
 
 @dataclass(frozen=True)

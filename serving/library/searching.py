@@ -2,36 +2,22 @@
 
 import itertools
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
 from pipeline.errors import CutlineError
-from preprocessing.datasets.annotations.fields import MAX_CAPTION_CHARACTERS
 from preprocessing.video.filenames import in_utf8
-from serving.library import (
-    _browsing,
-    _database,
-    _edits,
-    _files,
-    _moments,
-    _opening,
-    _ranking,
-    _store,
-    _vectors,
-)
-from serving.library._codes import Codes
-from serving.library._contents import SCENES
-from serving.library._database import Database, default_index
-from serving.library._negation import parted
-from serving.library._pictures import PictureQuery, Query, TextQuery
+from serving.library import edits, opening, pictures, ranking, store
+from serving.library.codes import Codes
+from serving.library.database import SCENES, Database, index_file, path_of
+from serving.library.negation import parted
+from serving.library.pictures import PictureQuery, Query, TextQuery
 from serving.library.results import IndexedCue, IndexedVideo, Moment
 from tracks.formats.tables import csv_row
-from tracks.words import storable
 
-__all__ = ["MAX_TOP", "Catalogue", "check_text", "clean_caption", "default_index"]
 MAX_TOP = 10_000
 
 
@@ -45,7 +31,7 @@ class Catalogue:
     _has_same_weights: bool
 
     def __init__(self, index: Path | None = None) -> None:
-        self._file, self._lock = _database.file_of(index), threading.Lock()
+        self._file, self._lock = index_file(index), threading.Lock()
         self._open()
 
     def __enter__(self) -> Self:
@@ -59,82 +45,106 @@ class Catalogue:
             self._database.close()
 
     def search(
-        self, text: str, top: int = 10, *, offset: int = 0, only_fitting: bool = False
+        self,
+        text: str,
+        top: int = 10,
+        *,
+        offset: int = 0,
+        only_fitting: bool = False,
+        video: int | None = None,
     ) -> list[Moment]:
-        """The moments that show, say or are called `text`, best first, after the first `offset`."""
-        check_text(text)
-        _check_top(top, offset)
-        parts = parted(text)
+        """Returns the moments that show, say or are called `text`, best first.
 
-        def look_up() -> _ranking.Words:
+        Args:
+            offset: How many of the best to skip.
+            video: The id of the one video to search.
+        """
+        check_text(text)
+        page, parts = _page(top, offset), parted(text)
+
+        def look_up() -> ranking.WordMatches:
             with self._using() as database:
-                return _ranking.look_up(database, text, parts, offset + top)
+                return ranking.look_up(database, text, parts, page.stop, video)
 
         # The vector may need a download, so it is not made while the index is locked.
         with ThreadPoolExecutor(1) as pool:
             meanwhile = pool.submit(look_up)
             query, words = TextQuery.of(parts), meanwhile.result()
-
-        def rank(database: Database) -> list[_ranking.Found]:
-            current = words
+        with self._using() as database:
             if words.state != database.state():
-                current = _ranking.look_up(database, text, parts, offset + top)
-            return _ranking.by_text(database, self._codes, query, current, offset + top)
-
-        return self._page(rank, query, top, offset, only_fitting)
+                words = ranking.look_up(database, text, parts, page.stop, video)
+            return self._moments(query, words, page, only_fitting, video)
 
     def search_like(
-        self, picture: Path, top: int = 10, *, offset: int = 0, only_fitting: bool = False
+        self,
+        picture: Path,
+        top: int = 10,
+        *,
+        offset: int = 0,
+        only_fitting: bool = False,
+        video: int | None = None,
     ) -> list[Moment]:
-        """The moments with a frame that looks most like a picture, or like a short video."""
-        _check_top(top, offset)
-        query = PictureQuery(_vectors.of_example(picture))
-
-        def rank(database: Database) -> list[_ranking.Found]:
-            return _ranking.by_picture(database, self._codes, query, offset + top)
-
-        return self._page(rank, query, top, offset, only_fitting)
+        """Returns the moments with a frame that looks most like a picture, or a short video."""
+        page, query = _page(top, offset), PictureQuery(pictures.example_vector(picture))
+        with self._using():
+            return self._moments(query, None, page, only_fitting, video)
 
     def counts(self) -> dict[str, int]:
-        """How many `videos`, `scenes` and `corrections` there are."""
+        """Returns how many `videos`, `scenes` and `corrections` there are."""
+        scenes = "FROM files CROSS JOIN cues USING (video) WHERE NOT away AND track = ?"
         with self._using() as database:
-            return _browsing.counts(database)
+            return {
+                "videos": database.value("SELECT count(*) FROM files WHERE NOT away"),
+                "scenes": database.value(f"SELECT count(*) {scenes}", SCENES),
+                "corrections": database.value("SELECT count(*) FROM edits WHERE track = ?", SCENES),
+            }
 
     def videos(self, offset: int = 0, limit: int | None = None) -> list[IndexedVideo]:
-        """An entry for each file, in order of path."""
+        """Returns an entry for each file in reach, by folder and then by name: s2 before s10."""
         with self._using() as database:
-            return _browsing.videos(database, offset, limit)
+            return _videos(database, "TRUE", offset, -1 if limit is None else limit)
 
     def video(self, video: int) -> IndexedVideo:
         with self._using() as database:
-            for entry in _browsing.videos(database, limit=1, only=video):
+            for entry in _videos(database, f"video = {video:d}", 0, 1):
                 return entry
         raise CutlineError(f"video {video} is no longer in the index, or its drive is away")
 
+    def video_with(self, digest: str) -> int | None:
+        """Returns the id of the video whose file has this SHA-256, if the index has it."""
+        with self._using() as database:
+            return store.video_with(database, digest)
+
+    def video_at(self, path: Path) -> int | None:
+        """Returns the id of the video that was indexed at this path, if one was."""
+        with self._using() as database:
+            spellings = path.absolute(), path.parent.resolve() / path.name, path.resolve()
+            return next(filter(None, (store.video_at(database, p) for p in spellings)), None)
+
     def scenes(self, video: int) -> list[IndexedCue]:
         with self._using() as database:
-            return _browsing.cues(database, video, SCENES)
+            return _cues(database, "video = ? AND track = ?", video, SCENES)
 
     def tracks(self, video: int) -> dict[str, list[IndexedCue]]:
-        """The cues of each track that the index holds of a video, with people's edits applied."""
+        """Returns the cues of each track that the index has of a video, with people's edits."""
         with self._using() as database:
-            names = _store.made(database, video, left_out=False)
-            return {name: _browsing.cues(database, video, name) for name in names}
+            names = store.track_names(database, video)
+            return {name: _cues(database, "video = ? AND track = ?", video, name) for name in names}
 
     def file_of(self, video: int) -> Path | None:
-        """A file that holds the video and has not changed since it was indexed, if there is one."""
+        """Returns a file that holds the video and has not changed since, if there is one."""
         with self._using() as database:
-            files = _files.of_video(database, video)
+            files = store.files_of(database, video)
         return next((path for path, file in files.items() if file.stamp.matches(path)), None)
 
     def file_showing(self, scene: int) -> Path | None:
-        """`file_of` the video that a scene, or any other cue, belongs to."""
+        """Returns `file_of` the video that a scene, or any other cue, belongs to."""
         with self._using() as database:
             video = database.value("SELECT video FROM cues WHERE id = ?", scene)
         return self.file_of(video) if video else None
 
     def damage(self, scene: int) -> str | None:
-        """What was wrong with the scene's video, if only a part of it could be read."""
+        """Returns what was wrong with the scene's video, if only a part could be read."""
         query = "SELECT damage FROM cues JOIN videos ON video = videos.id WHERE cues.id = ?"
         with self._using() as database:
             damage: str | None = database.value(query, scene)
@@ -144,53 +154,57 @@ class Catalogue:
         """Lays a person's text over the model's. From then on, the cue is found by those words.
 
         Args:
-            expected: The text that the person saw. If it has changed since, the edit is refused.
+            expected: The text that the person saw. Raises ConflictError if it has changed.
         """
         with self._using(to_write=True) as database:
-            _edits.edit(database, cue, _one_line(text), expected)
-            return _browsing.cue(database, cue)
+            edits.edit_cue(database, cue, text, expected)
+            return _cues(database, "id = ?", cue)[0]
 
     def undo(self, cue: int, expected: str | None = None) -> IndexedCue:
         """Takes back the cue's last edit, unless its text is no longer the `expected` one."""
         with self._using(to_write=True) as database:
-            _edits.undo(database, cue, expected)
-            return _browsing.cue(database, cue)
+            edits.undo_cue(database, cue, expected)
+            return _cues(database, "id = ?", cue)[0]
 
-    def correct(self, scene: int, caption: str) -> None:
+    def correct(self, scene: int, caption: str, expected: str | None = None) -> None:
         """`edit`, for a scene's caption."""
-        self.edit(scene, clean_caption(caption))
+        self.edit(scene, edits.clean_caption(caption), expected)
 
     def corrections(self) -> list[tuple[Path, float, float, str]]:
-        """The video, start, end and caption of each corrected scene, also of videos now gone."""
+        """Returns each corrected scene's video, start, end and caption, also if it is gone."""
         with self._using() as database:
-            return _edits.corrections(database)
+            return edits.corrections(database)
 
     def corrections_csv(self) -> bytes:
-        """`corrections` as a file that `--dataset=folder` reads, and that Excel takes for UTF-8."""
-        rows = [csv_row((in_utf8(str(own[0])), *own[1:])) for own in self.corrections()]
+        """Returns `corrections` as a file for `--dataset=folder`, which Excel reads too."""
+        rows = [csv_row((in_utf8(str(path)), *rest)) for path, *rest in self.corrections()]
         return "".join(["video,start,end,caption\n", *rows]).encode("utf-8-sig")
 
-    def _page(
+    def _moments(
         self,
-        rank: Callable[[Database], list[_ranking.Found]],
         query: Query,
-        top: int,
-        offset: int,
+        words: ranking.WordMatches | None,
+        page: slice,
         only_fitting: bool,
+        video: int | None,
     ) -> list[Moment]:
-        with self._using() as database:
-            if not self._has_same_weights:
-                _vectors.expect(_opening.backbone(database), self._file)
-                self._has_same_weights = True
-            self._codes.follow()
-            least = query.least_fitting(len(self._codes))
-            moments = _moments.moments(database, rank(database), least)
-            wanted = (moment for moment in moments if moment.fits or not only_fitting)
-            return list(itertools.islice(wanted, offset, offset + top))
+        """The caller is `_using` the database."""
+        database = self._database
+        if not self._has_same_weights:
+            pictures.check_weights(opening.weights_of(database), self._file)
+            self._has_same_weights = True
+        self._codes.refresh()
+        scenes = ranking.shortlist(database, self._codes, query, page.stop, video)
+        searched = len(self._codes if video is None else store.cue_ids(database, video, SCENES))
+        candidates = ranking.ranked(database, query, scenes, words)
+        moments = ranking.moments(database, candidates, query.least_fitting(searched))
+        wanted = (moment for moment in moments if moment.fits or not only_fitting)
+        return list(itertools.islice(wanted, page.start, page.stop))
 
     def _open(self) -> None:
-        self._database = _opening.open_index(self._file)
-        self._codes, self._inode = Codes(self._database), self._file.stat().st_ino
+        self._database = opening.open_index(self._file)
+        self._codes = Codes(self._database, store.SCENE_CODES)
+        self._inode = self._file.stat().st_ino
         self._has_same_weights = False
 
     @contextmanager
@@ -204,37 +218,50 @@ class Catalogue:
                 with self._database.transaction(to_write=to_write):
                     yield self._database
             except (TypeError, ValueError, LookupError, AttributeError):
-                _opening.check(self._database)  # SQLite hands out a damaged value like any other.
+                opening.check(self._database)  # SQLite hands out a damaged value like any other.
                 raise
 
 
 def check_text(text: str) -> None:
     if not text.strip():
         raise CutlineError("the text to search for is empty")
-    _check_length(text, "text to search for")
+    edits.check_length(text, "text to search for")
 
 
-def clean_caption(caption: str) -> str:
-    """The caption on one line, as a captions file can hold it."""
-    if not (line := _one_line(caption)):
-        raise CutlineError("the caption is empty")
-    return line
-
-
-def _one_line(text: str) -> str:
-    _check_length(text, "caption")
-    return " ".join(storable(text).split())
-
-
-def _check_top(top: int, offset: int) -> None:
+def _page(top: int, offset: int) -> slice:
     if not 1 <= top <= MAX_TOP:
         raise CutlineError(f"top is {top}; it must be from 1 to {MAX_TOP:,}")
     if not 0 <= offset <= MAX_TOP:
         raise CutlineError(f"offset is {offset}; it must be from 0 to {MAX_TOP:,}")
+    return slice(offset, offset + top)
 
 
-def _check_length(text: str, what: str) -> None:
-    if len(text) > MAX_CAPTION_CHARACTERS:
-        raise CutlineError(
-            f"the {what} has {len(text):,} characters, over the limit of {MAX_CAPTION_CHARACTERS:,}"
-        )
+def _cues(database: Database, condition: str, *values: object) -> list[IndexedCue]:
+    query = f"SELECT id, start, end, text, confidence, original FROM edited_cues WHERE {condition}"
+    return [IndexedCue(*row) for row in database.rows(f"{query} ORDER BY start, id", *values)]
+
+
+def _videos(database: Database, condition: str, offset: int, limit: int) -> list[IndexedVideo]:
+    query = f"""
+        SELECT video, files.path, digest, damage FROM files CROSS JOIN videos ON video = videos.id
+        WHERE NOT away AND {condition} ORDER BY sort_key LIMIT ? OFFSET ?
+    """
+    return [_video(database, *row) for row in database.rows(query, limit, offset)]
+
+
+def _video(
+    database: Database, video: int, path: bytes, digest: str, damage: str | None
+) -> IndexedVideo:
+    scenes = "FROM edited_cues WHERE video = ? AND track = ?"
+    ((count, duration),) = database.rows(f"SELECT count(*), max(end) {scenes}", video, SCENES)
+    # A video often opens on black or on a title, so a scene a third of the way in stands for it.
+    query = f"SELECT text, (start + end) / 2, confidence {scenes} ORDER BY start LIMIT 1 OFFSET ?"
+    ((caption, poster, confidence),) = database.rows(query, video, SCENES, count // 3)
+    return IndexedVideo(
+        *(video, path_of(path), duration, count, caption, poster),
+        tracks=tuple(store.track_names(database, video)),
+        edits=database.value("SELECT count(*) FROM edits WHERE digest = ?", digest),
+        damage=damage,
+        confidence=confidence,
+        digest=digest,
+    )

@@ -8,8 +8,9 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from pipeline.errors import CutlineError
+from serving.library.edits import clean_caption
 from serving.library.results import ConflictError, IndexedVideo
-from serving.library.searching import MAX_TOP, Catalogue, clean_caption
+from serving.library.searching import MAX_TOP, Catalogue
 from serving.server._library_files import LibraryFiles
 from serving.server._moments import MomentExport
 from serving.server._page_data import json_body, number

@@ -12,7 +12,7 @@ from aiohttp import web
 from grpc import StatusCode
 
 from pipeline.errors import CutlineError
-from serving.library.searching import clean_caption
+from serving.library.edits import clean_caption
 from serving.server import _tasks
 from serving.server._page_data import json_body, training_file
 from serving.server._upload import Upload, save_body

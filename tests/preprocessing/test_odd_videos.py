@@ -14,9 +14,9 @@ from PIL import Image
 
 from pipeline.errors import VideoError
 from preprocessing.video import open_video
-from preprocessing.video.digest import video_digest
 from preprocessing.video.display import Display
 from preprocessing.video.filenames import videos_below
+from preprocessing.video.identity import video_digest
 from preprocessing.video.sampling import Sampling, Sound
 from tests.filming import BLUE, RED, number_of, picture, write_video
 

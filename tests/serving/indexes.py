@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import cutline as api
-from serving.library import _files, _opening, _store
-from serving.library._contents import Contents, Frames, Stamp
-from serving.library._database import file_of
+from preprocessing.video.identity import Stamp
+from serving.library import opening, store
+from serving.library.database import index_file
+from serving.library.store import Contents, Frames
 from tests.serving.colours import Model, Towers, film
 from tracks.cues import Cue, Track
 
@@ -18,10 +19,10 @@ def model(monkeypatch, tmp_path):
     """Each test has its own cache of tracks, and no screen is read."""
     monkeypatch.setenv("CUTLINE_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("CUTLINE_DATA", str(tmp_path / "data"))
-    monkeypatch.setattr("serving.library._planning.USUAL_TRACKS", ("scenes", "speech"))
-    monkeypatch.setattr("serving.library._vectors.fetch_for_searching", lambda: None)
+    monkeypatch.setattr("serving.library.indexing.USUAL_TRACKS", ("scenes", "speech"))
+    monkeypatch.setattr("serving.library.pictures.fetch_for_searching", lambda: None)
     model = Model()
-    monkeypatch.setattr("serving.library._vectors.picture_text", lambda _: Towers())
+    monkeypatch.setattr("serving.library.pictures.picture_text", lambda _: Towers())
     monkeypatch.setattr("serving.captioning.engine.LocalModel", lambda: model)
     return model
 
@@ -47,11 +48,11 @@ def put(index, name, shown, seconds=1, **tracks):
     spans = [(n * seconds, (n + 1) * seconds, "a wall") for n in range(len(shown))]
     made = {n: Track(n, [Cue(*c) for c in own]) for n, own in {"scenes": spans, **tracks}.items()}
     frames = [Frames(np.array([span[0]]), v[None]) for span, v in zip(spans, shown, strict=True)]
-    if not file_of(index).exists():
-        with _opening.writing(file_of(index)):
+    if not index_file(index).exists():
+        with opening.writing(index_file(index)):
             pass
-    with closing(_opening.open_index(file_of(index))) as database:
-        video = _store.video_with(database, name) or _store.add_video(database, name, index / name)
-        _store.put(database, video, Contents(made, frames))
-        _files.link(database, index / name, Stamp(0, 0), video)
+    with closing(opening.open_index(index_file(index))) as database:
+        video = store.video_with(database, name) or store.add_video(database, name, index / name)
+        store.put(database, video, Contents(made, frames))
+        store.link_file(database, index / name, store.File(video, Stamp(0, 0)))
     return video

@@ -86,8 +86,8 @@ def serving(folder, videos=None, **options):
         return await handler(request)
 
     with ExitStack() as stack:
-        stack.enter_context(mock.patch("serving.library._vectors.picture_text", lambda _: Towers()))
-        stack.enter_context(mock.patch("serving.library._vectors.fetch_for_searching"))
+        stack.enter_context(mock.patch("serving.library.pictures.picture_text", lambda _: Towers()))
+        stack.enter_context(mock.patch("serving.library.pictures.fetch_for_searching"))
         # Workers inherit the path, and so do without the text extra, which is slow to load.
         (folder / "lacking").mkdir()
         (folder / "lacking/rapidocr.py").write_text("raise ImportError")

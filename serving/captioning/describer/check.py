@@ -17,6 +17,7 @@ from safetensors.numpy import load_file
 
 from preprocessing.backbones import BACKBONES
 from preprocessing.backbones.picture_text import PICTURE_TEXT
+from preprocessing.vectors import unit
 from preprocessing.video.sampling import Sampling
 from serving.captioning.describer.details import Similarities, without_wrong_details
 from serving.captioning.describer.phrases import (
@@ -26,7 +27,6 @@ from serving.captioning.describer.phrases import (
     sentence_of,
     shorter_forms,
 )
-from serving.library._vectors import unit
 from trainer import storage
 from trainer.export.styles import LEXICON
 

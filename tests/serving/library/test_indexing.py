@@ -3,6 +3,7 @@
 # ruff: noqa: F811
 import csv
 import json
+import math
 import shutil
 import sys
 import threading
@@ -16,10 +17,9 @@ import cutline as api
 from benchmarks.workers import contents
 from pipeline.errors import MissingError
 from preprocessing.features.contract import DESCRIBER
-from serving.library import _run, _watching
-from serving.library._extraction import Extractor
-from serving.library._updating import Updater
-from serving.library._workers import Processes
+from serving.library import indexing, watching
+from serving.library.extraction import Extractor, Processes
+from serving.library.indexing import Indexer
 from serving.library.searching import Catalogue
 from tests.serving.colours import Model, film
 from tests.serving.indexes import files, index, model, videos  # noqa: F401
@@ -77,7 +77,7 @@ def test_a_file_server_s_own_folders_and_other_files_are_passed_over(cutline, tm
 def test_a_large_file_that_is_no_video_is_not_hashed(videos, index, monkeypatch):
     with (videos / "huge.mp4").open("wb") as stream:
         stream.truncate(4 << 30)
-    monkeypatch.setattr(_run, "file_digest", None)
+    monkeypatch.setattr(indexing, "video_digest", None)
     assert ["huge.mp4" in str(error) for error in api.index(videos, index).failed] == [True]
 
 
@@ -92,6 +92,50 @@ def test_an_index_gains_tracks_without_watching_again(cutline, videos, index, mo
     assert len(api.index(videos, index).unchanged) == 2 and "segment" not in model.calls
 
 
+@pytest.mark.parametrize("copy", ["videos/a.mp4", "videos/z.mp4", "backup/a.mp4", "zoo/a.mp4"])
+def test_a_copy_without_subtitles_leaves_the_original_s(videos, index, tmp_path, copy):
+    def is_found():
+        for folder in videos, copy.parent:
+            api.index(folder, index)
+        return "speech" in api.search("mind the gap", index)[0].matched
+
+    (copy := tmp_path / copy).parent.mkdir(exist_ok=True)
+    shutil.copy(videos / "red-green.mp4", copy)
+    (videos / "red-green.srt").write_text(SUBTITLES)
+    assert is_found() and not api.index(copy.parent, index).updated
+    (away := tmp_path / "away").mkdir()
+    for name in "red-green.mp4", "red-green.srt":
+        (videos / name).rename(away / name)
+    assert is_found()
+    away.rename(videos / "back")
+    assert is_found()
+    (videos / "back/red-green.srt").unlink()
+    assert not is_found()
+
+
+def test_videos_are_listed_by_folder_and_by_the_numbers_in_their_names(tmp_path):
+    names = ["a.mp4", "s1.mp4", "S2.mp4", "s10.mp4", "z.mp4", "day 2/a.mp4", "day 10/a.mp4"]
+    red = film(tmp_path / "red.mp4", 1).read_bytes()
+    for path in (tmp_path / "all" / name for name in names):
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(red)
+    with Catalogue(api.index(tmp_path / "all", tmp_path / "index").index) as catalogue:
+        listed = [*catalogue.videos(limit=3), *catalogue.videos(3)]
+    assert [video.path for video in listed] == [tmp_path / "all" / name for name in names]
+
+
+def test_the_names_of_folders_are_searched_up_to_the_indexed_one(videos, index, tmp_path):
+    def quotes(text):
+        return {moment.quote for moment in api.search(text, index, only_fitting=True)}
+
+    assert quotes("trips") == {"trip/blue.MKV"}
+    film(tmp_path / "Anna/Lisbon2019/white.mp4")
+    api.index(tmp_path / "Anna/Lisbon2019", index)
+    assert quotes("lisbon") == {"Lisbon2019/white.mp4"} and not quotes("anna")
+    api.index(tmp_path / "Anna", index)
+    assert quotes("anna lisbon") == {"Anna/Lisbon2019/white.mp4"}
+
+
 def test_what_is_in_the_track_store_is_not_made_again(videos, index, model, tmp_path):
     model.calls.clear()
     assert len(api.index(videos, tmp_path / "second").added) == 2 and not model.calls
@@ -103,7 +147,7 @@ def test_without_an_extra_or_a_download_it_says_what_it_left_out(cutline, videos
 
     (videos / "red-green.srt").write_text(SUBTITLES)
     with monkeypatch.context() as patch:
-        patch.setattr("serving.library._planning.USUAL_TRACKS", ("speech", "text", "chapters"))
+        patch.setattr("serving.library.indexing.USUAL_TRACKS", ("speech", "text", "chapters"))
         patch.setitem(sys.modules, "rapidocr", None)
         patch.setattr(SpeechMaker, "make", offline)
         for counted in "2 added", "2 unchanged":
@@ -117,7 +161,7 @@ def test_without_an_extra_or_a_download_it_says_what_it_left_out(cutline, videos
 
 
 def test_the_index_has_the_timeline_s_shots(model, tmp_path):
-    shutil.copy(Path(__file__).with_name("samples") / "quick_cuts.mp4", tmp_path)
+    shutil.copy(Path(__file__).parents[1] / "samples" / "quick_cuts.mp4", tmp_path)
     film(tmp_path / "red-green-blue-white.mp4", 2, rate=11)  # No cut is on a whole second.
     with Catalogue(api.index(tmp_path, tmp_path / "index", tracks=["shots"]).index) as catalogue:
         for video, count in zip(catalogue.videos(), [5, 4], strict=True):
@@ -164,7 +208,7 @@ def test_the_catalogue_lists_every_scene(cutline, videos, index):
 
 
 def test_a_watched_folder_is_kept_up_with_and_a_copy_is_waited_for(videos, tmp_path, monkeypatch):
-    monkeypatch.setattr(_watching, "SETTLED_SECONDS", 0.5)
+    monkeypatch.setattr(watching, "SETTLED_SECONDS", 0.5)
     content, done = film(tmp_path / "white.mp4").read_bytes(), threading.Event()
 
     def copy_slowly():
@@ -178,7 +222,7 @@ def test_a_watched_folder_is_kept_up_with_and_a_copy_is_waited_for(videos, tmp_p
         assert not report.failed
         return getattr(report, news)
 
-    with closing(Updater(Extractor(Model), videos, videos / "index").watch()) as reports:
+    with closing(Indexer(Extractor(Model), videos, videos / "index").watch()) as reports:
         assert len(next(reports).added) == 2
         threading.Thread(target=copy_slowly, daemon=True).start()
         (videos / "trip").rename(videos / "tour")
@@ -189,21 +233,41 @@ def test_a_watched_folder_is_kept_up_with_and_a_copy_is_waited_for(videos, tmp_p
         assert next_with("removed") == [videos / "red-green.mp4"]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("is_gone_for_long", [False, True])
+def test_a_watched_folder_that_is_made_again_is_still_heard(
+    videos, tmp_path, monkeypatch, is_gone_for_long
+):
+    monkeypatch.setattr(watching, "SETTLED_SECONDS", 0.3)
+    monkeypatch.setattr(watching, "_SECONDS_BETWEEN_WALKS", math.inf)
+    with closing(Indexer(Extractor(Model), videos, tmp_path / "index").watch()) as reports:
+        next(reports)
+        shutil.rmtree(videos)
+        making = threading.Timer(0.5 * is_gone_for_long, videos.mkdir)
+        making.start()
+        if not is_gone_for_long:
+            making.join()
+        next(report for report in reports if report.removed)
+        new = film(tmp_path / "white.mp4").rename(videos / "white.mp4")
+        assert next(report.added for report in reports if report.added) == [new]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["processes", "beam"])
 def test_two_workers_make_the_index_that_one_process_does(videos, tmp_path, monkeypatch, by):
     runner = Processes(2)
     if by == "beam":
         pytest.importorskip("apache_beam")
-        from serving.library._beam import BeamRunner
+        from serving.library.beam import BeamRunner
 
         options = "--runner=FnApiRunner --direct_running_mode=multi_threading"
-        runner = BeamRunner([*options.split(), "--direct_num_workers=2"], tmp_path / "many")
+        runner = BeamRunner([*options.split(), "--direct_num_workers=2"], tmp_path / "many [2019]")
     (videos / "red-green.srt").write_text(SUBTITLES)
     shutil.copy(videos / "trip/blue.MKV", videos / "copy.mkv")
     (videos / "bad.mp4").write_text("words")
     one = api.index(videos, tmp_path / "one")
     monkeypatch.setenv("CUTLINE_CACHE", str(tmp_path / "another cache"))
-    many = Updater(Extractor(Model), videos, tmp_path / "many", runner=runner).once()
+    many = Indexer(Extractor(Model), videos, tmp_path / "many [2019]", runner=runner).once()
     assert contents(many.index) == contents(one.index) and len(contents(one.index)[0]) == 4
     assert (len(many.added), len(many.recognised), len(many.failed)) == (2, 1, 1)
 

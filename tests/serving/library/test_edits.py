@@ -19,8 +19,8 @@ import pytest
 import cutline as api
 from pipeline.errors import CutlineError
 from preprocessing.backbones import BACKBONES
-from serving.library import _store
-from serving.library._database import FILE_NAME, JOURNAL_NAME
+from serving.library import opening, store
+from serving.library.database import FILE_NAME, JOURNAL_NAME
 from serving.library.results import ConflictError
 from serving.library.searching import Catalogue
 from tests.conftest import ROOT
@@ -61,20 +61,104 @@ def remux(source, target, **tags):
 
 
 @pytest.mark.parametrize("name", ["red-green.mp4", "red-green.mkv", "trip/other.mov", "late.ts"])
-def test_a_remux_or_a_new_tag_keeps_the_corrections(videos, index, corrected, name):
+def test_a_remux_or_a_new_tag_gets_a_copy_of_the_corrections(
+    cutline, videos, index, corrected, name
+):
+    original = corrected.read_bytes()
     new = remux(corrected, videos / name, title="Holiday")
-    assert api.index(videos, index).added == [new]
-    ((path, start, end, text),) = exported(index)
-    assert (path, end - start, text) == (new, 4, TYPED) and found(index) == [(new, start)]
+    result = cutline("index", videos, "--index", index)
+    assert "1 added" in result.out and "1 of its edits are copied" in result.err
+    ((path, start),) = found(index)
+    assert path == new and {*exported(index)} == {
+        (corrected, 4, 8, TYPED),
+        (new, start, start + 4, TYPED),
+    }
+    assert len(exported(index)) == len({corrected, new})
+    with Catalogue(index) as catalogue:
+        catalogue.undo(catalogue.search(TYPED)[0].scene)
+    corrected.write_bytes(original)
+    api.index(videos, index)
+    assert found(index) == [(corrected, 4)]
 
 
-def test_a_remux_is_recognised_by_a_later_run_too(videos, index, corrected, tmp_path):
-    remux(corrected, tmp_path / "held.mkv")
+@pytest.mark.parametrize("comes", ["before", "after"])
+@pytest.mark.parametrize("is_rebuilt", [False, True])
+def test_a_like_video_from_before_or_after_gets_no_correction(
+    videos, index, corrected, tmp_path, comes, is_rebuilt
+):
+    """As two clips from one fixed camera, they show the same and are as long."""
+    twin = remux(shutil.copy(corrected, tmp_path / "x.mp4"), tmp_path / "twin.mkv")
+    steps = [lambda: twin.rename(videos / twin.name), corrected.unlink]
+    for step in steps if comes == "before" else steps[::-1]:
+        step()
+        api.index(videos, index)
+        if is_rebuilt:
+            opening._rebuild(index / FILE_NAME, index / FILE_NAME)
     api.index(videos, index)
     assert not found(index) and exported(index) == [(corrected, 4, 8, TYPED)]
-    back = (tmp_path / "held.mkv").rename(videos / "back.mkv")
-    api.index(videos, index)
-    assert found(index) == [(back, 4)] and len(exported(index)) == 1
+
+
+def subtitles(*cues):
+    lines = (f"00:00:{start:06.3f} --> 00:00:{start + 1:06.3f}\n{text}" for start, text in cues)
+    return "WEBVTT\n\n" + "\n\n".join(lines) + "\n"
+
+
+@pytest.mark.parametrize(
+    ("retimed", "place"),
+    [
+        ([(1.5, "Yes."), (3.5, "Dock tar who"), (5.5, "Yes.")], 1),
+        ([(2, "Yes."), (4, "Dock tar who"), (6, "Yes.")], 1),  # Another line is now at its time.
+        ([(0, "Yes."), (4, "Yes."), (6, "Dock tar who")], 2),
+        ([(0, "Yes."), (5, "Dock tar who?"), (6.5, "Yes.")], 1),
+        ([(0, "Yes."), (5, "Dr Wu"), (6.5, "Yes.")], 1),
+    ],
+)
+def test_an_edit_follows_its_subtitle_to_another_time(videos, index, retimed, place):
+    def said():
+        api.index(videos, index)
+        with Catalogue(index) as catalogue:
+            return catalogue.tracks(catalogue.video_at(videos / "red-green.mp4"))["speech"]
+
+    file = videos / "red-green.vtt"
+    file.write_text(subtitles((0, "Yes."), (2, "Dock tar who"), (4, "Yes.")))
+    with Catalogue(index) as catalogue:
+        catalogue.edit(said()[1].id, "Dr Wu")
+    file.write_text(subtitles(*retimed))
+    expected = [(start, "Dr Wu" if n == place else text) for n, (start, text) in enumerate(retimed)]
+    assert [(cue.start, cue.text) for cue in said()] == expected
+    (index / FILE_NAME).unlink()  # The journal has the new time too.
+    assert [(cue.start, cue.text) for cue in said()] == expected
+
+
+@pytest.mark.parametrize("has_database", [True, False])
+def test_a_damaged_line_of_the_journal_is_named_once_and_kept(
+    cutline, videos, index, corrected, has_database
+):
+    damaged = (index / JOURNAL_NAME).read_bytes().replace(b"kite", b"bite")
+    (index / JOURNAL_NAME).write_bytes(damaged)
+    if not has_database:
+        (index / FILE_NAME).unlink()
+    assert f"{JOURNAL_NAME}: line 2 is damaged" in cutline("index", videos, "--index", index).err
+    assert (index / f"damaged-1-{JOURNAL_NAME}").read_bytes() == damaged
+    (index / FILE_NAME).unlink()
+    assert "damaged" not in cutline("index", videos, "--index", index).err
+    assert len(found(index)) == has_database
+
+
+@pytest.mark.parametrize("command", ["search", "index"])
+def test_other_users_can_read_nothing_of_an_index(cutline, videos, index, corrected, command):
+    def open_to_others():
+        return {path.name for path in [index, *index.iterdir()] if path.stat().st_mode & 0o077}
+
+    with Catalogue(index) as catalogue, catalogue._using(to_write=True) as database:
+        database.run("UPDATE about SET checked = 1")
+        assert (index / f"{FILE_NAME}-journal").exists() and not open_to_others()
+    for other in None, "mine.txt":  # A folder that holds more than the index is left as it is.
+        (index / (other or f"damaged-1-{FILE_NAME}")).touch()
+        for path in index, *index.iterdir():
+            path.chmod(0o755)
+        assert cutline(command, videos, "--index", index).status == 0
+        assert open_to_others() == ({index.name, other} if other else set())
 
 
 def test_other_footage_does_not_get_them_and_they_are_still_exported(
@@ -99,7 +183,7 @@ def test_the_scenes_that_are_the_same_keep_theirs(videos, index, corrected, tmp_
 def test_a_video_that_is_long_gone_is_dropped_unless_it_was_corrected(
     videos, index, corrected, monkeypatch
 ):
-    monkeypatch.setattr(_store, "DAYS_KEPT", -1)
+    monkeypatch.setattr(store, "DAYS_KEPT", -1)
     gone = shutil.copytree(videos, videos.with_name("gone"))
     corrected.unlink()
     film(videos / "white.mp4")
@@ -167,6 +251,7 @@ def damages(whole):
         yield bytes(changed)
 
 
+@pytest.mark.slow
 def test_any_damage_is_mended_and_costs_no_correction(cutline, videos, index, corrected, tmp_path):
     def shown(folder):
         return [(m.video, m.start, m.caption, m.score) for m in api.search(TYPED, folder)]

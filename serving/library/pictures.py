@@ -1,21 +1,65 @@
-"""How well frames show what is asked for."""
+"""Search by picture: SigLIP's vectors of frames and queries, and how well the two fit."""
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, Self
 
 import numpy as np
 
-from serving.library import _vectors
-from serving.library._negation import Parted
-from serving.library._vectors import WIDTH, unit
+from pipeline.errors import CutlineError
+from preprocessing.backbones import BACKBONES
+from preprocessing.backbones.picture_text import picture_text
+from preprocessing.vectors import unit
+from preprocessing.video import Video, open_video
+from preprocessing.video.sampling import Sampling
+from serving.library.negation import Parted
 
+BACKBONE = "siglip2"
+WIDTH = BACKBONES[BACKBONE].width
 BANK = Path(__file__).with_name("query_bank.npy")
+CENTRE = Path(__file__).with_name("picture_centre.npy")
+SPREAD = Path(__file__).with_name("picture_spread.npy")
+_SAMPLING = Sampling(BACKBONES[BACKBONE].size, 8)
 _ALIKE = 0.8  # The cosine from which two pictures are taken to show the same thing.
 _NONE_OF_IT = -0.05  # The score from which frames lack what a text only rules out.
+
+
+def weights_identity() -> str:
+    """Returns a name that is equal only where vectors can be compared."""
+    weights, revision = picture_text(BACKBONE).identity(), BACKBONES[BACKBONE].revision
+    return f"revision {revision} of {weights}" if revision else weights
+
+
+def check_weights(stored_identity: str, file: Path) -> None:
+    if stored_identity != (identity := weights_identity()):
+        raise CutlineError(
+            f"{file}: made with other weights ({stored_identity[:20]}, not {identity[:20]}), "
+            "whose vectors cannot be compared; cutline index FOLDER --repair watches the videos "
+            "again, and keeps what people typed"
+        )
+
+
+def fetch_for_searching() -> None:
+    """Gets the tokenizer while indexing, so that the first search needs no network."""
+    BACKBONES[BACKBONE].weights._fetch_companions()  # type: ignore[union-attr]
+
+
+def text_vector(text: str) -> np.ndarray:
+    vector: np.ndarray = picture_text(BACKBONE).sentences([text])[0]
+    return vector
+
+
+def frame_vectors(video: Video, times: Iterable[float]) -> np.ndarray:
+    return unit(picture_text(BACKBONE).pictures(_SAMPLING.jpegs_at(video, times)))
+
+
+def example_vector(path: Path) -> np.ndarray:
+    """Returns one vector for a picture, or for a short video."""
+    video = open_video(path)
+    return unit(frame_vectors(video, _SAMPLING.times(video)).mean(0))
 
 
 @dataclass(frozen=True)
@@ -42,13 +86,13 @@ class Query(Protocol):
 
     @property
     def rough_vector(self) -> np.ndarray:
-        """Its product with a scene's mean vector stands in for `closely`."""
+        """Its product with a scene's mean vector stands in for `scores`."""
 
     @property
     def hubness(self) -> float:
         """How much of the scene's `excess_hubness` is to be taken off that product."""
 
-    def closely(self, runs: Sequence[np.ndarray]) -> np.ndarray:
+    def scores(self, runs: Sequence[np.ndarray]) -> np.ndarray:
         """Returns a score for each run of frames [frames, width]."""
 
     def least_fitting(self, scenes: int) -> float:
@@ -70,10 +114,10 @@ class TextQuery:
     @classmethod
     def of(cls, parts: Parted) -> Self:
         if not parts.excluded:
-            return cls(_vectors.of_text(parts.wanted))
-        excluded = np.stack([_vectors.of_text(thing) for thing in parts.excluded])
+            return cls(text_vector(parts.wanted))
+        excluded = np.stack([text_vector(thing) for thing in parts.excluded])
         if parts.wanted:
-            return cls(_vectors.of_text(parts.wanted), excluded=excluded)
+            return cls(text_vector(parts.wanted), excluded=excluded)
         # Anything else will do, so a scene can only lose.
         nothing = np.zeros(WIDTH, np.float32)
         return cls(nothing, Weights(hubness=0), excluded)
@@ -88,7 +132,7 @@ class TextQuery:
     def hubness(self) -> float:
         return self.weights.hubness
 
-    def closely(self, runs: Sequence[np.ndarray]) -> np.ndarray:
+    def scores(self, runs: Sequence[np.ndarray]) -> np.ndarray:
         pooled = unit(np.stack([self._attention(frames) @ frames for frames in runs]))
         nearest = _hubness(pooled, self.weights.nearest)
         scores: np.ndarray = pooled @ self.vector - self.weights.hubness * nearest
@@ -121,7 +165,7 @@ class PictureQuery:
     def rough_vector(self) -> np.ndarray:
         return self.vector
 
-    def closely(self, runs: Sequence[np.ndarray]) -> np.ndarray:
+    def scores(self, runs: Sequence[np.ndarray]) -> np.ndarray:
         return np.array([(frames @ self.vector).max() for frames in runs])
 
     def least_fitting(self, scenes: int) -> float:
@@ -150,3 +194,20 @@ def _bank() -> np.ndarray:
 def _typical_text() -> np.ndarray:
     mean: np.ndarray = _bank().mean(0)
     return mean
+
+
+@functools.cache
+def centre() -> np.ndarray:
+    """Returns the average picture's vector."""
+    average: np.ndarray = np.load(CENTRE).astype(np.float32)
+    return average
+
+
+@functools.cache
+def spread() -> np.ndarray:
+    """Returns how far pictures lie from the centre in each dimension, and so what its bit is worth.
+
+    The mean is 1. benchmarks/picture_spread.py measures it.
+    """
+    distances: np.ndarray = np.load(SPREAD).astype(np.float32)
+    return distances

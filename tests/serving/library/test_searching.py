@@ -14,8 +14,9 @@ from PIL import Image
 import cutline as api
 from pipeline.atomic import locked
 from pipeline.errors import CutlineError
-from serving.library import _database, _pictures
-from serving.library._vectors import unit
+from preprocessing.vectors import unit
+from serving.library import pictures
+from serving.library.database import FILE_NAME
 from serving.library.searching import Catalogue
 from tests.conftest import ROOT
 from tests.serving.colours import COLOURS, WIDTH, Model, Towers, film
@@ -145,16 +146,17 @@ def test_a_kill_in_the_middle_of_a_write_loses_only_that_video(videos, index):
     script = """
 import os, sys, numpy as np
 from pathlib import Path
-from serving.library import _database, _store
-from serving.library._contents import *
+from serving.library import store
+from serving.library.database import Database
+from serving.library.store import Contents, Frames
 from tracks.cues import Cue, Track
-_store._finish = lambda *_: os.kill(os.getpid(), 9)
-database, frames = _database.Database(Path(sys.argv[1])), Frames(np.zeros(8), np.ones((8, 768)))
+store._finish_track = lambda *_: os.kill(os.getpid(), 9)
+database, frames = Database(Path(sys.argv[1])), Frames(np.zeros(8), np.ones((8, 768)))
 with database.transaction(to_write=True):
     contents = Contents({"scenes": Track("scenes", [Cue(0, 1, "half")] * 400)}, [frames] * 400)
-    _store.put(database, _store.add_video(database, "digest", Path("/x.mp4")), contents)
+    store.put(database, store.add_video(database, "digest", Path("/x.mp4")), contents)
 """
-    file = index / _database.FILE_NAME
+    file = index / FILE_NAME
     size = file.stat().st_size
     assert subprocess.run([sys.executable, "-c", script, file], cwd=ROOT).returncode == -9
     assert file.stat().st_size > size
@@ -179,9 +181,9 @@ def test_a_query_stays_text(index, text):
 
 def test_a_query_is_met_by_neighbouring_scenes_together(tmp_path, monkeypatch):
     """One video shows a dog and then a beach; the other, something more like both than either."""
-    monkeypatch.setattr(_pictures, "_bank", lambda: np.zeros((64, WIDTH), np.float32))
+    monkeypatch.setattr(pictures, "_bank", lambda: np.zeros((64, WIDTH), np.float32))
     dog, beach, other = np.eye(3, WIDTH, dtype=np.float32)
-    monkeypatch.setattr("serving.library._vectors.of_text", lambda _: unit(dog + 0.99 * beach))
+    monkeypatch.setattr("serving.library.pictures.text_vector", lambda _: unit(dog + 0.99 * beach))
     put(tmp_path, "both", [beach, dog])
     put(tmp_path, "neither", [unit(dog + beach + 1.35 * other)])
     found = [(moment.video.name, moment.start) for moment in api.search("x", tmp_path)]
@@ -208,7 +210,7 @@ def test_wrong_calls_are_refused(cutline, videos, index, tmp_path):
 def test_what_cutline_did_not_write_is_left_alone(cutline, videos, tmp_path):
     (notes := tmp_path / "notes.txt").write_text("mine")
     cutline("index", videos, "--index", notes).refused(notes, "a file")
-    with closing(sqlite3.connect(theirs := tmp_path / _database.FILE_NAME)) as database:
+    with closing(sqlite3.connect(theirs := tmp_path / FILE_NAME)) as database:
         database.execute("CREATE TABLE files (name)")
     before = theirs.read_bytes()
     cutline("index", videos, "--index", tmp_path).refused(theirs, "not an index")
@@ -216,7 +218,7 @@ def test_what_cutline_did_not_write_is_left_alone(cutline, videos, tmp_path):
 
 
 def test_other_weights_a_newer_format_and_damage_are_named(cutline, videos, index, monkeypatch):
-    file = index / _database.FILE_NAME
+    file = index / FILE_NAME
     whole = file.read_bytes()
     with monkeypatch.context() as patch:
         patch.setattr(Towers, "name", "retrained")

@@ -1,6 +1,6 @@
 """Search finds what is said, written and named, in one ranking with what is shown."""
 
-# ruff: noqa: F811
+# ruff: noqa: F811, RUF001
 import csv
 import json
 import shutil
@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 
 import cutline as api
-from serving.library import _codes, _ranking
-from serving.library._negation import parted
-from serving.library._vectors import unit
+from preprocessing.vectors import unit
+from serving.library import codes, pictures, ranking, store
+from serving.library.negation import parted
 from serving.library.searching import Catalogue
 from tests.serving.colours import WIDTH
 from tests.serving.indexes import index, model, put, videos  # noqa: F401
@@ -30,7 +30,13 @@ SAID = [
     (52, 54, "मेरा नाम राहुल है"),
     (61, 63, "We do not know why."),
     (71, 73, "Crème brûlée at Zoë's"),
+    (81, 83, "Jutro płyniemy łodzią."),
+    (91, 93, "Αύριο θα πάμε στη θάλασσα."),
+    (101, 103, "ذَهَبَ الوَلَدُ إِلَى المَدْرَسَةِ"),
+    (111, 113, "שָׁלוֹם, Søren, Đorđe, cœur, ёлка, kırmızı"),
+    (121, 123, "がっこう"),
 ]
+ACCENTLESS = "שלום", "soren", "dorde", "coeur", "елка", "kirmizi"
 
 
 @pytest.fixture
@@ -54,6 +60,10 @@ def talk(tmp_path):
         ("राहुल", "speech", 52, SAID[6][2]),
         ("we do not know why", "speech", 61, SAID[7][2]),
         ("CREME BRULEE zoe", "speech", 71, SAID[8][2]),
+        ("lodzia", "speech", 81, SAID[9][2]),
+        ("θαλασσα", "speech", 91, SAID[10][2]),
+        ("المدرسة", "speech", 101, SAID[11][2]),
+        *[(word, "speech", 111, SAID[12][2]) for word in ACCENTLESS],
         ("quarterly revenues", "text", 15.5, "Quarterly revenue"),
         ("costs fell", "text", 22, "Costs fell by 12%"),
         ("beach day", "name", 0, "BeachDay2019.mov"),
@@ -66,7 +76,7 @@ def test_words_are_found_at_their_moment(talk, text, kind, start, quote):
     assert (moment.matched, moment.start, moment.quote) == ((kind,), start, quote)
 
 
-@pytest.mark.parametrize("text", ["car", "a submarine", "王大明", "रहल", "漢" * 1000])
+@pytest.mark.parametrize("text", ["car", "a submarine", "王大明", "रहल", "かっこう", "漢" * 1000])
 def test_what_is_not_there_does_not_fit(cutline, talk, text):
     result = cutline("search", text, "--index", talk, "--format=json")
     lines = [json.loads(line) for line in result.out.splitlines()]
@@ -101,6 +111,16 @@ def test_what_is_ruled_out_comes_last(tmp_path):
         assert [m.video.name for m in api.search(text, tmp_path)] == ["other", "red-blue"]
 
 
+def test_a_search_keeps_to_one_video(talk, monkeypatch):
+    monkeypatch.setattr(ranking, "SHORTLIST", 2)
+    other = put(talk, "horses.mp4", [RED, BLUE, GREEN], speech=[(2, 3, "two horses")])
+    with Catalogue(talk) as catalogue:
+        first = catalogue.video_at(talk / "talk.mp4")
+        for video, text, start in (first, "horses", 12), (other, "horses", 2), (other, "blue", 1):
+            moments = catalogue.search(text, 2, video=video)
+            assert {moment.video_id for moment in moments} == {video} and moments[0].start == start
+
+
 def test_pages_of_results_follow_each_other(talk):
     with Catalogue(talk) as catalogue:
         pages = [catalogue.search("blue", 5, offset=offset) for offset in (0, 5, 10)]
@@ -109,21 +129,21 @@ def test_pages_of_results_follow_each_other(talk):
 
 def test_the_codes_keep_the_nearest_of_many(tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
-    vectors = unit(_codes.centre() + 0.03 * rng.standard_normal((3000, WIDTH), np.float32))
-    monkeypatch.setattr(_codes, "_IDS_IN_BLOCK", 1024)
-    monkeypatch.setattr(_ranking, "SHORTLIST", 5)
-    monkeypatch.setattr(_codes, "_SAMPLED", 1000)
+    vectors = unit(pictures.centre() + 0.03 * rng.standard_normal((3000, WIDTH), np.float32))
+    monkeypatch.setattr(codes, "_IDS_IN_BLOCK", 1024)
+    monkeypatch.setattr(ranking, "SHORTLIST", 5)
+    monkeypatch.setattr(codes, "_SAMPLED", 1000)
     put(tmp_path, "many", vectors)
     for n in 7, 1500, 2999:
         like = unit(vectors[n] + 0.03 * rng.standard_normal(WIDTH, np.float32))
-        monkeypatch.setattr("serving.library._vectors.of_example", lambda _, like=like: like)
+        monkeypatch.setattr("serving.library.pictures.example_vector", lambda _, like=like: like)
         assert api.search(like="any", index=tmp_path, top=1)[0].start == n
 
 
 def test_a_code_s_product_is_that_of_its_signs():
     rng = np.random.default_rng(0)
     apart, query = rng.standard_normal((50, WIDTH), np.float32), rng.standard_normal(WIDTH)
-    block = _codes.Block.of(np.arange(50), _codes.centre() + apart)
+    block = store.scene_codes(np.arange(50), pictures.centre() + apart)
     rounding = np.abs(query).max() / 63 * np.sqrt(WIDTH / 3)
     np.testing.assert_allclose(block.products(query), np.sign(apart) @ query, atol=4 * rounding)
     np.testing.assert_allclose(block.products(np.zeros(WIDTH)), 0, atol=1e-9)
@@ -136,7 +156,7 @@ def test_a_phrase_is_found_behind_many_passages_that_have_its_words(tmp_path, mo
 
 
 def test_an_edit_that_is_saved_while_the_text_is_encoded_counts(talk, model, monkeypatch):
-    look_up, looked = _ranking.look_up, threading.Event()
+    look_up, looked = ranking.look_up, threading.Event()
 
     def noticed(*arguments):
         words = look_up(*arguments)
@@ -151,8 +171,8 @@ def test_an_edit_that_is_saved_while_the_text_is_encoded_counts(talk, model, mon
 
     with Catalogue(talk) as catalogue:
         cue = catalogue.scenes(catalogue.videos()[0].id)[0].id
-        monkeypatch.setattr(_ranking, "look_up", noticed)
-        monkeypatch.setattr("serving.library._vectors.of_text", slowly)
+        monkeypatch.setattr(ranking, "look_up", noticed)
+        monkeypatch.setattr("serving.library.pictures.text_vector", slowly)
         first = catalogue.search("zebras")[0]
     assert (first.scene, first.quote) == (cue, "zebras")
 
@@ -174,7 +194,7 @@ def test_the_real_siglip_finds_what_is_shown_and_heeds_a_without(
     siglip, cache, tmp_path, monkeypatch
 ):
     monkeypatch.undo()
-    drawings = shutil.copytree(Path(__file__).with_name("samples") / "drawings", tmp_path / "all")
+    drawings = shutil.copytree(Path(__file__).parents[1] / "samples" / "drawings", tmp_path / "all")
     things = {}
     for n, path in enumerate(sorted(drawings.iterdir())):  # So that no name gives it away.
         things[path.rename(drawings / f"{n}.mp4").name] = path.stem

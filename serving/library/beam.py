@@ -21,11 +21,12 @@ from apache_beam.options.pipeline_options import GoogleCloudOptions, PipelineOpt
 
 from pipeline.errors import CutlineError
 from pipeline.manifest import fingerprint
-from serving.library._contents import Contents, Frames
-from serving.library._extraction import Extractor, Job, Outcome
+from serving.library.database import SPOOL_NAME
+from serving.library.extraction import Extractor, Job, Outcome
+from serving.library.store import Contents, Frames
 from tracks.cues import Cue, Track
 
-_SPOOL_VERSION, _SECONDS_BETWEEN_LOOKS = 1, 1.0
+_SECONDS_BETWEEN_LOOKS = 1.0
 _MODELS = Lock()  # A worker's threads share them, and they take all of its cores anyway.
 
 
@@ -42,10 +43,12 @@ class BeamRunner:
         if unknown := parsers[0].parse_known_args(arguments)[1]:
             raise CutlineError(f"{unknown[0]} is an option of neither Cutline nor Beam")
         base = self._options.view_as(GoogleCloudOptions).temp_location or str(folder.absolute())
-        self._spool = FileSystems.join(base, f"cutline-spool-v{_SPOOL_VERSION}")
+        self._spool = FileSystems.join(base, SPOOL_NAME)
 
     def __call__(self, extract: Extractor, jobs: Iterable[Job]) -> Iterator[tuple[Job, Outcome]]:
         waiting = {self._file(extract, job): job for job in jobs}
+        if waiting and not FileSystems.get_scheme(self._spool):
+            Path(self._spool).mkdir(0o700, parents=True, exist_ok=True)
         yield from self._arrived(waiting)  # A run that was killed may have left some.
         if not waiting:
             return
@@ -55,32 +58,45 @@ class BeamRunner:
             yield from self._arrived(waiting)
         yield from self._arrived(waiting)
         finished.result()
+        for job in waiting.values():
+            cause = f"no worker left its result in {self._spool}; can they all write there?"
+            yield job, Outcome(None, errors=[f"{job.path}: {cause}"])
 
     def _file(self, extract: Extractor, job: Job) -> str:
-        made_by = [extract.provenance(job.path, name) for name in job.tracks]
+        made_by = [extract.provenance(job.path, name, job.speech) for name in job.tracks]
         return str(
             FileSystems.join(self._spool, fingerprint([os.fspath(job.path), job.digest, made_by]))
         )
 
     def _arrived(self, waiting: dict[str, Job]) -> Iterator[tuple[Job, Outcome]]:
-        (listing,) = FileSystems.match([FileSystems.join(self._spool, "*")])
-        for file in sorted(entry.path for entry in listing.metadata_list if entry.path in waiting):
+        for file in sorted(waiting.keys() & self._spooled() if waiting else ()):
             with FileSystems.open(file) as stream:
                 outcome = _decoded(stream.read())
             yield waiting.pop(file), outcome
             FileSystems.delete([file])
 
+    def _spooled(self) -> set[str]:
+        """Beam lists by pattern, and has no way to quote a `[` or a `*` in a local path."""
+        if not FileSystems.get_scheme(self._spool):
+            return set(map(os.fspath, Path(self._spool).iterdir()))
+        (listing,) = FileSystems.match([FileSystems.join(self._spool, "*")])
+        return {entry.path for entry in listing.metadata_list}
+
     def _run(self, extract: Extractor, work: list[tuple[str, Job]], finished: Future[None]) -> None:
         try:
             with beam.Pipeline(options=self._options) as pipeline:
-                _ = pipeline | "Videos" >> beam.Create(work) | "Extract" >> beam.Map(_do, extract)
+                _ = (
+                    pipeline
+                    | "Videos" >> beam.Create(work)
+                    | "Extract" >> beam.Map(_do_job, extract)
+                )
             finished.set_result(None)
         except Exception as error:  # Each runner has its own, with a worker's traceback inside.
             last = str(error).strip().rpartition("\n")[2]
             finished.set_exception(CutlineError(f"Beam: {last}"))
 
 
-def _do(work: tuple[str, Job], extract: Extractor) -> None:
+def _do_job(work: tuple[str, Job], extract: Extractor) -> None:
     file, job = work
     with _MODELS:
         encoded = _encoded(extract(job))
