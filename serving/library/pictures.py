@@ -44,7 +44,7 @@ def check_weights(stored_identity: str, file: Path) -> None:
 
 def fetch_for_searching() -> None:
     """Gets the tokenizer while indexing, so that the first search needs no network."""
-    BACKBONES[BACKBONE].weights._fetch_companions()  # type: ignore[union-attr]
+    BACKBONES[BACKBONE].weights.fetch_companions()  # type: ignore[union-attr]
 
 
 def text_vector(text: str) -> np.ndarray:
