@@ -218,7 +218,7 @@ class LabelFile:
 
 def _cache_folder(path: Path) -> Path:
     """Returns the folder in the cache that holds the lock of this file, and its videos' digests."""
-    return cache_home() / "labelling" / fingerprint(str(path.resolve()))
+    return cache_home() / "labelling" / fingerprint(os.path.realpath(path))
 
 
 @contextmanager

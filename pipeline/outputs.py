@@ -1,6 +1,7 @@
 """Files that the user names as outputs. Naming one by mistake destroys nothing."""
 
 import argparse
+import errno
 import functools
 import os
 from collections.abc import Iterator
@@ -23,6 +24,13 @@ def add_overwrite_flag(parser: argparse.ArgumentParser) -> None:
 
 def check_output(target: Path, overwrite: bool = False) -> None:
     """Raises the CutlineError that `output_path` would, so that it comes before slow work."""
+    try:
+        target.stat()
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            raise CutlineError(f"{target}: its links lead round in a loop; name another") from error
+        if error.errno not in (errno.ENOENT, errno.ENOTDIR):
+            raise CutlineError(f"{target}: {error.strerror}") from error
     if target.is_dir():
         raise CutlineError(f"{target}: is a folder; name a file to write")
     if target.exists() and not target.is_file():

@@ -2,6 +2,7 @@
 
 import argparse
 from dataclasses import dataclass, fields, replace
+from os.path import realpath
 from pathlib import Path
 
 from cutline.flags import add_longest_part_flag, format_for
@@ -61,7 +62,7 @@ class Options:
     def of(cls, flags: argparse.Namespace) -> "Options":
         given = {f.name: value for f in fields(cls) if (value := getattr(flags, f.name, None))}
         options = cls(**given)
-        if options.plot and options.output and options.plot.resolve() == options.output.resolve():
+        if options.plot and options.output and realpath(options.plot) == realpath(options.output):
             raise CutlineError(f"{options.output}: named by both --output and --plot")
         usual = "srt" if options.file_for_each else "text"
         form = given.get("format") or format_for(options.output, _FORMAT_OF, usual)

@@ -1,4 +1,4 @@
-"""Pictures out of video files, still images and folders of frames."""
+"""Opens video files, still pictures and folders of frames, from a path or from bytes."""
 
 import io
 import os
@@ -16,14 +16,18 @@ from preprocessing.video.movie import Movie
 from preprocessing.video.protocol import Video
 from preprocessing.video.stills import Animation, Stills, is_animated, is_motion_jpeg, is_still
 
-__all__ = ["Video", "open_video"]
+__all__ = ["Video", "VideoInput", "as_path", "name_of", "open_video"]
+
+VideoInput = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
+_UNNAMED = "the video's bytes"
 
 
-def open_video(path: Path) -> Video:
+def open_video(path: str | os.PathLike[str]) -> Video:
     """Opens a video, a picture, a folder of frames, or a part of one such as `talk.mp4#t=5,9.5`.
 
     Raises VideoError, naming the file and the cause, for anything without pictures.
     """
+    path = Path(path)
     with blamed_on(path):
         source, span = split_excerpt(path)
         whole = _whole(source)
@@ -42,11 +46,6 @@ def _whole(path: Path) -> Video:
     if not is_still(path) or is_motion_jpeg(path):
         return Movie(path)
     return Animation(path) if is_animated(path) else Stills([path])
-
-
-# JOINED Gives a video that arrives as bytes or an open file a path, since decoding takes two passes
-VideoInput = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
-_UNNAMED = "the video's bytes"
 
 
 @contextmanager

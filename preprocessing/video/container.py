@@ -1,5 +1,6 @@
-"""Says what a file is from its first bytes, whatever its name claims."""
+"""Opens a file with FFmpeg, and says what is wrong with one that cannot be read."""
 
+import errno
 import itertools
 import logging
 import re
@@ -8,13 +9,14 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from traceback import walk_tb
 
 import av
 from av.container import InputContainer
 from av.video.codeccontext import VideoCodecContext
 from av.video.stream import VideoStream
 
-from pipeline.errors import VideoError, one_line
+from pipeline.errors import CutlineError, VideoError, one_line
 
 # By Pillow's names. Asking Pillow itself would import all its plug-ins for every video.
 _PICTURES = {
@@ -25,6 +27,23 @@ _PICTURES = {
     "TIFF": rb"II[*+]\0|MM\0[*+]",
     "AVIF": rb"....ftyp(avi[fs]|m[is]f1(....){1,8}avi[fs])",
     "HEIF": rb"....ftyp(hei[cxms]|mif[12])",
+}
+
+log = logging.getLogger("cutline")
+
+MAX_PIXELS = 8192 * 4608
+# Playlists, concat scripts and manifests name other files and addresses, so only self-contained
+# formats are listed. The sound formats are here for their speech.
+_FORMATS = "mov,matroska,avi,mpegts,mpeg,mpegvideo,gif,ogg,flv,asf,mxf,nut,h264,hevc,m4v,ivf,dv"
+_RARER_FORMATS = "yuv4mpegpipe,obu,mjpeg,mpjpeg,rm,wtv,gxf"
+_DECODERS = ("av", "PIL", "pillow_heif")
+_EXHAUSTED = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOSPC, errno.EDQUOT)
+_COVER_CODECS = ("mjpeg", "png")
+_PACKETS_COMPARED = 600  # Enough to tell a moving stream from a few stills.
+_OPTIONS = {
+    "format_whitelist": f"{_FORMATS},{_RARER_FORMATS},mp3,wav,flac,aac,aiff",
+    "protocol_whitelist": "none",
+    "max_pixels": str(MAX_PIXELS),
 }
 
 
@@ -40,13 +59,14 @@ def is_page(path: Path) -> bool:
 
 
 def is_text(path: Path) -> bool:
-    """Whether the file is empty, or starts as text in any encoding does."""
+    """Returns whether the file is empty, or starts as text in any encoding does."""
     with path.open("rb") as file:
         head = file.read(4096)
     return head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or not re.search(rb"[\0-\x08]", head)
 
 
 def what_is(path: Path, expected: str) -> str:
+    """Returns words for a file that is not the `expected` kind, judged by its first bytes."""
     head = _head(path)
     if is_page(path):
         return f"an HTML or XML page, not a {expected}; its download probably failed"
@@ -64,20 +84,39 @@ def _head(path: Path) -> bytes:
         return file.read(512).lower().lstrip(b"\xef\xbb\xbf \t\r\n")
 
 
-# JOINED Keeps whatever goes wrong in one file that file's error or warning.
-log = logging.getLogger("cutline")
-
-
 @contextmanager
 def blamed_on(path: Path) -> Iterator[None]:
-    """Decoders raise errors of every type on odd files, and a batch must outlive them all."""
+    """Turns what an odd file can cause into a VideoError, so that a batch outlives it.
+
+    A wrong call, a missing package and a lack of memory or descriptors pass unchanged.
+    """
     try:
         yield
-    except VideoError:
-        raise
     except Exception as error:
-        cause = getattr(error, "strerror", None) or f"cannot be decoded ({error!r})"
+        if isinstance(error, CutlineError) or is_machine_fault(error):
+            raise
+        if isinstance(error, OSError) or _is_from_a_decoder(error):
+            cause = getattr(error, "strerror", None) or f"cannot be decoded ({error!r})"
+        elif isinstance(error, ArithmeticError | LookupError | ValueError):
+            cause = f"a fault in Cutline stopped its reading ({error!r}); the file may be healthy"
+        else:
+            raise
         raise VideoError(f"{path}: {cause}") from error
+
+
+def is_machine_fault(error: Exception) -> bool:
+    """Returns whether any other file would have failed too."""
+    if isinstance(error, av.FFmpegError):  # A damaged header may ask for absurd amounts of memory.
+        return error.errno in _EXHAUSTED and error.errno != errno.ENOMEM
+    return isinstance(error, MemoryError | ImportError) or getattr(error, "errno", 0) in _EXHAUSTED
+
+
+def _is_from_a_decoder(error: Exception) -> bool:
+    """Decoders raise errors of every type on odd files, so the place counts and not the type."""
+    frames = (frame for frame, _ in walk_tb(error.__traceback__))
+    # Compiled code has no module's name, but a path that starts with its package.
+    places = (frame.f_globals.get("__name__") or frame.f_code.co_filename for frame in frames)
+    return any(re.split(r"[./\\]", place)[0] in _DECODERS for place in places)
 
 
 def warn_of_damage(path: Path, sign: str) -> str:
@@ -87,21 +126,6 @@ def warn_of_damage(path: Path, sign: str) -> str:
     return words
 
 
-# JOINED Opens a video file's picture stream, and lets FFmpeg open nothing else.
-MAX_PIXELS = 8192 * 4608
-# Playlists, concat scripts and manifests name other files and addresses, so only self-contained
-# formats are listed. The sound formats are here for their speech.
-_FORMATS = "mov,matroska,avi,mpegts,mpeg,mpegvideo,gif,ogg,flv,asf,mxf,nut,h264,hevc,m4v,ivf,dv"
-_RARER_FORMATS = "yuv4mpegpipe,obu,mjpeg,mpjpeg,rm,wtv,gxf"
-_ART = ("mjpeg", "png")
-_PACKETS_COMPARED = 600
-_OPTIONS = {
-    "format_whitelist": f"{_FORMATS},{_RARER_FORMATS},mp3,wav,flac,aac,aiff",
-    "protocol_whitelist": "none",
-    "max_pixels": str(MAX_PIXELS),
-}
-
-
 @contextmanager
 def picture_stream(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     with open_container(path) as container:
@@ -109,7 +133,7 @@ def picture_stream(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
 
 
 def decoder_for(stream: VideoStream) -> VideoCodecContext:
-    """WebM keeps transparency beside the picture, where only libvpx's decoders look for it."""
+    """Returns the stream's decoder, or libvpx's, which alone reads WebM's transparency."""
     codec = stream.codec_context
     tags = {name.lower(): value for name, value in stream.metadata.items()}
     if tags.get("alpha_mode") == "1" and codec.name in ("vp8", "vp9"):
@@ -120,6 +144,7 @@ def decoder_for(stream: VideoStream) -> VideoCodecContext:
 
 @contextmanager
 def open_container(path: Path) -> Iterator[InputContainer]:
+    """Opens the file, and lets FFmpeg open nothing else."""
     kind = "mjpeg" if picture_format(path) == "JPEG" else None
     # An open file, since FFmpeg would read a name with a colon in it as an address.
     with path.open("rb") as file:
@@ -144,7 +169,7 @@ def _main_stream(path: Path, container: InputContainer) -> VideoStream:
     streams = [s for s in streams if s.codec_context is not None]
     if not streams:
         raise VideoError(f"{path}: its video codec is not one that FFmpeg decodes")
-    stream = streams[0] if len(streams) == 1 else _best(path, streams)
+    stream = streams[0] if len(streams) == 1 else _moving_stream(path, streams)
     if stream.width * stream.height > MAX_PIXELS:
         raise VideoError(
             f"{path}: {stream.width}x{stream.height} is over the limit of {MAX_PIXELS:,} pixels"
@@ -152,7 +177,7 @@ def _main_stream(path: Path, container: InputContainer) -> VideoStream:
     return stream
 
 
-def _best(path: Path, streams: list[VideoStream]) -> VideoStream:
+def _moving_stream(path: Path, streams: list[VideoStream]) -> VideoStream:
     """Unflagged cover art and a motion photo's stills are tracks too, but of far fewer frames."""
     frames: Counter[int] = Counter()
     with open_container(path) as container, suppress(av.FFmpegError, IndexError):
@@ -164,6 +189,11 @@ def _best(path: Path, streams: list[VideoStream]) -> VideoStream:
 
     def rank(stream: VideoStream) -> tuple[bool, bool, bool, int]:
         is_default = bool(stream.disposition & av.stream.Disposition.default)
-        return stream.frames != 1, stream.codec_context.name not in _ART, is_default, stream.width
+        return (
+            stream.frames != 1,
+            stream.codec_context.name not in _COVER_CODECS,
+            is_default,
+            stream.width,
+        )
 
     return max(moving, key=rank)

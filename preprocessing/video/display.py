@@ -1,6 +1,6 @@
-"""Tone-maps high dynamic range (HDR) pictures to the ordinary colours that networks know.
+"""A decoded frame as a player shows it: ordinary RGB, opaque, upright, with square pixels.
 
-The two curves are those of ITU-R BT.2100. Light is measured in units of reference white.
+High dynamic range (HDR) is tone-mapped from the two curves of ITU-R BT.2100.
 """
 
 import functools
@@ -14,12 +14,18 @@ from av.video.reformatter import VideoReformatter
 from PIL import Image, ImageFilter, ImageOps, ImageStat
 
 PQ, HLG = 16, 18  # Transfer characteristics, as video streams number them.
-_WHITE = 203.0  # Nits.
+_WHITE = 203.0  # Nits of reference white, the unit in which light is measured here.
 _KNEE = 0.75  # Light below this is kept as it is; all above is squeezed into what is left.
-_POINTS = 65
-_DISPLAY_P3 = 12
+_POINTS = 65  # Along each side of the look-up table.
 _FROM_BT2020 = [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]]
 _FROM_P3 = [[1.2249, -0.2249, 0.0], [-0.0421, 1.0421, 0.0], [-0.0196, -0.0786, 1.0983]]
+
+_LIGHT = 200  # A drawing whose mean grey is above this would vanish on white.
+
+# Colour matrices and primaries, as video streams number them (ITU-T H.273).
+_BT709, _YCGCO, _BT2020, _DISPLAY_P3 = 1, 8, 9, 12
+_SCALER_KNOWS = (0, _BT709, 2, 4, 5, 6, 7, _BT2020)
+_FULL_RANGE = 2
 
 
 @functools.cache
@@ -55,25 +61,14 @@ def _srgb(light: np.ndarray) -> np.ndarray:
     return np.asarray(np.where(light <= 0.0031308, 12.92 * light, curve))
 
 
-# JOINED Lays a picture with transparent parts on a ground, as a viewer does.
-_LIGHT = 200  # A drawing whose mean grey is above this would vanish on white.
-
-
 def on_ground(colours: Image.Image, opacity: Image.Image) -> Image.Image:
-    """RGB `colours` over white, or over mid-grey if they are themselves nearly white."""
+    """Returns RGB `colours` over white, or over mid-grey if they are themselves nearly white."""
     if opacity.getextrema() == (255, 255):
         return colours
     drawn = ImageStat.Stat(colours.convert("L"), opacity)
     is_light = drawn.sum[0] > _LIGHT * drawn.count[0]
     ground = Image.new("RGB", colours.size, "grey" if is_light else "white")
     return Image.composite(colours, ground, opacity)
-
-
-# JOINED A decoded frame as a player shows it: ordinary RGB, opaque, upright, with square pixels.
-# Colour matrices, as video streams number them (ITU-T H.273).
-_BT709, _YCGCO, _BT2020 = 1, 8, 9
-_SCALER_KNOWS = (0, _BT709, 2, 4, 5, 6, 7, _BT2020)
-_FULL_RANGE = 2
 
 
 class Display:

@@ -1,4 +1,4 @@
-"""Finds videos and annotations in a folder, and the clip ids that their names give."""
+"""Finds the videos and annotations in a folder, and the clip ids that their names give."""
 
 import logging
 import os
@@ -38,6 +38,8 @@ _SYSTEM_FOLDER = re.compile(
     r"|Network Trash Folder|Temporary Items|__MACOSX.*",
     re.IGNORECASE,
 )
+
+_SUFFIXES_LISTED = 8
 
 
 def clip_id(name: str) -> str:
@@ -147,10 +149,6 @@ def find_videos(folder: Path) -> dict[str, Path]:
 
 def _suffix(name: str) -> str:
     return os.path.splitext(name)[1].lower()
-
-
-# JOINED What a folder holds: its videos, and an account of everything else.
-_SUFFIXES_LISTED = 8
 
 
 @dataclass

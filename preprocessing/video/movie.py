@@ -1,7 +1,10 @@
-"""Decodes a stream's wanted frames, and as few of the others as it can."""
+"""Decodes a video file by timestamp.
+
+One pass over the packets, decoding none, finds when each frame appears. A second pass decodes only
+the groups of pictures that hold a wanted frame.
+"""
 
 import functools
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -19,23 +22,26 @@ from preprocessing.video.container import (
     MAX_PIXELS,
     blamed_on,
     decoder_for,
+    open_container,
     picture_stream,
     warn_of_damage,
 )
 from preprocessing.video.display import Display
 from preprocessing.video.protocol import Glimpse
-from preprocessing.video.timing import LEAST_HOLD, Timing, scan
+from preprocessing.video.timing import LEAST_HOLD, OtherStreams, Timing, scan, scan_other_streams
 
 _WORTH_SKIPPING = 16  # Packets. Fewer may still be inside the decoder.
-_WHOLE = (PictureType.I, PictureType.NONE)
+_INTRA = (PictureType.I, PictureType.NONE)
 Timed = tuple[float, av.VideoFrame]
 
+MAX_HOURS = 24
 
-class FalseKeyError(Exception):
+
+class _FalseKeyError(Exception):
     """Decoding leapt to a key frame that is no whole picture, as with H.264's intra refresh."""
 
 
-class Decoder:
+class _Decoder:
     """One pass over the packets, which leaps to `keys` where they lie ahead of it.
 
     `beginning` is the packet to start from, and the number of the first frame that comes out.
@@ -90,7 +96,7 @@ class Decoder:
             yield from self._frames_of(packet)
         yield from self._frames_of(None)
         if self._leapt_to is not None:
-            raise FalseKeyError
+            raise _FalseKeyError
 
     def _frames_of(self, packet: Any) -> Iterator[Timed]:
         try:
@@ -104,8 +110,8 @@ class Decoder:
             time = self._time(self._position if number is None else number)
             self._position += 1
             if self._leapt_to is not None and time >= self._time(self._leapt_to):
-                if frame.pts != self._leapt_to or frame.pict_type not in _WHOLE:
-                    raise FalseKeyError
+                if frame.pts != self._leapt_to or frame.pict_type not in _INTRA:
+                    raise _FalseKeyError
                 self._leapt_to = None
             yield time, frame
 
@@ -113,7 +119,7 @@ class Decoder:
         return float(self._timing.times[min(number, len(self._timing.times) - 1)])
 
 
-def first_whole_frame(
+def _first_whole_frame(
     stream: VideoStream, packets: Iterable[Any], key: int
 ) -> tuple[int, int] | None:
     """The first frame that needs nothing from before the start of the file.
@@ -139,27 +145,22 @@ def first_whole_frame(
         with suppress(av.FFmpegError):
             for frame in codec.decode(packet):
                 number = frame.pts or 0
-                if decoded or number >= key or frame.pict_type in _WHOLE:
+                if decoded or number >= key or frame.pict_type in _INTRA:
                     decoded.append(number)
     return (decoded[0], len(set(range(decoded[0], fed)) - set(decoded))) if decoded else None
 
 
-# JOINED Decodes a video file by timestamp.
-# JOINED
-# JOINED One pass over the packets, decoding none, finds when each frame appears. A second pass deco
-# JOINED the groups of pictures that hold a wanted frame.
-MAX_HOURS = 24
-
-
 class Movie:
+    """A video file. `zero` is the second of its own clock at which a player shows 0:00."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.damage: str | None = None
         with picture_stream(path) as (container, stream):
             packets = self._packets(container, stream)
-            self._timing = timing = scan(container, stream, packets, self._sound_length)
+            self.timing = timing = scan(container, stream, packets, self._other_streams)
             self._pixel_aspect = float(stream.sample_aspect_ratio or 1)
-            sound = _sound_start(container)
+            sound = sound_start(container)
         shown = np.sort(np.delete(timing.times, timing.hidden))
         if shown.size:
             self._beginning_at = self._beginning()
@@ -170,7 +171,7 @@ class Movie:
         self.timestamps = shown - shown[0]
         self.duration = float(min(timing.end, shown[-1] + 60) - shown[0])
         self.start = 0.0 if sound is None else max(0.0, float(shown[0]) - sound)
-        self._zero = float(shown[0]) - self.start  # The player's 0:00, on the file's clock.
+        self.zero = float(shown[0]) - self.start
         held_until = (sound or 0.0) + timing.sound - float(shown[0])
         if timing.sound and held_until > self.duration + LEAST_HOLD and not timing.damage:
             self.duration = held_until
@@ -203,7 +204,7 @@ class Movie:
                     decoder = decoder or self._decoder(opened)
                     try:
                         frame = decoder.frame_at(due)
-                    except FalseKeyError:
+                    except _FalseKeyError:
                         self._keys = []
                         decoder = self._decoder(opened)
                         frame = decoder.frame_at(due)
@@ -211,26 +212,26 @@ class Movie:
                     raise self._undecodable()
                 yield frame
 
-    def _decoder(self, opened: ExitStack) -> Decoder:
+    def _decoder(self, opened: ExitStack) -> _Decoder:
         container, stream = opened.enter_context(picture_stream(self.path))
         packets = self._packets(container, stream)
-        return Decoder(stream, packets, self._timing, self._beginning_at, self._keys, self._warn)
+        return _Decoder(stream, packets, self.timing, self._beginning_at, self._keys, self._warn)
 
     def _beginning(self) -> tuple[int, int]:
         """The packet to decode from, and the number of the first frame that decodes.
 
         A capture may start between key frames, or on one that earlier frames are sent after.
         """
-        times, key = self._timing.times, next(iter(self._timing.keys), 0)
-        if self._timing.keys[:1] == [0] and times[0] == times.min():
+        times, key = self.timing.times, next(iter(self.timing.keys), 0)
+        if self.timing.keys[:1] == [0] and times[0] == times.min():
             return 0, 0
         with picture_stream(self.path) as (container, stream):
-            found = first_whole_frame(stream, self._packets(container, stream), key)
+            found = _first_whole_frame(stream, self._packets(container, stream), key)
         if found is None:
             raise self._undecodable()
         whole, lost = found
         # Unstamped frames are counted as they come out, so the count starts past those lost.
-        return min(whole, key), whole if self._timing.stamped else whole + lost
+        return min(whole, key), whole if self.timing.stamped else whole + lost
 
     def _packets(self, container: InputContainer, stream: VideoStream) -> Iterator[Any]:
         try:
@@ -242,14 +243,9 @@ class Movie:
         except (av.FFmpegError, OSError, IndexError):  # IndexError: a stream appeared midway.
             self._warn("its end cannot be read")
 
-    def _sound_length(self) -> float:
-        """Seconds of the longest soundtrack, from its packets."""
-        seconds: dict[int, float] = defaultdict(float)
-        with picture_stream(self.path) as (container, _), suppress(av.FFmpegError, IndexError):
-            for packet in container.demux(container.streams.audio):
-                if packet.duration and not packet.is_discard:
-                    seconds[packet.stream.index] += packet.duration * float(packet.time_base)
-        return max(seconds.values(), default=0.0)
+    def _other_streams(self) -> OtherStreams:
+        with open_container(self.path) as container:
+            return scan_other_streams(container)
 
     def _undecodable(self) -> VideoError:
         return VideoError(
@@ -261,8 +257,8 @@ class Movie:
         self.damage = self.damage or warn_of_damage(self.path, sign)
 
 
-def _sound_start(container: InputContainer) -> float | None:
-    """Samples before time zero only prime their decoder, and are not played."""
+def sound_start(container: InputContainer) -> float | None:
+    """Returns when the first soundtrack begins. Samples before 0 only prime their decoder."""
     starts = [
         float(stream.start_time * stream.time_base)
         for stream in container.streams.audio

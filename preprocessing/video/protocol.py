@@ -1,4 +1,4 @@
-"""A cheap look at a frame, for finding cuts, with the means to have the whole picture."""
+"""What every kind of opened video offers."""
 
 import functools
 from collections.abc import Callable, Iterable, Iterator
@@ -16,7 +16,6 @@ def glimpses_of(pictures: Iterable[Image.Image], side: int) -> Iterator[Glimpse]
         yield np.asarray(small), functools.partial(Image.Image.copy, picture)
 
 
-# JOINED What every kind of opened video offers.
 class Video(Protocol):
     timestamps: np.ndarray
     """When each frame appears, in seconds from the first, ascending."""

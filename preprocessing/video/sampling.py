@@ -1,8 +1,10 @@
-"""Uniform sampling: the middle of each of several equal spans."""
+"""What a model is given of a video: frames, runs of frames, sound or cuts.
+
+Training and every client share this code.
+"""
 
 import io
 import itertools
-import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +15,9 @@ from PIL import Image
 from pipeline.errors import require
 from preprocessing.video import Video, open_video
 from preprocessing.video.soundtrack import sound_blocks
+
+_CUT_DETECTION_WIDTH = 256  # Pixels, as PySceneDetect scales.
+_SHORTEST_SHOT = 0.5  # Seconds.
 
 
 def midpoints(count: int, length: float, start: float = 0.0) -> np.ndarray:
@@ -48,7 +53,6 @@ def frame_times(video: Video, span: tuple[float, float] | None, most: int) -> np
     return midpoints(most if len(every) else 1, end - start, start)
 
 
-# JOINED Which frames a model sees, and in what form. Training and every client share this code.
 @dataclass(frozen=True)
 class Sampling:
     """Frames squashed to `size` pixels square and stored as JPEG.
@@ -74,10 +78,10 @@ class Sampling:
             return every
         return midpoints(self.max_frames, video.duration)
 
-    def jpegs(self, path: Path) -> list[bytes]:
+    def jpegs(self, path: str | Path) -> list[bytes]:
         return self.sample(path)
 
-    def sample(self, path: Path) -> list[bytes]:
+    def sample(self, path: str | Path) -> list[bytes]:
         video = open_video(path)
         return [frame for step in self.steps_at(video, self.times(video)) for frame in step]
 
@@ -104,7 +108,6 @@ def pixels(jpegs: Iterable[bytes]) -> np.ndarray:
     return np.stack([np.asarray(Image.open(io.BytesIO(one)), np.float32) for one in jpegs])
 
 
-# JOINED Runs of consecutive frames, for a network that sees motion.
 @dataclass(frozen=True)
 class Windows(Sampling):
     """`group` frames around each sampled one, resized to `resize` and cropped to their centre.
@@ -145,10 +148,6 @@ class Windows(Sampling):
         return small.crop((left, top, left + self.size, top + self.size))
 
 
-# JOINED A video's soundtrack, as steps of samples.
-log = logging.getLogger("cutline")
-
-
 @dataclass(frozen=True)
 class Sound:
     """Mono at `rate`, in steps of `group` samples: all of them, or `max_steps` evenly spaced."""
@@ -168,28 +167,24 @@ class Sound:
         for number, samples in enumerate(itertools.islice(heard, whole)):
             if number in places:
                 steps[places[number], : len(samples)] = samples
-        return np.clip(steps.ravel(), -1, 1)
-
-
-# JOINED Where PySceneDetect finds cuts.
-_WIDEST, _SHORTEST_SHOT = 256, 0.5  # Pixels, as PySceneDetect scales; seconds.
+        return steps.ravel()
 
 
 def detect_cuts(video: Video) -> np.ndarray:
-    """The time of each shot's first frame, but for the video's."""
+    """Returns the times at which PySceneDetect finds that a new shot begins."""
     scenedetect = require("scenedetect", "shots")
     rate = len(video.timestamps) / video.duration
     detector = scenedetect.ContentDetector(min_scene_len=max(1, round(_SHORTEST_SHOT * rate)))
     cuts, size = [], None
     for number, picture in enumerate(video.pictures(video.timestamps)):
-        size = size or picture.reduce(max(1, picture.width // _WIDEST)).size
+        size = size or picture.reduce(max(1, picture.width // _CUT_DETECTION_WIDTH)).size
         bgr = np.ascontiguousarray(np.asarray(picture.resize(size, 0))[..., ::-1])
         cuts += detector.process_frame(scenedetect.FrameTimecode(number, rate), bgr)
     return np.array([video.timestamps[cut.frame_num] for cut in cuts])
 
 
 def first_after(cuts: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """1 at each of `times` that has a cut between it and the one before."""
+    """Returns 1 at each of `times` that has a cut between it and the one before."""
     shots = np.searchsorted(cuts, times + 1e-6)
     return np.array(np.diff(shots, prepend=shots[0]) > 0, np.float32)
 

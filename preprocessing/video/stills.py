@@ -1,4 +1,4 @@
-"""Opens picture files with Pillow, and tells those that move from those that do not."""
+"""Pictures read as videos: a still, a folder of numbered frames, or an animation."""
 
 import io
 import re
@@ -10,7 +10,13 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from pipeline.errors import VideoError
-from preprocessing.video.container import blamed_on, picture_format, warn_of_damage, what_is
+from preprocessing.video.container import (
+    blamed_on,
+    is_machine_fault,
+    picture_format,
+    warn_of_damage,
+    what_is,
+)
 from preprocessing.video.display import on_ground
 from preprocessing.video.filenames import IMAGE_SUFFIXES, videos_below
 from preprocessing.video.protocol import Glimpse, glimpses_of
@@ -18,6 +24,10 @@ from preprocessing.video.protocol import Glimpse, glimpses_of
 MAX_PIXELS = 80_000_000
 _LARGEST_FRAME = 16 << 20  # Bytes, in a Motion JPEG stream.
 _NEXT_JPEG = re.compile(rb"\xff\xd9[\0\r\n\xff]{0,4096}(\xff\xd8\xff)")
+
+FRAME_RATE = 25.0  # A folder states none.
+
+_DEFAULT_DELAY = 100  # Milliseconds that browsers show a frame whose own time is zero.
 
 
 @contextmanager
@@ -47,6 +57,8 @@ def decoding(path: Path) -> Iterator[None]:
         try:
             yield
         except (OSError, ValueError, SyntaxError, EOFError) as error:
+            if is_machine_fault(error):
+                raise
             raise VideoError(f"{path}: the image cannot be decoded ({error})") from error
 
 
@@ -88,11 +100,6 @@ def is_motion_jpeg(path: Path) -> bool:
         except (OSError, Image.DecompressionBombError):
             return False
         return (second.size, second.mode) == (first.size, first.mode)
-
-
-# JOINED A still image, or a folder of numbered frames, read as a video.
-__all__ = ["FRAME_RATE", "MAX_PIXELS", "Stills", "is_still"]
-FRAME_RATE = 25.0  # A folder states none.
 
 
 def is_still(path: Path) -> bool:
@@ -142,11 +149,9 @@ def _read(path: Path) -> Image.Image:
         return as_shown(image)
 
 
-# JOINED An animated WebP, PNG or AVIF picture, read as a video.
-_UNSTATED = 100  # Milliseconds that browsers show a frame whose own time is zero.
-
-
 class Animation:
+    """An animated WebP, PNG or AVIF picture."""
+
     start = 0.0
 
     def __init__(self, path: Path) -> None:
@@ -166,7 +171,7 @@ class Animation:
                         raise
                     self.damage = warn_of_damage(path, "its end cannot be read")
                     break
-                lengths.append(image.info.get("duration") or _UNSTATED)
+                lengths.append(image.info.get("duration") or _DEFAULT_DELAY)
         self.timestamps = np.cumsum([0, *lengths[:-1]]) / 1000
         self.duration = sum(lengths) / 1000
 

@@ -4,7 +4,9 @@ Headers lie about duration and frame count. Packets are numbered in the order th
 """
 
 import array
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,7 +31,7 @@ class Timing:
         end: When the last frame is over.
         keys: The packets that the file says decoding can start from.
         hidden: Packets that an edit list trims off, but that are needed to decode the rest.
-        sound: How long the sound lasts, if the header says that it is the longer. Otherwise 0.
+        sound: How long the sound lasts, if it may be the longer. Otherwise 0.
         damage: A sign that some of the file is missing.
         shifts: What was added to the file's timestamps, between one leap and the next.
     """
@@ -44,13 +46,45 @@ class Timing:
     shifts: list[float]
 
 
+@dataclass(frozen=True)
+class OtherStreams:
+    """How far a file's sound and subtitles reach.
+
+    Attributes:
+        sound: Seconds of the longest soundtrack.
+        end: When the last of them is over, on the file's clock.
+    """
+
+    sound: float = 0.0
+    end: float = 0.0
+
+
+def scan_other_streams(container: InputContainer) -> OtherStreams:
+    starts: dict[Any, float] = {}
+    ends: dict[Any, float] = {}
+    played: dict[Any, float] = defaultdict(float)
+    with suppress(av.FFmpegError, IndexError):
+        for packet in container.demux([*container.streams.audio, *container.streams.subtitles]):
+            if packet.size and not packet.is_discard:
+                stream, seconds = packet.stream, float((packet.duration or 0) * packet.time_base)
+                played[stream] += seconds
+                if packet.pts is not None:
+                    starts.setdefault(stream, time := float(packet.pts * packet.time_base))
+                    ends[stream] = max(ends.get(stream, time), time + seconds)
+    # Matroska rounds a packet's length or omits it, but a clock that may leap is no better.
+    if container.format.name not in _BROADCAST:
+        played |= {stream: max(played[stream], ends[stream] - starts[stream]) for stream in ends}
+    sound = max((played[stream] for stream in container.streams.audio), default=0.0)
+    return OtherStreams(sound, max(ends.values(), default=0.0))
+
+
 def scan(
     container: InputContainer,
     stream: VideoStream,
     packets: Iterable[Any],
-    sound_length: Callable[[], float],
+    other_streams: Callable[[], OtherStreams],
 ) -> Timing:
-    """`sound_length` reads the file again, so it is called only if the sound may be the longer."""
+    """`other_streams` reads the file again, so it is called only if they may be the longer."""
     tick = float(stream.time_base or 0)
     step = 1 / float(stream.guessed_rate or stream.average_rate or 25)
     is_broadcast = container.format.name in _BROADCAST
@@ -90,16 +124,22 @@ def scan(
         # Packet counters start again where two whole streams meet, which looks like a loss.
         flagged = [n for n in flagged if joins.isdisjoint(range(n, n + _FLAGGED_BEFORE_JOIN + 1))]
     damage = "part of it is missing" if flagged else None
-    whole, sound = (container.duration or 0) / av.time_base, 0.0
-    if stamps and container.streams.audio and whole > end - times.min() + LEAST_HOLD:
-        sound = sound_length()
+    stated, others = (container.duration or 0) / av.time_base, OtherStreams()
+    may_be_longer = stamps and (not stated or stated > end - times.min() + LEAST_HOLD)
+    if may_be_longer and (container.streams.audio or container.streams.subtitles):
+        others = other_streams()
     if stamps and not (damage or is_broadcast):
-        stated = (stream.duration or 0) * tick or (whole if whole > sound + LEAST_HOLD else 0)
-        stated = max(stated, stream.frames * step if container.format.name == "avi" else 0)
-        if stated > 1.1 * (end - min(stamps[0], 0)) + 0.25:
+        present = end - min(stamps[0], 0)
+        if container.format.name == "avi":
+            stated = max((stream.duration or 0) * tick, stream.frames * step)
+        elif "mov" in container.format.name and stream.duration:
+            stated = stream.duration * tick
+        else:  # The header gives one length for all streams.
+            present = max(present, others.end, others.sound)
+        if stated > 1.1 * present + 0.25:
             damage = f"its header says {stated:.1f} s but it holds {end - times.min():.1f} s"
     leaps = np.unique(shifts.round(4)).tolist()
-    return Timing(times, stamped, end, keys, hidden, sound, damage, leaps)
+    return Timing(times, stamped, end, keys, hidden, others.sound, damage, leaps)
 
 
 def _without_leaps(times: np.ndarray, end: float) -> tuple[np.ndarray, float]:

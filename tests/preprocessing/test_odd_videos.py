@@ -1,11 +1,13 @@
 """Kinds of file that ordinary users have, and that a plain use of a decoder misreads."""
 
+import errno
 import io
 import os
 import subprocess
 import sys
 from fractions import Fraction
 from pathlib import Path
+from unittest.mock import Mock
 
 import av
 import numpy as np
@@ -282,9 +284,28 @@ def test_a_photo_with_a_second_picture_is_still_a_photo(tmp_path):
 
 def test_any_fault_in_a_decoder_is_that_files_error(tmp_path, monkeypatch):
     video = open_video(write_video(tmp_path / "a.mp4", 2))
+    for broken in (
+        lambda *_: Image.new("no such mode", (1, 1)),
+        lambda *_: av.VideoFrame(format="?"),
+    ):
+        monkeypatch.setattr(Display, "picture", broken)
+        with pytest.raises(VideoError, match=r"a\.mp4: cannot be decoded"):
+            next(video.pictures([0]))
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [AttributeError(), TypeError(), MemoryError(), ImportError(), OSError(errno.EMFILE, "")],
+)
+def test_our_own_faults_are_not_blamed_on_the_video(tmp_path, monkeypatch, fault):
+    path = write_video(tmp_path / "a.mp4", 2)
+    assert len(Sampling(16, 2).jpegs(str(path))) == 2
+    monkeypatch.setattr(Display, "picture", Mock(side_effect=fault))
+    with pytest.raises(type(fault)):
+        Sampling(16, 2).jpegs(path)
     monkeypatch.setattr(Display, "picture", lambda *_: 1 / 0)
-    with pytest.raises(VideoError, match=r"a\.mp4: cannot be decoded"):
-        next(video.pictures([0]))
+    with pytest.raises(VideoError, match=r"a\.mp4: a fault in Cutline"):
+        Sampling(16, 2).jpegs(path)
 
 
 def with_sound(path, picture_start):

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from pipeline.errors import VideoError
+from preprocessing.video import open_video
 from preprocessing.video.sampling import Sound
 from preprocessing.video.soundtrack import player_zero, sound_blocks, soundtracks
-from tests.filming import tone, write_sound, write_video, write_with_sound
+from tests.filming import picture, tone, write_sound, write_video, write_with_sound
+from tests.serving.talking import srt, write
 
 SAMPLES = Path(__file__).parent / "samples"
 HUSH = tone(1, 0)
@@ -105,3 +107,46 @@ def test_a_file_of_sound_alone(tmp_path):
         assert player_zero(path) == 0 and len(soundtracks(path)) == 1
     with pytest.raises(VideoError, match="no such file"):
         soundtracks(tmp_path / "absent.mp3")
+
+
+@pytest.mark.parametrize("name", ["a.mxf", "a.mov"])
+def test_a_stream_for_each_channel_is_one_soundtrack(tmp_path, name):
+    with av.open(str(tmp_path / name), "w") as output:
+        video = output.add_stream("mpeg2video", 25, width=96, height=64)
+        sounds = [output.add_stream("pcm_s16le", 48_000, layout="mono") for _ in range(4)]
+        for _ in range(25):
+            output.mux(video.encode(av.VideoFrame.from_ndarray(picture(0), "rgb24")))
+        for sound, level in zip(sounds, (0, 0.5, 0, 0), strict=True):
+            frame = av.AudioFrame.from_ndarray(tone(1, level, 48_000)[None], "fltp", "mono")
+            frame.sample_rate, frame.pts = 48_000, 0
+            output.mux([*sound.encode(frame), *sound.encode()])
+        output.mux(video.encode())
+    path = tmp_path / name
+    assert heard(path) == heard(path, track=1) == "##" and heard(path, track=0) == ".."
+    assert soundtracks(path)[0].channels == 4
+    assert next(sound_blocks(path, layout="stereo")).max(1) == pytest.approx([0, 0.5], abs=0.02)
+
+
+@pytest.mark.parametrize("layout", ["mono", "stereo"])
+def test_loud_surround_is_turned_down_and_not_clipped(tmp_path, layout):
+    channel = np.concatenate([tone(1, 0.1), tone(1, 0.9), tone(1, 0.1)])
+    path = write_with_sound(tmp_path / "a.mkv", [[(0, [channel] * 6)]], 3, "pcm_s16le")
+    quiet, loud, _ = (np.atleast_2d(block)[0] for block in sound_blocks(path, layout=layout))
+    power = np.abs(np.fft.rfft(loud)) ** 2
+    assert 0.8 < loud.max() <= 1 and power[440] > 0.999 * power.sum()
+    assert quiet[:8000].max() > 0.23
+
+
+@pytest.mark.parametrize("codec", ["aac", "flac", "pcm_s16le"])
+@pytest.mark.parametrize("seconds", [0.125, 2])
+def test_matroska_holds_its_last_picture_while_the_sound_goes_on(tmp_path, codec, seconds):
+    video = open_video(write_with_sound(tmp_path / "a.mkv", [[(0, [tone(12)])]], seconds, codec))
+    assert video.start + video.duration == pytest.approx(12, abs=0.2) and not video.damage
+
+
+def test_a_late_subtitle_is_no_damage_but_a_lost_end_is(tmp_path):
+    late = [(srt((1, 2, "Hello."), (30, 32, "Too late.")), "eng", 0)]
+    video = open_video(path := write(tmp_path / "a.mkv", 12, subtitles=late))
+    assert video.duration == pytest.approx(12) and not video.damage
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
+    assert open_video(path).damage

@@ -18,7 +18,7 @@ from pipeline.errors import CutlineError, VideoError
 from tests.filming import RED, number_of, tone, write_video, write_with_sound
 from tracks.formats.clips import write_clip, write_clips
 from tracks.formats.edit_lists import EDIT_LISTS, edit_list
-from tracks.formats.footage import Clip, Timebase, parse
+from tracks.formats.footage import Clip, Timebase, parse_timecode
 
 NTSC, FILM = Fraction(30000, 1001), Fraction(24000, 1001)
 TEXT = '=a "dog" <b>&\n002  AX V C'
@@ -69,7 +69,7 @@ def test_timecode_agrees_with_opentime(rate, drops, frame):
     for near in frame, frame // 17982 * 17982 + 1799, frame // 17982 * 17982 + 1800:
         time = otio.opentime.RationalTime(near, float(rate))
         assert timebase.timecode(near) == time.to_timecode(float(rate), timebase.is_drop_frame)
-        assert parse(timebase.timecode(near), timebase.rate) == (timebase, near)
+        assert parse_timecode(timebase.timecode(near), timebase.rate) == (timebase, near)
 
 
 @pytest.mark.parametrize(("name", "rate", "start", "first", "end"), SOURCES)
@@ -196,3 +196,40 @@ def test_no_clips_make_an_empty_list():
     assert not read_otio(edit_list([], "otio"), "otio_json").find_clips()
     assert not list(ElementTree.fromstring(edit_list([], "fcpxml")).iter("asset-clip"))
     assert edit_list([], "edl") == "TITLE: Cutline\nFCM: NON-DROP FRAME\n"
+
+
+@pytest.mark.parametrize(
+    ("rate", "listed"), [(120, 60), (4 * NTSC, 2 * NTSC), (100, 50), (144, 60)]
+)
+def test_an_edl_of_slow_motion_can_be_read(tmp_path, rate, listed):
+    path = write_video(tmp_path / "a.mov", 150, rate=rate, size=(32, 32))
+    text = edit_list([Clip(path, 0.5, 0.95)], "edl")
+    (event,) = pycmx.parse_cmx3600(io.StringIO(text)).events
+    assert event.edits[0].source_in == f"00:00:00:{round(listed / 2)}"
+    (clip,) = read_otio(text, "cmx_3600", rate=float(listed)).find_clips()
+    assert clip.duration().to_seconds() == pytest.approx(0.45, abs=0.021)
+
+
+@pytest.mark.parametrize(("rate", "start"), [(25, "23:59:59:10"), (NTSC, "23:59:59;15")])
+def test_an_edl_across_midnight_can_be_read(tmp_path, rate, start):
+    path = write_video(
+        tmp_path / "a.mov", 36, rate=rate, prepare=lambda s: s.metadata.update(timecode=start)
+    )
+    spans = [(5, 30), (5, 15), (20, 30)]
+    text = edit_list([Clip(path, a / rate, b / rate) for a, b in spans], "edl")
+    clips = read_otio(text, "cmx_3600", rate=float(rate)).find_clips()
+    assert [clip.duration().value for clip in clips] == [25, 10, 10]
+    assert clips[2].source_range.start_time.value == 5
+
+
+def test_a_subtitle_past_the_end_stops_no_list(clips, caplog):
+    good = clips["pal.mov"]
+    assert edit_list([good, Clip(good.video, 30, 32)], "edl") == edit_list([good], "edl")
+    assert "no picture lies from 30 to 32 s" in caplog.text
+
+
+def test_a_loop_of_links_is_no_place_to_write(clips, tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    for target in tmp_path / "loop", tmp_path / "loop" / "a.mp4":
+        with pytest.raises(CutlineError, match="lead round in a loop"):
+            write_clip(clips["pal.mov"], target)

@@ -1,5 +1,8 @@
 """The video with its descriptions spoken."""
 
+import json
+import sys
+
 import av
 import numpy as np
 import pytest
@@ -9,6 +12,7 @@ from preprocessing.video.soundtrack import sound_blocks
 from tests.serving.talking import soundtrack, srt, voice, write
 from tracks.cues import Cue
 from tracks.narration.narrate import check_narration, narrate, read_descriptions
+from tracks.narration.voice import DEFAULT_VOICE, Voice, _voice_files
 from tracks.speech.subtitles import own_subtitles
 
 SPEECH = [Cue(0, 2, "First."), Cue(2, 4, "Second.")]
@@ -17,7 +21,7 @@ CUES = [Cue(1.9, 3, "A door opens wide."), Cue(5, 7, "A dog runs.")]
 
 @pytest.fixture(autouse=True)
 def loaded_once(monkeypatch):
-    monkeypatch.setattr("tracks.narration.narrate.Voice", lambda name: voice())
+    monkeypatch.setattr("tracks.narration.narrate.load_voice", lambda name: voice())
 
 
 @pytest.fixture
@@ -99,10 +103,30 @@ def test_a_wrong_call_is_refused_before_any_work(video):
         ((theirs,), "--overwrite"),
         ((video.with_suffix(".txt"),), "end the narrated video's name"),
         ((video.with_suffix(".webm"),), "cannot hold the picture's codec, h264"),
-        ((video.with_suffix(".mkv"), "Bob"), "there is no voice 'Bob'"),
     ]
     for arguments, words in refusals:
         with pytest.raises(CutlineError, match=words):
             check_narration(video, *arguments)
     with pytest.raises(CutlineError, match="in which order its frames are shown"):
         check_narration(write(video.with_name("old.avi"), 2), video.with_name("out.mkv"))
+    with pytest.raises(CutlineError, match="there is no voice 'Bob'"):
+        Voice("Bob")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"espeak": {"voice": "no-such-language"}}, "cannot say"),
+        ({"phoneme_type": "japanese"}, "needs the package"),
+        ({"phoneme_type": "pinyin"}, "would fetch a further model"),
+    ],
+)
+def test_a_voice_that_cannot_speak_is_refused_at_once(tmp_path, monkeypatch, change, words):
+    voice()
+    network, settings = _voice_files(DEFAULT_VOICE)
+    (tmp_path / "v.onnx").symlink_to(network)
+    (tmp_path / "v.onnx.json").write_text(json.dumps(json.loads(settings.read_bytes()) | change))
+    monkeypatch.setitem(sys.modules, "piper.phonemize_japanese", None)
+    with pytest.raises(CutlineError, match=words):
+        Voice(str(tmp_path / "v.onnx"))

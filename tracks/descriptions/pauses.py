@@ -68,7 +68,7 @@ def survey(video: Path, speech: Iterable[Cue], sound: Soundtrack | None) -> Soun
     if sound:
         blocks = sound_blocks(video, rate=RATE, block=_SECONDS_AT_ONCE * RATE, track=sound.number)
         for n, block in enumerate(blocks):
-            voiced += voiced_spans(block.clip(-1, 1), start + n * _SECONDS_AT_ONCE)
+            voiced += voiced_spans(block, start + n * _SECONDS_AT_ONCE)
             steps = np.pad(block, (0, -len(block) % step)).reshape(-1, step)
             levels += np.sqrt(np.square(steps).mean(1)).tolist()
     said = [cue for cue in speech if not _is_only_sounds(cue.text)]

@@ -16,8 +16,7 @@ from pipeline.outputs import output_path
 from preprocessing.video.excerpts import split_excerpt
 from preprocessing.video.soundtrack import sound_blocks
 from tracks.cues import clock
-from tracks.formats.edit_lists import plain
-from tracks.formats.footage import Clip, Conformer, Event
+from tracks.formats.footage import Clip, Conformer, Event, plain
 
 OnProgress = Callable[[int, int], object]
 _X264 = {"crf": "17", "preset": "veryfast"}
@@ -85,7 +84,7 @@ def _encode(event: Event, output: OutputContainer) -> Iterator[int]:
     source = event.source
     video = output.add_stream("libx264", source.rate, _X264)
     video.width, video.height = (side + side % 2 for side in source.size)  # As 4:2:0 needs.
-    video.pix_fmt, video.metadata["timecode"] = "yuv420p", source.timecode(event.first)
+    video.pix_fmt, video.metadata["timecode"] = "yuv420p", event.timecodes[0]
     if source.states_colours:
         codec = video.codec_context
         codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
@@ -131,7 +130,7 @@ def _sound(event: Event) -> Iterator[av.AudioFrame]:
     heard = sound_blocks(video, rate=_SAMPLE_RATE, block=_BLOCK, start=start, layout="stereo")
     blocks = itertools.chain(heard, itertools.repeat(np.zeros((2, 0), np.float32)))
     for position, block in zip(range(0, total, _BLOCK), blocks, strict=False):
-        whole = np.pad(block.clip(-1, 1), [(0, 0), (0, _BLOCK - block.shape[1])])
+        whole = np.pad(block, [(0, 0), (0, _BLOCK - block.shape[1])])
         samples = np.ascontiguousarray(whole[:, : total - position])
         frame = av.AudioFrame.from_ndarray(samples, "fltp", "stereo")
         frame.pts, frame.sample_rate = position, _SAMPLE_RATE

@@ -1,4 +1,4 @@
-"""SMPTE timecode: frames counted as hours, minutes, seconds and frames."""
+"""Videos and their clips as an editor counts them: whole frames at one rate, with timecodes."""
 
 import functools
 import math
@@ -14,10 +14,16 @@ from pipeline.errors import CutlineError, VideoError
 from preprocessing.video import Video, open_video
 from preprocessing.video.container import blamed_on, picture_stream
 from preprocessing.video.excerpts import split_excerpt
+from preprocessing.video.filenames import in_utf8
 from preprocessing.video.movie import Movie
 from preprocessing.video.soundtrack import soundtracks
 
 _TIMECODE = re.compile(r"(\d\d?)[:;.](\d\d)[:;.](\d\d)([:;.,])(\d{2,3})")
+
+USUAL_RATE = Fraction(25)
+_NTSC_RATES = [Fraction(1000 * n, 1001) for n in (24, 30, 48, 60, 120, 240)]
+_HIGHEST_VARIABLE_RATE = 120
+_UNSPECIFIED = 2  # As video streams number their colour matrices.
 
 
 @dataclass(frozen=True)
@@ -35,13 +41,24 @@ class Timebase:
     rate: Fraction
     is_drop_frame: bool = False
 
+    def span(self, first: int, end: int) -> tuple[str, str]:
+        """Returns the timecodes of an in and an out point, in frames after midnight.
+
+        Past midnight the out point counts on from hour 24, since readers refuse an earlier one.
+        """
+        day = self.frame(hours=24)
+        return self.timecode(first), self._label(first % day + end - first)
+
     def timecode(self, frame: int) -> str:
         """Returns the label of the frame that is `frame` after midnight. It wraps at 24 hours."""
+        return self._label(frame % self.frame(hours=24))
+
+    def _label(self, frame: int) -> str:
         minute = 60 * self._nominal - self._dropped
         tens, rest = divmod(frame, 10 * minute + self._dropped)
         frame += self._dropped * (9 * tens + max(0, rest - self._dropped) // minute)
         seconds, frames = divmod(frame, self._nominal)
-        clock = f"{seconds // 3600 % 24:02d}:{seconds // 60 % 60:02d}:{seconds % 60:02d}"
+        clock = f"{seconds // 3600:02d}:{seconds // 60 % 60:02d}:{seconds % 60:02d}"
         return f"{clock}{';' if self.is_drop_frame else ':'}{frames:02d}"
 
     def frame(self, hours: int, minutes: int = 0, seconds: int = 0, frames: int = 0) -> int:
@@ -64,20 +81,13 @@ class Timebase:
         return self._nominal // 15 if self.is_drop_frame else 0
 
 
-def parse(timecode: str, rate: Fraction) -> tuple[Timebase, int] | None:
+def parse_timecode(timecode: str, rate: Fraction) -> tuple[Timebase, int] | None:
     """Returns (timebase, frames after midnight), or None for a text that is no timecode."""
     if not (found := _TIMECODE.fullmatch(timecode.strip())):
         return None
     can_drop = rate % Fraction(30000, 1001) == 0
     timebase = Timebase(rate, can_drop and found[4] != ":")
     return timebase, timebase.frame(*(int(found[n]) for n in (1, 2, 3, 5)))
-
-
-# JOINED A video as an editor counts it: whole frames at one rate, from a start timecode.
-USUAL_RATE = Fraction(25)
-_NTSC_RATES = [Fraction(1000 * n, 1001) for n in (24, 30, 48, 60, 120, 240)]
-_HIGHEST_VARIABLE_RATE = 120
-_UNSPECIFIED = 2  # As video streams number their colour matrices.
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +121,7 @@ class Source:
                 )
                 tags = [v for table in tables for k, v in table.items() if k.lower() == "timecode"]
         rate = _frame_rate(video.timestamps, stated)
-        start = next(filter(None, (parse(tag, rate) for tag in tags)), (Timebase(rate), 0))
+        start = next(filter(None, (parse_timecode(tag, rate) for tag in tags)), (Timebase(rate), 0))
         channels = next((track.channels for track in soundtracks(video)), 0)
         return cls(path.absolute(), video, *start, channels, states_colours)
 
@@ -128,9 +138,6 @@ class Source:
         """(width, height) as shown: upright, in square pixels."""
         return next(self.video.pictures([0])).size
 
-    def timecode(self, frame: int) -> str:
-        return self.timebase.timecode(self.first_frame + frame)
-
 
 def _frame_rate(timestamps: np.ndarray, stated: Fraction | None) -> Fraction:
     """The header's rate, unless the frames come steadily at another.
@@ -145,11 +152,10 @@ def _frame_rate(timestamps: np.ndarray, stated: Fraction | None) -> Fraction:
         rate = float(stated) if stated and abs(stated / measured - 1) < 0.02 else measured
     else:
         rate = float(stated if stated and 1 <= stated <= _HIGHEST_VARIABLE_RATE else USUAL_RATE)
-    standard = min(*_NTSC_RATES, Fraction(max(1, round(rate))), key=lambda own: abs(own - rate))
+    standard = min(*_NTSC_RATES, Fraction(max(1, round(rate))), key=lambda usual: abs(usual - rate))
     return standard if abs(standard / rate - 1) < 0.02 else Fraction(rate).limit_denominator(1001)
 
 
-# JOINED A span of a video in seconds, and the same span in its source's frames.
 @dataclass(frozen=True)
 class Clip:
     """From `start` up to `end`, in the player's seconds.
@@ -178,6 +184,16 @@ class Event:
     def frames(self) -> int:
         return self.end - self.first
 
+    @property
+    def timecodes(self) -> tuple[str, str]:
+        """Its in and out points in the source."""
+        offset = self.source.first_frame
+        return self.source.timebase.span(offset + self.first, offset + self.end)
+
+
+class NoPictureError(VideoError):
+    """A clip lies outside its video, as a subtitle of a longer cut may."""
+
 
 class Conformer:
     """Turns clips into events, and opens each source once.
@@ -200,7 +216,7 @@ class Conformer:
         source = self._sources[path]
         begins, ends = source.video.start, source.video.start + source.video.duration
         if not (clip.start < clip.end and clip.start < ends and clip.end > begins):
-            raise VideoError(
+            raise NoPictureError(
                 f"{path}: no picture lies from {clip.start:g} to {clip.end:g} s; the video runs "
                 f"from {begins:.1f} to {ends:.1f} s"
             )
@@ -211,3 +227,10 @@ class Conformer:
         first, handle = min(first, source.frames - 1), round(self._handles * source.rate)
         end = min(max(end, first + 1) + handle, source.frames)
         return Event(source, max(0, first - handle), end, clip.text)
+
+
+def plain(text: object) -> str:
+    """Returns `text` on one line, with only characters that UTF-8 and XML can hold."""
+    return re.sub(
+        "[\0-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]", " ", in_utf8(str(text))
+    )

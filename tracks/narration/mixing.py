@@ -10,7 +10,8 @@ from tracks.descriptions.pauses import MARGIN, SoundSurvey
 from tracks.narration.voice import Line, Schedule
 
 RATE = 48_000
-_USUAL_LEVEL, _LEVELS = 0.1, (0.05, 0.14)  # Root mean squares: -20 dB, and -26 to -17 dB.
+_USUAL_LEVEL = 0.1  # The narrator's root mean square where nobody else speaks: -20 dB.
+_LEVELS = (0.05, 0.14)  # Its limits where somebody does: -26 to -17 dB.
 _LOWERED = 0.35  # The soundtrack's gain under a description, at most: -9 dB.
 _BELOW_THE_VOICE = 0.18  # Its level beside the narrator's, at most: -15 dB.
 _CENTRE = 0.5**0.5  # The gain in each channel of a sound between the two.
@@ -27,19 +28,17 @@ def mixed(
         voice *= _CENTRE * level / max(_rms(voice), 1e-6)
         if line.holds:
             yield from source.until(line.start - _CLICK)
-            yield _faded(source.whole(line.start), 1, 0)
-            yield np.pad(np.stack([voice, voice]), [(0, 0), (round(MARGIN * RATE),) * 2]).clip(
-                -1, 1
-            )
+            yield _faded(source.read_to(line.start), 1, 0)
+            yield np.pad(np.stack([voice, voice]), [(0, 0), (round(MARGIN * RATE),) * 2])
             source.fades_in = True
             continue
         gain, end = _gain_under(line, sound, level), line.start + line.seconds
         yield from source.until(line.start - MARGIN)
-        yield _faded(source.whole(line.start), 1, gain)
-        under = gain * source.whole(end)
-        yield (under + np.pad(voice, (0, 2))[: under.shape[1]]).clip(-1, 1)
+        yield _faded(source.read_to(line.start), 1, gain)
+        under = gain * source.read_to(end)
+        yield under + np.pad(voice, (0, 2))[: under.shape[1]]
         following = next((other.start for other in plan.lines if other.start >= end), np.inf)
-        yield _faded(source.whole(min(end + MARGIN, (end + following) / 2)), gain, 1)
+        yield _faded(source.read_to(min(end + MARGIN, (end + following) / 2)), gain, 1)
     yield from source.until(sound.end)
 
 
@@ -53,7 +52,7 @@ class _Tape:
 
     def until(self, time: float) -> Iterator[np.ndarray]:
         while (wanted := round(time * RATE) - self._position) > 0:
-            block = self._rest if self._rest.size else next(self._blocks).clip(-1, 1)
+            block = self._rest if self._rest.size else next(self._blocks)
             piece, self._rest = block[:, :wanted], block[:, wanted:]
             if self.fades_in:
                 ramp = np.minimum(np.arange(piece.shape[1]) / (_CLICK * RATE), 1)
@@ -61,7 +60,7 @@ class _Tape:
             self._position += piece.shape[1]
             yield piece
 
-    def whole(self, time: float) -> np.ndarray:
+    def read_to(self, time: float) -> np.ndarray:
         return np.concatenate([self._rest[:, :0], *self.until(time)], 1)
 
 

@@ -65,7 +65,7 @@ def check_format(movie: Movie, out: Path) -> None:
     """Raises CutlineError unless the picture can be copied into a file called `out`."""
     if out.suffix.lower() not in FORMATS:
         raise CutlineError(f"{out}: end the narrated video's name in {', '.join(FORMATS)}")
-    if any(movie._timing.shifts):
+    if any(movie.timing.shifts):
         raise CutlineError(
             f"{movie.path}: its clock leaps, so its picture cannot be copied as it is; "
             "rewrite it first, as with ffmpeg -i IN -c copy OUT.mkv"
@@ -74,7 +74,7 @@ def check_format(movie: Movie, out: Path) -> None:
     with picture_stream(movie.path) as (_, picture), av.open(io.BytesIO(), "w", kind) as output:
         codec = _codec(picture)
         is_reordered = codec in ("h264", "hevc") and picture.codec_context.has_b_frames
-        if is_reordered and not movie._timing.stamped:
+        if is_reordered and not movie.timing.stamped:
             raise CutlineError(
                 f"{movie.path}: does not say in which order its frames are shown, so they cannot "
                 "be copied; convert it first, as with ffmpeg -i IN OUT.mp4"
@@ -103,7 +103,7 @@ def write(
     With `holds` it is the only one, since the others would fall out of step. `kind` is one of
     the `FORMATS`. Data streams, such as a camera's telemetry, are never copied.
     """
-    clock = _Clock(movie._zero, holds)
+    clock = _Clock(movie.zero, holds)
     # FFmpeg counts the boxes for Dolby Vision and for spherical video as unofficial.
     options = {"strict": "unofficial"}
     with (

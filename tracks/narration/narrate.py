@@ -5,6 +5,7 @@ import logging
 import math
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import av
@@ -16,7 +17,7 @@ from pipeline.outputs import check_output, output_path
 from pipeline.progress import progress
 from preprocessing.video import open_video
 from preprocessing.video.movie import Movie
-from preprocessing.video.soundtrack import sound_blocks
+from preprocessing.video.soundtrack import limited, sound_blocks
 from tracks.cues import Cue
 from tracks.descriptions.maker import report_left_out
 from tracks.descriptions.pauses import survey
@@ -24,7 +25,7 @@ from tracks.formats.subtitles import read_subtitles
 from tracks.media import chosen_soundtrack
 from tracks.narration import muxing
 from tracks.narration.mixing import RATE, mixed
-from tracks.narration.voice import DEFAULT_VOICE, Schedule, Voice, schedule, voice_files
+from tracks.narration.voice import Schedule, Voice, load_voice, schedule
 
 log = logging.getLogger("cutline")
 _LONGEST_TEXT = 2000  # Characters.
@@ -35,7 +36,7 @@ def check_narration(
 ) -> None:
     """Raises the CutlineError that `narrate` would, so that it comes before slow work."""
     _checked_movie(video, out, overwrite)
-    voice_files(voice or DEFAULT_VOICE)
+    load_voice(voice)
 
 
 def read_descriptions(path: Path) -> list[Cue]:
@@ -49,7 +50,7 @@ def read_descriptions(path: Path) -> list[Cue]:
                 f"{path}: the description at {cue.start:.1f} s is over the limit of "
                 f"{_LONGEST_TEXT:,} characters; split it"
             )
-    return cues
+    return [replace(cue, edited=True) for cue in cues]
 
 
 def narrate(
@@ -71,7 +72,7 @@ def narrate(
         extended: Hold the picture for a description that fits no pause, and leave none out.
         soundtrack: The one to speak over, counted from 1.
     """
-    movie, narrator = _checked_movie(video, out, overwrite), Voice(voice or DEFAULT_VOICE)
+    movie, narrator = _checked_movie(video, out, overwrite), load_voice(voice)
     original = chosen_soundtrack(video, soundtrack)
     # A file of descriptions that is named like the video passes for its subtitles.
     told = {(cue.start, cue.text) for cue in cues}
@@ -80,7 +81,7 @@ def narrate(
     with tempfile.TemporaryDirectory(prefix="cutline-") as folder:
         plan = schedule(cues, sound, narrator, extended, Path(folder))
         blocks = sound_blocks(movie, rate=RATE, block=RATE, track=number, layout="stereo")
-        pieces = mixed(_with_progress(blocks, out, sound.end), plan, sound, narrator.rate)
+        pieces = limited(mixed(_with_progress(blocks, out, sound.end), plan, sound, narrator.rate))
         with output_path(out, overwrite) as draft:
             try:
                 kind = muxing.FORMATS[out.suffix.lower()]
@@ -120,5 +121,6 @@ def _with_progress(seconds: Iterable[np.ndarray], out: Path, total: float) -> It
 
 def _language_tag(voice: Voice) -> str:
     """The three letters by which containers name a language."""
-    found = pycountry.languages.get(alpha_2=voice.language.partition("-")[0])
+    code = voice.language.partition("-")[0]
+    found = pycountry.languages.get(alpha_2=code) or pycountry.languages.get(alpha_3=code)
     return str(found.alpha_3) if found else "und"
