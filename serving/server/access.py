@@ -10,7 +10,7 @@ import grpc
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from serving.server._page_data import json_body
+from serving.server.json_input import json_body
 from serving.server.options import ServerOptions, host_of, is_loopback
 
 _REFUSAL = "This server wants its key: send Authorization: Bearer KEY"

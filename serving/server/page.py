@@ -1,36 +1,43 @@
-"""The page at the REST port, and the routes behind it and for applications."""
+"""Adds the page to the REST port, with every route that takes or shows whole videos."""
 
-import asyncio
+import functools
 from pathlib import Path
+from typing import Any
 
+import yaml
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from tensorflow_serving.apis import model_pb2
 
+from pipeline.errors import CutlineError
+from pipeline.home import data_home
+from serving.library.results import ConflictError
 from serving.library.searching import Catalogue
-from serving.server._describe_routes import describe_routes
-from serving.server._jobs import Jobs
-from serving.server._library_routes import LibraryRoutes
-from serving.server._render_route import render
-from serving.server._timeline_routes import timeline_routes
-from serving.server._worker import Workers
 from serving.server.core import Core
-from serving.server.options import ServerOptions
-from serving.server.protocol import Arrays
+from serving.server.exports import render
+from serving.server.jobs import Jobs, job_routes
+from serving.server.library_routes import LibraryRoutes
+from serving.server.protocol import Arrays, ServingError, invalid
+from serving.server.upload_routes import UploadRoutes
+from serving.server.upload_store import UploadStore
+from serving.server.workers import Workers, remove_abandoned_folders
 from tracks.cues import UNSURE_BELOW
 
-MAX_UPLOAD_BYTES = ServerOptions.max_upload_mb << 20
-MAX_UPLOAD_MINUTES = ServerOptions.max_upload_minutes
-MAX_UPLOADS = 2
-"""That are worked on at once."""
 _STATIC = Path(__file__).with_name("static")
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; media-src 'self' blob:; "
     "img-src 'self' data:; connect-src 'self'; frame-ancestors 'none'"
 )
+# No other site may show these videos in a page of its own, and a file is never run as a page.
+_PRIVATE = {
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "private, no-cache",
+}
 
 
 def add_page(app: web.Application, core: Core, catalogue: Catalogue | None = None) -> None:
-    """With a `catalogue`, the page also browses and searches it, and plays its videos."""
+    """With a `catalogue`, the page also browses and searches that index, and plays its videos."""
     options = core.options
 
     async def predict(signature: str, inputs: Arrays) -> tuple[Arrays, int]:
@@ -38,8 +45,10 @@ def add_page(app: web.Application, core: Core, catalogue: Catalogue | None = Non
         outputs, used = await core.predict(spec, lambda _: inputs)
         return outputs, used.version.value
 
-    workers, slots = Workers(predict), asyncio.Semaphore(MAX_UPLOADS)
-    jobs = Jobs(workers, slots, options)
+    remove_abandoned_folders()
+    workers = Workers(predict)
+    jobs = Jobs(workers, options)
+    uploads = UploadRoutes(UploadStore(data_home() / "uploads"), jobs)
 
     async def settings(_: web.Request) -> web.Response:
         return web.json_response(
@@ -52,16 +61,45 @@ def add_page(app: web.Application, core: Core, catalogue: Catalogue | None = Non
             }
         )
 
+    async def health(_: web.Request) -> web.Response:
+        version = max(core.registry.loaded, default=None)
+        if version is None:
+            raise web.HTTPServiceUnavailable(text="No version of the model is loaded")
+        workers.check()
+        return web.json_response({"status": "ok", "version": version, "jobs": jobs.unfinished})
+
+    async def openapi(_: web.Request) -> web.Response:
+        return web.json_response(_description())
+
     async def stop(_: web.Application) -> None:
         await jobs.close()
+        await uploads.close()
         workers.close()
 
     app.on_cleanup.append(stop)
     app.add_routes([web.get("/", _static), web.get("/static/{name}", _static)])
-    app.add_routes([web.get("/settings", settings), *describe_routes(core, jobs)])
-    app.add_routes([web.post("/render", render), *timeline_routes(workers, slots, options)])
-    if catalogue:
-        app.add_routes(LibraryRoutes(catalogue, workers).routes())
+    app.add_routes([web.get("/health", health), web.get("/openapi.json", openapi)])
+    app.add_routes([web.get("/settings", settings), web.post("/render", render), *job_routes(jobs)])
+    stored = [*uploads.routes(), *(LibraryRoutes(catalogue, workers).routes() if catalogue else ())]
+    app.add_routes(web.route(route.method, route.path, _private(route.handler)) for route in stored)
+
+
+def _private(handler: Any) -> Handler:
+    """Wraps a route to what people have stored: its errors get a status, its replies `_PRIVATE`."""
+
+    async def wrapped(request: web.Request) -> web.StreamResponse:
+        try:
+            response: web.StreamResponse = await handler(request)
+        except ServingError:
+            raise
+        except ConflictError as error:
+            raise web.HTTPConflict(text=str(error)) from None
+        except CutlineError as error:
+            raise invalid(str(error)) from None
+        response.headers.update(_PRIVATE)
+        return response
+
+    return wrapped
 
 
 async def _static(request: web.Request) -> web.FileResponse:
@@ -70,3 +108,8 @@ async def _static(request: web.Request) -> web.FileResponse:
         raise web.HTTPNotFound
     headers = {"Content-Security-Policy": _POLICY, "Cache-Control": "no-cache"}
     return web.FileResponse(path, headers=headers)
+
+
+@functools.cache
+def _description() -> Any:
+    return yaml.safe_load((_STATIC / "openapi.yaml").read_bytes())

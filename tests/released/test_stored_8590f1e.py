@@ -103,5 +103,4 @@ def test_an_export_and_an_index_are_served_on_every_route(siglip, expected):
         assert json.loads(answer("/settings")) and answer("/static/page.css")
         timeline = answer("/timeline", VIDEOS[0].read_bytes(), "application/octet-stream")
         segments = json.loads(timeline)["segments"]
-        parts = json.dumps({"name": "a.mp4", "segments": segments}).encode()
-        assert segments[0]["caption"] in json.loads(answer("/export", parts))["vtt"]
+        assert segments[0]["caption"] in json.loads(timeline)["vtt"]

@@ -2,10 +2,12 @@
 
 import os
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from selenium.common.exceptions import StaleElementReferenceException
+from selenium.webdriver import ActionChains
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
 from tests.browser import chromium, resize
@@ -96,6 +98,18 @@ class Page:
         )
         return new[0]
 
+    @contextmanager
+    def in_another_tab(self):
+        first, address = self.driver.current_window_handle, self.driver.current_url
+        self.driver.switch_to.new_window("tab")
+        self.driver.get(address)
+        yield
+        self.driver.close()
+        self.driver.switch_to.window(first)
+
+    def double_click(self, selector):
+        ActionChains(self.driver).double_click(self.one(selector)).perform()
+
     def check_accessibility(self):
         """By axe-core's rules for WCAG 2.2 AA and its best practices. Nothing may stick out."""
         if not (axe := os.environ.get("CUTLINE_TEST_AXE")):
@@ -134,4 +148,7 @@ def page(browser, site):
         "storageTypes": "indexeddb,local_storage,cookies",
     }
     browser.execute_cdp_cmd("Storage.clearDataForOrigin", forgotten)
+    site.reset()
+    for upload in site.send("GET", "/uploads").json["uploads"]:
+        site.send("DELETE", f"/uploads/{upload['id']}")
     assert not errors

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import sys
 import threading
 from contextlib import ExitStack, contextmanager
@@ -92,7 +93,8 @@ def serving(folder, videos=None, **options):
         (folder / "lacking").mkdir()
         (folder / "lacking/rapidocr.py").write_text("raise ImportError")
         stack.enter_context(mock.patch("sys.path", [str(folder / "lacking"), *sys.path]))
-        catalogue = None
+        stack.enter_context(mock.patch.dict(os.environ, CUTLINE_DATA=str(folder / "data")))
+        site.uploads, catalogue = folder / "data/uploads", None
         if videos:
             tracks = ["shots", "speech", "chapters"]
             cutline.index(videos, folder / "index", model=site.model, tracks=tracks)

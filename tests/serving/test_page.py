@@ -202,6 +202,44 @@ def test_typed_words_outlive_a_stopped_server_a_reload_and_another_persons_edit(
     page.says(f"{LAST} .said", "theirs")
 
 
+def test_an_older_tab_shows_and_saves_newer_words_and_cannot_undo_them(page, site, video, tmp_path):
+    tracks = site.catalogue.tracks(site.ids["red-green.mp4"])
+    page.open(video).edit(LAST, "a lawn")
+    page.click(f"{LAST} .plus")
+    site.catalogue.edit(tracks["scenes"][1].id, "a meadow")
+    saved = page.save(tmp_path, what="scenes", format="training").read_text("utf-8-sig")
+    assert saved.splitlines()[-1] == f"{site.videos / 'red-green.mp4'},4.0,8.0,a meadow"
+    page.click(f"{LAST} .undo")
+    page.says("#toast", "nothing was undone")
+    page.click("#to-moments")
+    page.says("#moments .said", "a meadow")
+    site.catalogue.edit(tracks["scenes"][1].id, "a field")
+    assert "a field" in page.save(tmp_path, format="csv").read_text("utf-8-sig")
+
+    page.search("good morning")
+    page.click("#results a:has(q)")
+    page.edit(".cue", "Good evening")
+    page.click("#tab-scenes")
+    page.edit(".cue", "a barn")
+    page.click(".back")
+    page.says("#results q", "Good evening")
+    page.says("#results .title", "a barn")
+    page.click("#to-library")
+    page.wait(lambda: page.driver.find_elements("partial link text", "a barn"))[0].click()
+    page.edit(".cue", "a stable")
+    page.click(".back")
+    page.says(".card .faint", "a stable")
+
+
+def test_a_draft_does_not_replace_words_that_its_writer_never_saw(page, site, video):
+    page.open(video).click(f"{LAST} .edit")
+    page.press("my lawn")
+    site.catalogue.edit(site.catalogue.tracks(site.ids["red-green.mp4"])["scenes"][1].id, "theirs")
+    page.driver.refresh()
+    page.one("textarea").send_keys("\n")
+    page.says(f"{LAST} .note", "changed to “theirs”")
+
+
 def test_a_stopped_server_is_named_and_leaves_no_old_results(page, site, video):
     page.open("?q=green").one(".card")
     site.is_down = True
@@ -247,6 +285,44 @@ def test_moments_are_gathered_trimmed_ordered_and_saved(page, video, tmp_path):
     assert page.focused.text == "Moments"
     page.click("#toast button")
     page.says("#gathered", "2")
+
+
+def test_a_later_start_counts_and_a_double_click_removes_one_moment(page, site):
+    for button in page.open(f"?video={site.ids['shots.mp4']}").all(".cue .plus"):
+        button.click()
+    page.open("?view=moments").shows("red")
+    for field, time in ("#start", "5"), ("#end", "7"):
+        page.one(field).send_keys(Keys.CONTROL, "a", Keys.NULL, time, "\t")
+    page.says(".cue", "0:05 \N{EN DASH} 0:07")
+    page.double_click(".cue .remove")
+    page.click(f"{LAST} .remove")
+    assert page.texts("#moments .said") == ["a green wall", "a blue wall"]
+    for count in "3", "4":
+        page.click("#toast button")
+        page.says("#gathered", count)
+
+
+def test_space_plays_and_pauses_but_not_while_typing(page, video):
+    page.open(video).shows("red")
+    page.press(" ")
+    page.wait(lambda: not page.value(f"{VIDEO}.paused"))
+    page.click(".previous")
+    page.press(" ")
+    page.wait(lambda: page.value(f"{VIDEO}.paused"))
+    page.one(".side > input").send_keys("a r")
+    assert page.value(f"{VIDEO}.paused") and page.texts(".cue .said") == ["a red wall"]
+
+
+def test_a_phone_shows_several_rows_and_an_edits_buttons(page, site):
+    resize(page.driver, 375, 667)
+    in_sight = """[...document.querySelectorAll(arguments[0])].filter(element => {
+        const {left, right, bottom} = element.getBoundingClientRect();
+        return element.contains(document.elementFromPoint((left + right) / 2, bottom - 2));
+    }).length"""
+    page.open(f"?video={site.ids['hundred.mp4']}").one(".cue")
+    assert page.value(in_sight, ".cue") >= 4
+    page.click(".cue:nth-child(4) .edit")
+    assert page.value(in_sight, ".cue form button") == 2
 
 
 def seeks_with_subtitles(page, site):

@@ -66,13 +66,9 @@ def test_a_long_video_shows_progress_stops_when_cancelled_and_starts_again(page,
 
 def test_edits_outlive_another_video_a_second_tab_and_a_reload(page, site, tmp_path):
     add(page.open(), site.video)
-    first, address = page.driver.current_window_handle, page.driver.current_url
-    page.driver.switch_to.new_window("tab")
-    page.driver.get(address)
-    page.edit(".cue", "a barn")
-    add(page, film(tmp_path / "blue.mp4"))
-    page.driver.close()
-    page.driver.switch_to.window(first)
+    with page.in_another_tab():
+        page.edit(".cue", "a barn")
+        add(page, film(tmp_path / "blue.mp4"))
     page.edit(LAST, "=a <lawn>")
     page.edit(LAST, "")
     page.wait(lambda: page.value(SUBTITLES)[1] == "=a &lt;lawn&gt;")
@@ -107,7 +103,60 @@ def test_two_edits_that_are_saved_at_once_both_stay(page, site):
     page.wait(lambda: page.texts(".cue .said") == ["one", "two"])
 
 
-def test_the_upload_that_the_last_release_kept_is_carried_over(page):
+def test_an_older_tab_saves_the_newer_words_and_cannot_undo_them(page, site, tmp_path):
+    add(page.open(), site.video)
+    page.edit(LAST, "a lawn")
+    with page.in_another_tab():
+        page.edit(LAST, "a meadow")
+    assert "a meadow" in page.save(tmp_path, what="scenes", format="srt").read_text()
+    page.click(f"{LAST} .undo")
+    page.says("#toast", "changed to “a meadow”, so nothing was undone")
+    page.says(f"{LAST} .said", "a meadow")
+    page.click("#to-uploads")
+    page.says(".card .faint", "a meadow")
+
+
+def test_edits_outlive_the_browsers_data_and_the_server(page, site, tmp_path):
+    add(page.open(), site.video)
+    page.edit(LAST, "a lawn")
+    shutil.copytree(site.uploads, tmp_path / "data/uploads")
+    with serving(tmp_path) as restarted:  # At another port, for which the browser holds nothing.
+        page = Page(page.driver, f"http://{restarted.address}").open()
+        page.click(".card a")
+        page.says(LAST, "Was: a green wall")
+        page.click(f"{LAST} .undo")
+        page.says(f"{LAST} .said", "a green wall")
+
+
+def test_waiting_videos_outlive_a_reload_and_jobs_a_failed_poll(page, site, tmp_path, monkeypatch):
+    monkeypatch.setattr("serving.server.jobs.MOST_UNFINISHED", 2)
+    site.windows_allowed = 0
+    page.open().one("#limits")
+    drop(page.driver, *(film(tmp_path / f"red-{n}.mp4", seconds_each=1) for n in range(4)))
+    page.wait(lambda: len(page.all(".card")) == 4 and site.send("GET", "/health").json["jobs"] == 2)
+    page.driver.refresh()
+    page.one(".card")
+    site.is_down = True
+    page.says(".card .tag", "does not answer. Trying again")
+    site.reset()
+    page.wait(lambda: page.texts(".card .faint") == ["a red wall"] * 4 and not page.texts(".tag"))
+
+
+def test_a_damaged_record_is_named_and_hides_no_other(site):
+    site.send("PUT", "/uploads/sound", {"name": "a.mp4"})
+    (site.uploads / "torn.json").write_text('{"format_version": 1, "id": "to')
+    listed = site.send("GET", "/uploads").json
+    assert [upload["name"] for upload in listed["uploads"]] == ["a.mp4"]
+    assert "torn.json: damaged" in listed["problems"][0]
+    for wrong in {}, {"name": "a", "tracks": {"scenes": 7}}, {"name": "a", "edits": {"a": "b"}}:
+        assert site.send("PUT", "/uploads/wrong", wrong).status == 400
+    assert site.send("DELETE", "/uploads/torn").status == 200
+    assert site.send("DELETE", "/uploads/sound").status == 200 and not [
+        *site.uploads.glob("*.json")
+    ]
+
+
+def test_the_upload_in_a_browser_database_of_version_1_is_carried_over(page):
     page.driver.get(f"{page.url}/health")
     result = {"name": "old.mp4", "segments": [{"start": 0, "end": 4, "caption": "my own words"}]}
     stored = """new Promise(done => Object.assign(indexedDB.open("cutline", 1), {
@@ -117,7 +166,7 @@ def test_the_upload_that_the_last_release_kept_is_carried_over(page):
     page.value(stored, result)
     page.open().click(".card a")
     page.says(".cue", "my own words")
-    page.says(".player .note", "did not keep the video")
+    page.says(".player .note", "does not have the video")
 
 
 def test_what_cannot_be_played_is_shown_in_stills_and_damage_is_told(page, site, tmp_path):
@@ -163,7 +212,7 @@ def test_several_files_are_taken_and_failures_are_told_in_sentences(
     assert "is a folder" in page.says("#toast", "huge.mp4 is larger than the 1024 MB")
     page.wait(lambda: page.texts(".card .faint") == ["a blue wall", "a red wall"])
 
-    monkeypatch.setattr("serving.server._describe_routes.receive", None)
+    monkeypatch.setattr("serving.server.jobs.receive", None)
     add(page, site.video, "The server failed (error 500)")
     site.is_down = True
     page.click("#cancel")

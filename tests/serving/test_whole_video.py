@@ -1,9 +1,13 @@
 """The routes for applications. Every reply is held to the OpenAPI description."""
 
+import errno
 import json
 import multiprocessing
+import os
 import re
+import shutil
 import socket
+from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import quote
 
@@ -13,9 +17,9 @@ from urllib3 import encode_multipart_formdata
 
 from serving.captioning.describer.generation import Answer
 from serving.captioning.describer.model import Describer
-from serving.server import _jobs
-from serving.server._describe_routes import describe_routes
-from serving.server._worker import Workers
+from serving.server import jobs as queue
+from serving.server import receiving, workers
+from serving.server.workers import Workers
 from tests.filming import write_sound, write_video
 from tests.processes import wait_until
 from tests.serving.colours import Model, film
@@ -30,7 +34,9 @@ SCENES = [(0, 4, "a red wall"), (4, 8, "a green wall")]
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
     folder = tmp_path_factory.mktemp("applications")
-    with serving(folder, key=KEY, max_upload_mb=1, max_upload_minutes=2) as site:
+    videos = film(folder / "videos/red-green.mp4").parent
+    film(videos / "green-blue.mp4")
+    with serving(folder, videos, key=KEY, max_upload_mb=1, max_upload_minutes=2) as site:
         site.spec = site.send("GET", "/openapi.json").json
         site.video = film(folder / "red-green.mp4").read_bytes()
         yield site
@@ -50,12 +56,13 @@ def call(site):
 
     def checked(method, address, body=None, **headers):
         reply = site.send(method, address, body, **{**BEARER, **headers})
-        path = re.sub("^/jobs/.*", "/jobs/{id}", address.partition("?")[0])
-        promised = resolved(
-            site.spec["paths"][path][method.lower()]["responses"][str(reply.status)]
-        )
-        schema = promised["content"]["application/json"]["schema"]
-        jsonschema.Draft202012Validator({**site.spec, **schema}).validate(reply.json)
+        paths, asked = site.spec["paths"], address.partition("?")[0]
+        (path,) = (path for path in paths if re.fullmatch(re.sub("{.*?}", "[^/]+", path), asked))
+        promised = resolved(paths[path][method.lower()]["responses"][str(reply.status)])
+        if reply.json is not None:
+            schema = promised["content"]["application/json"]["schema"]
+            jsonschema.Draft202012Validator({**site.spec, **schema}).validate(reply.json)
+        assert {reply.headers.get_content_type(), "*/*"} & {*promised["content"]}
         assert all(header in reply.headers for header in promised.get("headers", ()))
         return reply
 
@@ -79,11 +86,48 @@ def polled(call, job, condition):
 def test_the_description_lists_the_routes_and_parameters_that_there_are(site, call):
     paths = call("GET", "/openapi.json").json["paths"]
     described = {(verb.upper(), path) for path in paths for verb in {*paths[path]} - {"parameters"}}
-    assert described == {(route.method, route.path) for route in describe_routes(site, None)}
+    served = {(route.method, route.resource.canonical) for route in site.app.router.routes()}
+    page = "/(static/.*|settings|session|uploads.*|v1/.*|monitoring/.*)?"
+    public = {one for one in served if one[0] != "HEAD" and not re.fullmatch(page, one[1])}
+    assert described == public
     parameters = [one["name"] for one in paths["/describe"]["post"]["parameters"]]
     assert call("POST", "/describe?track=scenes").json["error"].endswith(", ".join(parameters))
     tracks = site.spec["components"]["schemas"]["Track"]["enum"]
     assert call("POST", "/describe?tracks=colour").json["error"].endswith(", ".join(tracks))
+
+
+def test_the_replies_about_an_index_are_as_described(site, call):
+    assert call("GET", "/library").json["videos"] == 2
+    entry = call("GET", "/library/videos?limit=1").json["videos"][0]
+    video = f"/library/videos/{entry['id']}"
+    scene = call("GET", video).json["tracks"]["scenes"][0]
+    cue, edit = f"/library/cues/{scene['id']}", {"text": "a lawn", "expected": scene["text"]}
+    assert call("POST", cue, edit).json["original"] == "a green wall"
+    assert call("POST", cue, {**edit, "text": "a field"}).status == 409
+    assert call("POST", f"{cue}/undo", {"expected": "a field"}).status == 409
+    caption = {"caption": "a field", "expected": "a hedge"}
+    assert call("POST", f"/library/scenes/{scene['id']}/caption", caption).status == 409
+    assert call("GET", "/library/search?q=lawn").json["moments"][0]["caption"] == "a lawn"
+    moments = [{"video": entry["id"], "start": 0, "end": 4, "text": "a green wall"}]
+    assert call("POST", "/library/moments", {"moments": moments}).json["moments"][0]["text"] == (
+        "a lawn"
+    )
+    assert b"TITLE" in call("POST", "/library/export", {"moments": moments, "format": "edl"}).body
+    assert b"a lawn" in call("GET", "/library/corrections.csv").body
+    assert b"a lawn" in call("GET", f"{video}/export?format=csv&track=scenes").body
+    assert call("GET", f"{video}/thumbnail").status == call("GET", f"{video}/file").status == 200
+    assert call("GET", "/library/videos/99/file").status == 404
+    assert call("GET", f"{video}/export?format=srt").status == 400
+    assert call("POST", f"{cue}/undo", {}).json == scene
+
+
+def test_a_search_keeps_to_one_video(site, call):
+    def found(within=""):
+        reply = call("GET", f"/library/search?q=green&only_fitting=true{within}")
+        return {moment["video_id"] for moment in reply.json["moments"]}
+
+    assert found() == {1, 2} and found("&video=2") == {2}
+    assert call("GET", "/library/search?q=green&video=two").status == 400
 
 
 def test_a_video_gives_the_same_tracks_raw_and_in_a_form(site, call):
@@ -128,7 +172,7 @@ def test_a_job_is_polled_to_its_result(site, call):
 
 
 def test_jobs_queue_up_to_a_limit_and_cancelling_kills_their_work(site, call, monkeypatch):
-    monkeypatch.setattr(_jobs, "MOST_UNFINISHED", 3)
+    monkeypatch.setattr(queue, "MOST_UNFINISHED", 3)
     site.windows_allowed = 0
     jobs = [call("POST", "/jobs", site.video).json for _ in range(3)]
     for job in jobs[:2]:
@@ -156,6 +200,47 @@ def test_hanging_up_cancels_and_a_worker_that_dies_fails_only_its_job(site, call
     wait_until(multiprocessing.active_children)
     multiprocessing.active_children()[0].kill()
     assert "failed on a.mp4" in polled(call, job, lambda job: job["error"])["error"]
+
+
+def test_cancelled_jobs_leave_no_descriptor_open(site, call):
+    def descriptors_after_a_cancel():
+        job = call("POST", "/jobs", site.video).json
+        wait_until(multiprocessing.active_children)
+        call("DELETE", f"/jobs/{job['id']}")
+        return sum(Path(f"/dev/fd/{n}").is_fifo() for n in os.listdir("/dev/fd"))
+
+    site.windows_allowed = 0
+    counts = [descriptors_after_a_cancel() for _ in range(4)]
+    assert counts[-1] <= counts[1]  # The first two may each take a worker that was idle.
+
+
+def test_a_server_without_descriptors_fails_the_job_and_its_health_check(site, call, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+
+    monkeypatch.setattr(Workers, "_take", refuse)
+    job = polled(call, call("POST", "/jobs", site.video).json, lambda job: job["error"])
+    assert job["state"] == "failed" and "Too many open files" in job["error"]
+    monkeypatch.setattr(os, "pipe", refuse)
+    assert call("GET", "/health").status == 503
+
+
+@pytest.mark.parametrize("kind", ["video/mp4", "multipart/form-data; boundary=x"])
+def test_a_stalled_upload_loses_its_place(site, call, monkeypatch, kind):
+    monkeypatch.setattr(receiving, "_STALL_SECONDS", 0.1)
+    reply = call("POST", "/jobs", b"--x\r\n", **{"Content-Length": "99999", "Content-Type": kind})
+    assert reply.status == 408 and call("GET", "/health").json["jobs"] == 0
+
+
+def test_only_a_killed_servers_uploads_are_swept(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with workers.scratch_folder() as in_use:
+        shutil.copytree(in_use, abandoned := in_use.with_name(f"{in_use.name}-unlocked"))
+        (abandoned / "upload").touch()
+        (others := tmp_path / "cutline-notes").mkdir()
+        workers.remove_abandoned_folders()
+        assert {*tmp_path.iterdir()} == {in_use, others}
+    assert [*tmp_path.iterdir()] == [others]
 
 
 def test_bad_requests_are_refused_in_a_sentence(site, call, tmp_path):
@@ -189,9 +274,6 @@ def test_the_timeline_route_still_answers_whole_and_in_lines(site):
     first, *_, last = map(json.loads, lines.body.splitlines())
     assert first == {"progress": 0} and last["result"]["vtt"] == whole["vtt"]
     assert last["result"]["csv"].splitlines()[-1] == "a,4.0,8.0,a green wall"
-    parts = [{"start": 0, "end": 4, "caption": " a <lawn> "}]
-    export = site.send("POST", "/export", {"name": "a", "segments": parts}, **BEARER).json
-    assert export["captions"] == ["a <lawn>"] and "a &lt;lawn&gt;" in export["vtt"]
     site.model = Model(timeline_rate=None)
     (part,) = site.send("POST", "/timeline", site.video, **headers).json["segments"]
     assert (part["start"], part["end"]) == (0, 8)

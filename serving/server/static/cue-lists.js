@@ -1,9 +1,10 @@
-// The chapters, scenes and transcript beside the player: tabs of lists that follow playback.
+// The chapters, scenes and transcript beside the player: lists that follow playback, of cues to edit.
 
-import {cueRow} from "./cue-row.js";
-import {element, fill} from "./elements.js";
+import {thumbnail} from "./cards.js";
+import {clock, element, errorNote, fill, iconButton, isEdited, isUnsure, note, singleClick, toast} from "./elements.js";
+import {gatherButton} from "./moments.js";
 import {noteInAddress} from "./router.js";
-import {placeAt} from "./strip.js";
+import {ask} from "./server.js";
 
 const TABS = {
   chapters: {title: "Chapters", tracks: ["chapters"], absent: "This video has no chapters."},
@@ -11,6 +12,9 @@ const TABS = {
   transcript: {title: "Transcript", tracks: ["text", "descriptions", "speech"], absent: "No speech or text is known for this video."},
 };
 const READING_MILLISECONDS = 6000;  // How long the list stays put after someone has moved in it.
+
+/** The place of the last cue that has begun at `time`, or -1. */
+export const placeAt = (cues, time) => cues.findLastIndex(cue => cue.start <= time + 1e-3);
 
 export class CueLists {
   #find = element("input", {type: "search", placeholder: "Find in this list", ariaLabel: "Find in this list"});
@@ -46,7 +50,7 @@ export class CueLists {
     this.#panel.setAttribute("aria-labelledby", `tab-${this.#chosen}`);
     this.#entries = tab.tracks.flatMap(track => (source.tracks[track] ?? []).map((cue, place) => {
       if (!this.#rows.has(cue)) this.#rows.set(cue, cueRow({...this.#context, track, place}));
-      return {start: cue.start, cue, row: this.#rows.get(cue)};
+      return {start: cue.start, track, cue, row: this.#rows.get(cue)};
     })).sort((a, b) => a.start - b.start);
     const scrolled = this.#panel.scrollTop, list = element("ol");
     for (const {row} of this.#entries) list.append(row);
@@ -77,8 +81,15 @@ export class CueLists {
     fill(this.#noMatch, words && this.#entries.every(({row}) => row.hidden) && "No line has these words.");
   }
 
+  /** The entry that began last, unless it did so during a spoken line: then that line. */
+  #current() {
+    const begun = this.#entries.slice(0, placeAt(this.#entries, this.#player.time) + 1);
+    const last = begun.at(-1), spoken = begun.findLast(({track}) => track === "speech");
+    return spoken && last.start < spoken.cue.end ? spoken : last;
+  }
+
   #follow(always = false) {
-    const row = this.#entries[placeAt(this.#entries, this.#player.time)]?.row, panel = this.#panel;
+    const row = this.#current()?.row, panel = this.#panel;
     if (row === this.#now && !always) return;
     if (this.#now) this.#now.ariaCurrent = null;
     this.#now = row;
@@ -99,4 +110,100 @@ export class CueLists {
     next.focus();
     return next;
   }
+}
+
+const KINDS = {text: "On screen", descriptions: "Description"};
+const NOUNS = {scenes: "caption", chapters: "title", descriptions: "description"};
+
+// What is typed and not yet saved outlives a reload, and a visit to another view.
+const drafts = {
+  get(key) { try { return sessionStorage.getItem(key); } catch { return null; } },
+  set(key, text) { try { sessionStorage.setItem(key, text); } catch {} },
+  remove(key) { try { sessionStorage.removeItem(key); } catch {} },
+};
+
+/** `source` is as for `watch`. `place` is the cue's in its track. */
+function cueRow({source, track, place, onPlay, onEdited, signal}) {
+  const cue = source.tracks[track][place], row = element(`li.cue.${track}`), noun = NOUNS[track] ?? "words";
+  const draftKey = JSON.stringify([source.key, track, cue.start, cue.id]), expectedKey = `${draftKey} replaces`;
+  const span = {start: cue.start, end: cue.end};
+  const gather = source.video && gatherButton({...source.video, ...span, origin: {track, cues: [cue.id], ...span}}, signal);
+
+  function show() {
+    const edited = isEdited(cue), at = clock(cue.start);
+    const words = element("span.words", {},
+      element("span.faint", {}, element("time", {}, at), KINDS[track] && ` · ${KINDS[track]}`,
+        edited && element("span.tag", {}, "Edited"),
+        track === "scenes" && isUnsure(cue) && element("span.tag.warning", {title: "The model is unsure of this caption"}, "Unsure")),
+      element("span.said", {dir: "auto"}, cue.text || "(removed)"),
+      edited && element("span.faint.original", {dir: "auto"}, `Was: ${cue.original}`));
+    fill(row, element("button.play", {onclick: () => onPlay(cue)}, track === "scenes" && thumbnail(cue.thumbnail), words),
+      element("span.actions", {},
+        edited && iconButton("undo", "Undo the edit", singleClick(undo), `${noun} at ${at}`),
+        iconButton("edit", `Edit the ${noun}`, () => edit(cue.text, cue.text).select(), at), gather));
+  }
+
+  function settle(saved) {
+    Object.assign(cue, saved);
+    const hadFocus = row.contains(document.activeElement);
+    show();
+    if (hadFocus) row.querySelector(".edit").focus();
+    onEdited(track);
+  }
+
+  /** Resolves to the cue as stored, if the write failed because that is not what this tab shows. */
+  const newerThanShown = async error => error.status === 409 && await source.reread(track, cue).catch(() => null);
+
+  async function undo() {
+    try {
+      settle(await ask(`${source.cueUrl(track, cue)}/undo`, {json: {expected: cue.text}}));
+    } catch (error) {
+      const newer = await newerThanShown(error);
+      if (newer) settle(newer);
+      toast(newer ? `Meanwhile this was changed to “${newer.text}”, so nothing was undone.` : error.message, {isError: true});
+    }
+  }
+
+  /** `expected` is the text that the person saw before typing, which alone may be replaced. */
+  function edit(text, expected, takesFocus = true) {
+    const keepDraft = () => { drafts.set(draftKey, field.value); drafts.set(expectedKey, expected); };
+    const field = element("textarea", {
+      value: text, rows: 3, dir: "auto", required: track === "scenes", ariaLabel: `The ${noun} at ${clock(cue.start)}`,
+      oninput: keepDraft,
+    });
+    const close = saved => { drafts.remove(draftKey); drafts.remove(expectedKey); settle(saved); };
+    const problem = errorNote();
+    const form = element("form", {}, field, problem, element("p.row.end", {},
+      element("button", {type: "button", onclick: () => close(cue)}, "Cancel"), element("button.primary", {}, "Save")));
+    field.onkeydown = event => {
+      if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
+      event.preventDefault();
+      if (event.key === "Enter") form.requestSubmit(); else close(cue);
+    };
+    form.onsubmit = async event => {
+      event.preventDefault();
+      if (field.readOnly) return;
+      field.readOnly = true;
+      try {
+        close(await ask(source.cueUrl(track, cue), {json: {text: field.value, expected}}));
+      } catch (error) {
+        const newer = await newerThanShown(error);
+        if (newer) expected = Object.assign(cue, newer).text;
+        keepDraft();
+        note(problem, newer ? `Meanwhile this was changed to “${newer.text}”. Save again to replace that.` : error.message);
+        form.scrollIntoView({block: "nearest"});
+      }
+      field.readOnly = false;
+    };
+    fill(row, form);
+    if (takesFocus) {
+      field.focus({preventScroll: true});
+      form.scrollIntoView({block: "nearest"});
+    }
+    return field;
+  }
+
+  const draft = drafts.get(draftKey);
+  if (draft === null) show(); else edit(draft, drafts.get(expectedKey) ?? cue.text, false);
+  return row;
 }

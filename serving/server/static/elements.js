@@ -1,4 +1,4 @@
-// Small pieces of the page. Captions and file names only ever go in as text.
+// Small pieces of the page, and how it words times and captions. Users' text only ever goes in as text.
 
 export const byId = id => document.getElementById(id);
 
@@ -28,6 +28,9 @@ export function iconButton(name, title, onclick, subject) {
   const ariaLabel = subject ? `${title}: ${subject}` : title;
   return element(`button.icon.${name}`, {type: "button", title, ariaLabel, onclick}, icon(name));
 }
+
+/** A click handler that ignores the second click of a double one, which may land on another row. */
+export const singleClick = handler => event => { if (event.detail < 2) handler(); };
 
 export function select(choices, properties) {
   const options = Object.entries(choices).map(([value, text]) => element("option", {value}, text));
@@ -59,7 +62,7 @@ export function toast(text, {isError = false, undo} = {}) {
     fill(box);
   };
   fill(box, element("span", {}, text),
-    undo && element("button", {onclick: () => { close(); undo(); }}, "Undo"),
+    undo && element("button", {onclick: singleClick(() => { close(); undo(); })}, "Undo"),
     (isError || undo) && element("button", {onclick: close}, "Close"));
   clearTimeout(toastTimer);
   if (!isError && !undo) toastTimer = setTimeout(close, 5000);
@@ -98,5 +101,16 @@ export function clock(seconds) {
 
 export const span = ({start, end}) => `${clock(start)} – ${clock(Math.max(end, start + 1))}`;
 export const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+export const randomId = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
 export const fileName = path => path.slice(path.lastIndexOf("/") + 1);
 export const folderOf = path => path.slice(0, path.lastIndexOf("/"));
+
+// Which captions the model is unsure of. What a person has typed is never among them.
+let unsureBelow = 0;
+
+export const setUnsureBelow = threshold => { unsureBelow = threshold; };
+export const isEdited = cue => (cue.original ?? null) !== null;
+export const isUnsure = scene => !isEdited(scene) && (scene.confidence ?? 1) < unsureBelow;
+
+/** A scene's caption, with the mark that subtitle files have too. */
+export const marked = (scene, text = scene.text) => text && isUnsure(scene) ? `${text} (?)` : text;

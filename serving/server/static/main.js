@@ -1,16 +1,13 @@
 // The frame around every view: the search box, the places, and videos that are chosen or dropped.
 
-import {setUnsureBelow} from "./confidence.js";
-import {byId, toast} from "./elements.js";
-import {libraryView} from "./library.js";
-import {moments, onMoments} from "./moments.js";
+import {byId, setUnsureBelow, toast} from "./elements.js";
+import {libraryView, resultsView, videoView} from "./library.js";
+import {moments, onMoments, refreshMoments} from "./moments.js";
 import {momentsView} from "./moments-view.js";
-import {resultsView} from "./results.js";
 import {go, startRouter} from "./router.js";
 import {ask} from "./server.js";
 import {addUpload, resumeUploads} from "./uploads.js";
 import {uploadsView, uploadView} from "./uploads-view.js";
-import {videoView} from "./library-video.js";
 
 let settings;
 
@@ -33,21 +30,23 @@ async function connecting(box, parameters, signal) {
   setUnsureBelow(settings.unsure_below);
   for (const id of ["search", "to-library", "to-moments"]) byId(id).hidden = !settings.has_index;
   byId("sign-out").hidden = !settings.has_key;
+  if (settings.has_index) refreshMoments().catch(() => {});  // Their own view says what is wrong.
   await resumeUploads();
   await chooseView(parameters)(box, parameters, signal);
 }
 
 async function add(entries) {
-  const faults = [], ids = [];
+  const faults = [], adding = [];
   for (const {file, isFolder} of entries) {
     if (isFolder) {
       faults.push(`${file.name} is a folder. Drop its videos here, or run cutline index on it.`);
     } else if (file.size > settings?.max_bytes) {
       faults.push(`${file.name} is larger than the ${settings.max_bytes / 2 ** 20} MB that this server takes.`);
     } else {
-      ids.push(await addUpload(file));
+      adding.push(addUpload(file).catch(error => void faults.push(`${file.name}: ${error.message}`)));
     }
   }
+  const ids = (await Promise.all(adding)).filter(Boolean);
   if (ids.length) go(ids.length === 1 ? `?upload=${ids[0]}` : "?view=uploads");
   const more = faults.length > 3 ? ` ${faults.length - 3} more were left out too.` : "";
   if (faults.length) toast(faults.slice(0, 3).join(" ") + more, {isError: true});

@@ -16,6 +16,7 @@ export class Player extends EventTarget {
   #footage = {}; #subtitles = new Map(); #scene;
   #wanted;  // The seek that is not done yet.
   #stopsAt = Infinity;
+  #clicked;  // The button that has the focus only because it was clicked.
   // Browsers disagree about a file whose clock starts after zero, so each is asked when it shows
   // the first frame. Cutline's time for that frame is `footage.firstFrame`.
   #firstFrameAt; #frameRequest;
@@ -34,6 +35,8 @@ export class Player extends EventTarget {
     video.onplay = () => { if (this.#wanted?.sought && !video.seeking) this.#wanted = undefined; };
     video.onpause = () => { if (!this.#wanted && video.paused) this.#stopsAt = Infinity; };
     signal.addEventListener("abort", () => this.load({}));
+    document.addEventListener("pointerdown", ({target}) => { this.#clicked = target.closest("button"); }, {signal});
+    document.addEventListener("keydown", event => this.#onKey(event), {signal});
   }
 
   get time() { return this.#wanted?.time ?? Math.max(0, this.video.currentTime - this.#offset); }
@@ -80,6 +83,18 @@ export class Player extends EventTarget {
     }
     track.mode = mode;
     return track;
+  }
+
+  /** Space plays and pauses, unless it types, or presses a button that the keyboard has reached. */
+  #onKey(event) {
+    const {key, target} = event, {video} = this;
+    if (key === "Tab") this.#clicked = null;
+    if (key !== " " || event.ctrlKey || event.metaKey || event.altKey || video.hidden || !video.isConnected) return;
+    if (target.closest("textarea, select, video, dialog, input:not([type=range])")) return;
+    if (target.matches("button:not(.play, [role=tab])") && target !== this.#clicked) return;
+    event.preventDefault();
+    if (event.repeat) return;
+    if (video.paused) video.play().catch(() => {}); else video.pause();
   }
 
   #watchFrames() {

@@ -31,6 +31,14 @@ export const goBack = otherwise => history.state?.cameFromHere ? history.back() 
 /** Has a view put aside when it is left, so that Back finds it as it was. */
 export const keepForBack = box => keepable.add(box);
 
+/** Calls `listener` when someone comes back to a view, which may show words that were edited since. */
+export function onReturn(box, listener, signal) {
+  const ifShown = () => { if (box.isConnected && !document.hidden) listener().catch(() => {}); };
+  box.addEventListener("return", ifShown, {signal});
+  window.addEventListener("focus", ifShown, {signal});
+  document.addEventListener("visibilitychange", ifShown, {signal});
+}
+
 /** Changes one part of the address, and adds no step to the history. */
 export function noteInAddress(name, value) {
   const parameters = new URLSearchParams(location.search);
@@ -44,20 +52,21 @@ async function show(takesFocus) {
   const {key} = history.state, parameters = new URLSearchParams(location.search);
   const view = choose(parameters), earlier = kept.get(key);
   kept.delete(key);
-  const own = shown = earlier ?? {key, box: element("div"), life: new AbortController()};
-  fill(byId("view"), own.box);
-  scrollTo(0, own.scrolled ?? 0);
-  if (takesFocus) (own.focused ?? byId("view")).focus({preventScroll: true});
+  const current = shown = earlier ?? {key, box: element("div"), life: new AbortController()};
+  fill(byId("view"), current.box);
+  scrollTo(0, current.scrolled ?? 0);
+  if (takesFocus) (current.focused ?? byId("view")).focus({preventScroll: true});
   try {
-    if (!earlier) await view(own.box, parameters, own.life.signal);
+    if (earlier) current.box.dispatchEvent(new Event("return"));
+    else await view(current.box, parameters, current.life.signal);
   } catch (error) {
     const problem = errorNote();
-    fill(own.box, heading("This cannot be shown"), problem);
+    fill(current.box, heading("This cannot be shown"), problem);
     note(problem, error.message, retryButton(() => show(true)));
-    keepable.delete(own.box);
+    keepable.delete(current.box);
   }
-  if (own !== shown) return;
-  const title = own.box.querySelector("h1");
+  if (current !== shown) return;
+  const title = current.box.querySelector("h1");
   document.title = `${title.textContent} – Cutline`;
   if (document.activeElement === byId("view")) title.focus({preventScroll: true});
 }

@@ -1,7 +1,7 @@
-// The dialogs that save a video's tracks, and gathered moments, as files.
+// The dialogs that save a video's tracks, and gathered moments, as files. The server supplies the words.
 
-import {confidenceOf} from "./confidence.js";
-import {counted, dialog, element, fill, select} from "./elements.js";
+import {counted, dialog, element, fill, select, toast} from "./elements.js";
+import {currentOf, moments, refreshMoments} from "./moments.js";
 import {call, download} from "./server.js";
 
 export const TRACK_TITLES = {
@@ -26,7 +26,7 @@ export function saveTracks(source) {
     const formats = what.value === "all" ? TRANSCRIPTS : {
       ...what.value !== "shots" && SUBTITLES,
       ...what.value === "scenes" && {training: "Captions to train on (CSV)"},
-      ...source.libraryId !== undefined && EDIT_LISTS,
+      ...source.video && EDIT_LISTS,
       json: "JSON",
     };
     fill(format, ...select(formats).children);
@@ -35,23 +35,22 @@ export function saveTracks(source) {
 
   offerFormats();
   dialog("Save as a file", [labelled("What", what), labelled("Format", format)], "Save", async signal => {
-    const names = what.value === "all" ? made.map(([name]) => name) : [what.value];
-    const tracks = Object.fromEntries(names.map(name =>
-      [name, source.tracks[name].map(cue => ({start: cue.start, end: cue.end, text: cue.text, confidence: confidenceOf(cue)}))]));
-    const [url, json] = format.value in EDIT_LISTS
-      ? ["library/export", {moments: tracks[what.value].map(cue => ({...cue, video: source.libraryId}))}]
-      : ["render", {video: source.name, duration: source.duration, tracks}];
+    const wanted = new URLSearchParams({format: format.value, ...what.value !== "all" && {track: what.value}});
     const stem = source.name.replace(/\.[^.]*$/, "") + (what.value === "all" ? "" : `.${what.value}`);
-    download(await call(url, {json: {...json, format: format.value}, signal}), `${stem}.${SUFFIXES[format.value] ?? format.value}`);
+    download(await call(`${source.url}/export?${wanted}`, {signal}), `${stem}.${SUFFIXES[format.value] ?? format.value}`);
   });
 }
 
-export function saveMoments(moments) {
+export function saveMoments() {
   const format = select({clips: "Video clips (MP4 files in a ZIP)", ...EDIT_LISTS}, {id: "format"});
   const handles = element("input", {id: "handles", type: "number", min: 0, max: 60, step: "any", value: 0, required: true});
   const fields = [labelled("Format", format), labelled("Extra seconds before and after each (handles)", handles)];
-  dialog(`Save ${counted(moments.length, "moment")}`, fields, "Save", async signal => {
-    const json = {moments, format: format.value, handles: handles.valueAsNumber};
+  dialog(`Save ${counted(moments().length, "moment")}`, fields, "Save", async signal => {
+    await refreshMoments();
+    const problems = moments().map(moment => currentOf(moment).problem).filter(Boolean);
+    if (problems.length === moments().length) throw new Error(problems[0]);
+    const json = {moments: moments().filter(moment => !currentOf(moment).problem), format: format.value, handles: handles.valueAsNumber};
     download(await call("library/export", {json, signal}), `moments.${json.format === "clips" ? "zip" : json.format}`);
+    if (problems.length) toast(`Saved all but ${counted(problems.length, "moment")}. ${problems[0]}.`, {isError: true});
   });
 }

@@ -38,18 +38,16 @@ export function download(blob, name) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
-/** Resolves to the video's job. It uses XMLHttpRequest because fetch does not say how far it has come. */
-export function startJob(file, onShare, signal) {
+/** Posts a video. It uses XMLHttpRequest because fetch does not say how far it has come. */
+export function sendVideo(url, file, onShare, signal) {
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
-    request.open("POST", `jobs?${new URLSearchParams({name: file.name, thumbnails: true})}`);
+    request.open("POST", `${url}?${new URLSearchParams({name: file.name, thumbnails: true})}`);
     request.setRequestHeader("Content-Type", "application/octet-stream");
     request.upload.onprogress = sent => onShare(sent.loaded / sent.total);
-    // Once it is all sent there may be a job, which only the reply can name.
-    request.upload.onload = () => { signal.onabort = null; };
     request.onload = () => {
-      if (request.status === 202) resolve(JSON.parse(request.responseText));
-      else if (request.status === 401) resolve(signIn().then(() => startJob(file, onShare, signal)));
+      if (request.status === 202) resolve();
+      else if (request.status === 401) resolve(signIn().then(() => sendVideo(url, file, onShare, signal)));
       else reject(refusal(request.status, request.responseText));
     };
     request.onerror = () => reject(new Error(UNREACHABLE));

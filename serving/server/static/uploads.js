@@ -1,105 +1,176 @@
-// Takes each upload through the server: sends it, follows its job, and stores the tracks as they come.
+// Sends each added video to the server, and follows its job. The server stores the tracks and the
+// edits. This browser keeps only the video, to play it and to send it again if need be.
 
-import {marked} from "./confidence.js";
-import {change, newRecord, recall, recallAll, recallFile, remember} from "./memory.js";
-import {ask, startJob} from "./server.js";
+import {randomId, toast} from "./elements.js";
+import {ask, sendVideo} from "./server.js";
 
-const AT_ONCE = 2, POLL_MILLISECONDS = 400;
+const POLL_MILLISECONDS = 400;
+const WAITING_MILLISECONDS = 2000;  // Between polls while there is no progress to show.
+const MOST_BROKEN_SENDS = 3;
+const BUSY = [408, 409, 503];  // The video stalled, another tab is sending it, or the queue is full.
 const STEPS = {
   caption: "Watching", shots: "Finding the cuts", scenes: "Captioning the scenes", speech: "Listening",
   text: "Reading the screen", chapters: "Finding chapters", descriptions: "Writing descriptions",
 };
-const active = new Map(), waiting = [], news = new EventTarget();
-let running = 0;
+const videos = new Map(), active = new Map(), problems = new Map(), news = new EventTarget();
+let sending = Promise.resolve();
 
-/** {step, share, secondsLeft} while this tab is working on the upload. */
+// The store "files" holds the videos. "uploads" holds only records of earlier releases, until the
+// server has them. It stays at version 2, since an upgrade would wait for their tabs to close.
+const database = new Promise((resolve, reject) => {
+  const opening = indexedDB.open("cutline", 2);
+  opening.onupgradeneeded = ({oldVersion}) => {
+    for (const name of ["uploads", "files"]) opening.result.createObjectStore(name);
+    if (oldVersion) upgradeVersion1(opening.transaction);
+  };
+  opening.onsuccess = () => resolve(opening.result);
+  opening.onerror = () => reject(opening.error);
+});
+
+/** Version 1 held only the last upload, with its corrections in place of the captions. */
+function upgradeVersion1(transaction) {
+  const [result, file] = ["result", "file"].map(key => transaction.objectStore("last").get(key));
+  file.onsuccess = () => {
+    if (result.result) {
+      const {name, segments} = result.result, id = randomId();
+      const scenes = segments.map(({caption, ...scene}) => ({...scene, text: caption}));
+      transaction.objectStore("uploads").put({id, name, added: Date.now(), state: "done", duration: scenes.at(-1)?.end, tracks: {scenes}}, id);
+      if (file.result?.name === name) transaction.objectStore("files").put(file.result, id);
+    }
+    transaction.db.deleteObjectStore("last");
+  };
+}
+
+async function withStore(name, mode, work) {
+  const transaction = (await database).transaction(name, mode), request = work(transaction.objectStore(name));
+  return new Promise((resolve, reject) => {
+    transaction.oncomplete = () => resolve(request.result);
+    transaction.onabort = () => reject(transaction.error);
+  });
+}
+
+// A browser may refuse to keep a video, or evict it. Its scenes are then shown as stills.
+export const keptVideo = async id => videos.get(id) ?? withStore("files", "readonly", store => store.get(id)).catch(() => {});
+const keepVideo = (id, file) => withStore("files", "readwrite", store => store.put(file, id)).catch(() => {});
+
+/** Moves a record of an earlier release to the server. It is deleted here only once it is there. */
+async function carryOver(record) {
+  // Every browser called its upload from version 1 "last", and the server is shared by them all.
+  const id = record.id === "last" ? `last${record.added.toString(36)}` : record.id;
+  await ask(`uploads/${id}`, {method: "PUT", json: record});
+  const file = id !== record.id && await keptVideo(record.id);
+  if (file) await keepVideo(id, file).then(() => withStore("files", "readwrite", store => store.delete(record.id)));
+  await withStore("uploads", "readwrite", store => Object.assign(store.get(record.id), {onsuccess({target}) {
+    if (JSON.stringify(target.result) === JSON.stringify(record)) store.delete(record.id);  // An old tab may have edited it.
+  }}));
+}
+
+/** {step, share, secondsLeft} while this tab is following the upload. */
 export const progressOf = id => active.get(id)?.progress;
-export const cancelUpload = id => active.get(id)?.stop.abort();
+
+/** Why this tab could not give the server the video, if so. */
+export const problemOf = id => problems.get(id);
 
 /** "progress" is sent often, and "record" when what is stored has changed. `listener` gets the id. */
 export const onUploads = (type, listener, signal) => news.addEventListener(type, event => listener(event.detail), {signal});
 const tell = (type, id) => news.dispatchEvent(new CustomEvent(type, {detail: id}));
 
 export async function addUpload(file) {
-  const record = newRecord(file.name);
-  await remember(record, file);
-  processUpload(record.id);
-  return record.id;
+  const id = randomId();
+  await ask(`uploads/${id}`, {method: "PUT", json: {name: file.name, added: Date.now()}});
+  videos.set(id, file);
+  await keepVideo(id, file);
+  processUpload(id);
+  return id;
 }
 
-/** Takes up the jobs that were under way when the page was closed or reloaded. */
+/** Takes up every upload that was waiting or under way when the page was closed or reloaded. */
 export async function resumeUploads() {
-  for (const {id, job} of await recallAll()) if (job) processUpload(id);
+  for (const record of await withStore("uploads", "readonly", store => store.getAll()).catch(() => [])) {
+    await carryOver(record).catch(error => toast(`The text of ${record.name} stays in this browser for now. ${error.message}`, {isError: true}));
+  }
+  const {uploads} = await ask("uploads").catch(() => ({uploads: []}));
+  for (const {id, state} of uploads.reverse()) if (state === "unfinished") processUpload(id);
 }
 
-export async function processUpload(id) {
+export async function cancelUpload(id) {
+  try {
+    await ask(`uploads/${id}/job`, {method: "DELETE"});
+    active.get(id)?.stop.abort();
+  } catch (error) {
+    toast(error.message, {isError: true});
+  }
+}
+
+export async function removeUpload(id) {
+  await ask(`uploads/${id}`, {method: "DELETE"});
+  active.get(id)?.stop.abort();
+  videos.delete(id);
+  await withStore("files", "readwrite", store => store.delete(id)).catch(() => {});
+}
+
+export async function processUpload(id, {isRetry = false} = {}) {
   if (active.has(id)) return;
-  const stop = new AbortController();
-  let ending;
-  active.set(id, {stop});
+  const work = {stop: new AbortController(), isRetry, brokenSends: 0};
+  active.set(id, work);
+  problems.delete(id);
   report(id, "Waiting");
   try {
-    await inTurn(stop.signal, async () => { ending = await follow(id, stop.signal); });
+    await follow(id, work);
   } catch (error) {
-    // If the server was out of reach the job may be alive, so it is looked for on the next try.
-    ending = stop.signal.aborted ? {state: "cancelled", job: null} : {state: "failed", error: error.message, ...error.status && {job: null}};
+    if (!work.stop.signal.aborted) problems.set(id, error.message);
   }
-  await change(id, record => Object.assign(record, ending));
   active.delete(id);
   tell("record", id);
 }
 
-async function inTurn(signal, work) {
-  if (running < AT_ONCE) running++;
-  else await new Promise((resolve, reject) => {
-    waiting.push(resolve);
-    signal.onabort = () => {
-      waiting.splice(waiting.indexOf(resolve), 1);
-      reject(signal.reason);
-    };
-  });
-  signal.onabort = null;
-  try {
-    await work();
-  } finally {
-    if (waiting.length) waiting.shift()(); else running--;
-  }
-}
-
-/** Resolves to the fields with which the record ends. */
-async function follow(id, signal) {
-  let {job} = await recall(id), made = 0;
-  if (!job) {
-    const file = await recallFile(id);
-    if (!file) throw new Error("This browser did not keep the video. Add it again.");
-    signal.throwIfAborted();
-    job = (await startJob(file, share => report(id, "Sending", share), signal)).id;
-    await change(id, record => Object.assign(record, {job}));
-  }
-  while (true) {
-    const now = await ask(`jobs/${job}`, {method: signal.aborted ? "DELETE" : "GET"});
-    const isOver = !["queued", "running"].includes(now.state);
-    if (now.made.length > made || isOver) {
-      const {result} = await ask(`jobs/${job}?partial=true`);
-      made = Object.keys(result.tracks).length;
-      await change(id, record => take(record, result));
-      tell("record", id);
+/** Returns once the job has ended. Only the server can say so: a poll that fails is tried again. */
+async function follow(id, work) {
+  const {signal} = work.stop;
+  let made;
+  while (!signal.aborted) {
+    const now = await ask(`uploads/${id}/job`).catch(error => { if (error.status < 500) throw error; });
+    if (!now) {
+      report(id, "The server does not answer. Trying again");
+    } else if (needsVideo(now, work)) {
+      report(id, "Waiting");
+      const turn = sending.then(() => send(id, work));  // One at a time, in the order of adding.
+      sending = turn.catch(() => {});
+      if (await Promise.race([turn, pause(signal)])) continue;
+    } else if (now.state === "working") {
+      if (now.made.length !== made) tell("record", id);
+      made = now.made.length;
+      report(id, STEPS[now.progress?.step] ?? "Waiting", now.progress?.share);
+    } else {
+      return;
     }
-    if (isOver) return {state: now.state, error: now.error, job: null};
-    report(id, STEPS[now.progress?.step] ?? "Waiting", now.progress?.share);
-    await new Promise(resolve => {
-      signal.onabort = resolve;
-      setTimeout(resolve, POLL_MILLISECONDS);
-    });
+    await pause(signal, now?.state === "working" ? POLL_MILLISECONDS : WAITING_MILLISECONDS);
   }
 }
 
-/** A track that the record has already stays, since its edits belong to its very cues. */
-function take(record, {duration, caption, tracks, warnings, left_out: leftOut}) {
-  const absent = Object.entries(leftOut).map(([track, why]) => `The ${track} track is left out: ${why}`);
-  record.duration = duration ?? record.duration;
-  Object.assign(record, {caption: caption && marked(caption), tracks: {...tracks, ...record.tracks}, notes: [...warnings, ...absent]});
+const needsVideo = ({state}, {isRetry}) => state === "unfinished" || (isRetry && ["failed", "cancelled"].includes(state));
+
+/** Resolves to false if the server cannot take the video yet. */
+async function send(id, work) {
+  const url = `uploads/${id}/job`, file = await keptVideo(id), now = await ask(url).catch(() => {});
+  if (!now || !needsVideo(now, work) || work.stop.signal.aborted) return false;  // Its turn may have come late.
+  if (!file) throw new Error("This browser does not have the video. Add it again.");
+  try {
+    await sendVideo(url, file, share => report(id, "Sending", share), work.stop.signal);
+  } catch (error) {
+    if (error.status ? BUSY.includes(error.status) : ++work.brokenSends < MOST_BROKEN_SENDS) return false;
+    throw error;
+  }
+  work.isRetry = false;
+  return true;
 }
+
+/** Resolves after that long, or when `signal` is aborted. */
+const pause = (signal, milliseconds) => new Promise(resolve => {
+  if (signal.aborted) return resolve();
+  signal.addEventListener("abort", () => resolve(), {once: true});
+  if (milliseconds) setTimeout(resolve, milliseconds);
+});
 
 function report(id, step, share = 0) {
   const work = active.get(id), now = Date.now() / 1000;

@@ -1,34 +1,40 @@
 // One video: its player, the strip, and the lists of what is in it.
 
-import {marked} from "./confidence.js";
-import {CueLists} from "./cue-lists.js";
-import {clock, counted, element, fill, icon, iconButton, select} from "./elements.js";
+import {thumbnail} from "./cards.js";
+import {CueLists, placeAt} from "./cue-lists.js";
+import {clock, counted, element, fill, icon, iconButton, marked, select} from "./elements.js";
 import {Player} from "./player.js";
 import {goBack, noteInAddress} from "./router.js";
 import {TRACK_TITLES, saveTracks} from "./saving.js";
-import {strip} from "./strip.js";
 
 const SUBTITLES = ["speech", "scenes", "descriptions"];
 
 /**
  * Shows a `source`, which has:
  *   key, name, where, home, duration, notes: what it is, and the view that lists it;
- *   tracks: {name: [{start, end, text, original, thumbnail}]}, and footage, for `Player.load`;
- *   edit(track, cue, text), undo(track, cue), reread(track, cue): each resolves to the cue as stored;
- *   libraryId, if moments can be cut from it, and a `status` element and `buttons` if it has any.
+ *   tracks: {name: [{id, start, end, text, original, thumbnail}]}, and footage, for `Player.load`;
+ *   url and cueUrl(track, cue): where the server keeps it and each of its cues;
+ *   reread(track, cue), which resolves to the cue as stored;
+ *   video: {video, digest, name} if moments can be cut from it;
+ *   and if it has any, a `status` element, `buttons` and `onEdited()`.
  * Returns a function to call when the source has gained tracks.
  */
 export function watch(box, parameters, signal, source) {
   const player = new Player(signal), shelf = element("div"), notes = element("div"), about = element("p.faint");
   const subtitles = select({"": "No subtitles"}, {id: "subtitles", onchange: showSubtitles}), textTracks = {};
   const save = element("button.primary", {id: "save", onclick: () => saveTracks(source)}, icon("save"), element("span", {}, "Save"));
-  const lists = new CueLists(player, {source, signal, onPlay: cue => seek(cue.start, true), onEdited: setSubtitles}, parameters.get("tab"));
+  const lists = new CueLists(player, {source, signal, onPlay: cue => seek(cue.start, true), onEdited}, parameters.get("tab"));
   let addressTimer;
 
   function seek(time, play = false) {
     player.seek(time, {play});
     if (!play) lists.catchUp();
     noteTime();
+  }
+
+  function onEdited(track) {
+    setSubtitles(track);
+    source.onEdited?.();
   }
 
   function noteTime() {
@@ -81,4 +87,64 @@ export function watch(box, parameters, signal, source) {
   const time = Number(parameters.get("t") ?? NaN);
   if (time >= 0) player.seek(Math.min(time, source.duration || time), {play: navigator.userActivation.isActive});
   return draw;
+}
+
+const PICTURES = 10;
+
+/** The whole video as one slider of pictures, with a mark at each of any number of scenes. */
+function strip(player, scenes, duration, seek) {
+  const percent = time => `${100 * Math.min(1, time / duration)}%`;
+  const sceneAt = time => scenes[Math.max(0, placeAt(scenes, time))];
+  const pictures = Array.from({length: PICTURES}, (_, n) => thumbnail(sceneAt((n + 0.5) * duration / PICTURES).thumbnail));
+  const marks = scenes.map(({start, end}) => {
+    const mark = element("span");
+    Object.assign(mark.style, {left: percent(start), width: percent(end - start)});
+    return mark;
+  });
+  const head = element("span.playhead"), hint = element("span.hint", {ariaHidden: "true"});
+  const slider = element("div.slider",
+    {role: "slider", tabIndex: 0, ariaLabel: "Scenes", ariaValueMin: 1, ariaValueMax: scenes.length},
+    element("span.film", {}, ...pictures), element("span.marks", {}, ...marks), head, hint);
+  let place = 0;
+
+  const goTo = n => seek(scenes[Math.max(0, Math.min(n, scenes.length - 1))].start);
+
+  function point(event) {
+    const {left, width} = slider.getBoundingClientRect();
+    const time = Math.max(0, Math.min((event.clientX - left) / width, 0.9999)) * duration;
+    fill(hint, `${clock(time)}  ${marked(sceneAt(time))}`);
+    hint.style.left = percent(time);
+    hint.style.translate = `-${percent(time)}`;
+    if (slider.hasPointerCapture(event.pointerId)) seek(time);
+  }
+
+  slider.onpointermove = point;
+  slider.onpointerdown = event => {
+    slider.setPointerCapture(event.pointerId);
+    point(event);
+  };
+  slider.onkeydown = event => {
+    const step = {
+      ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1, PageDown: -10, PageUp: 10, Home: -Infinity, End: Infinity,
+    }[event.key];
+    if (!step || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    goTo(place + step);
+  };
+
+  function follow() {
+    marks[place].className = "";
+    place = Math.max(0, placeAt(scenes, player.time));
+    marks[place].className = "now";
+    head.style.left = percent(player.time);
+    slider.ariaValueNow = place + 1;
+    slider.ariaValueText = `Scene ${place + 1} of ${scenes.length}, ${clock(scenes[place].start)}: ${marked(scenes[place])}`;
+    player.showStill(scenes[place]);
+  }
+
+  player.addEventListener("time", follow);
+  follow();
+  return element("div.strip", {},
+    iconButton("previous", "Previous scene", () => goTo(place - 1)), slider,
+    iconButton("next", "Next scene", () => goTo(place + 1)));
 }

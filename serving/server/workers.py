@@ -5,14 +5,20 @@ take the server with it. The model stays in the server: a child sends its calls 
 """
 
 import asyncio
+import fcntl
 import logging
 import multiprocessing
+import os
+import shutil
 import signal
+import tempfile
 import threading
+import time
 import traceback
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, TypeVar
 
 from grpc import StatusCode
@@ -24,6 +30,8 @@ log = logging.getLogger("cutline")
 T = TypeVar("T")
 Predict = Callable[[str, Arrays], Awaitable[tuple[Arrays, int]]]
 _IDLE_SECONDS = 60  # Then a worker ends, and gives back the memory of the networks that it loaded.
+_PIPES_TO_START = 5  # Starting a worker opens four pipes at once, and its video is one more file.
+_SCRATCH_PREFIX = "cutline-work-"
 
 
 class Channel:
@@ -69,7 +77,10 @@ class Workers:
         Raises:
             ServingError: However the task fails.
         """
-        worker = self._take()
+        try:
+            worker = self._take()
+        except OSError as error:
+            raise _out_of_resources(error) from None
         try:
             kind, value = await self._converse(worker, task, on_report)
         except (EOFError, ConnectionError):
@@ -93,6 +104,16 @@ class Workers:
         result: T = value
         return result
 
+    def check(self) -> None:
+        """Raises ServingError if the process may open too few files to start a worker."""
+        try:
+            with ExitStack() as opened:
+                for _ in range(_PIPES_TO_START):
+                    for end in os.pipe():
+                        opened.callback(os.close, end)
+        except OSError as error:
+            raise _out_of_resources(error) from None
+
     def close(self) -> None:
         for worker in list(self._idle):
             self._retire(worker)
@@ -103,6 +124,7 @@ class Workers:
             timer.cancel()
             if worker.process.is_alive():
                 return worker
+            worker.kill()
         return _Worker()
 
     def _retire(self, worker: "_Worker") -> None:
@@ -148,10 +170,58 @@ class _Worker:
     def kill(self) -> None:
         self.process.kill()
         self.process.join()
+        self.process.close()  # Otherwise its two descriptors stay open until it is collected.
         self.pipe.close()
 
 
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Yields a temporary folder, and holds a lock on it that tells it from an abandoned one."""
+    with ExitStack() as stack:
+        try:
+            made = Path(tempfile.mkdtemp(prefix="cutline-"))
+            stack.callback(shutil.rmtree, made, ignore_errors=True)
+            stack.enter_context(_locked(made))
+            folder = made.rename(made.with_name(_SCRATCH_PREFIX + made.name))
+        except OSError as error:
+            raise _out_of_resources(error) from None
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        yield folder
+
+
+def remove_abandoned_folders() -> None:
+    """Removes the scratch folders of servers that were killed."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{_SCRATCH_PREFIX}*"):
+        with suppress(OSError), _locked(folder):  # It may be in use, or another user's.
+            shutil.rmtree(folder)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _out_of_resources(error: OSError) -> ServingError:
+    message = f"The server cannot take on work now ({error.strerror}); try again later"
+    return ServingError(StatusCode.UNAVAILABLE, message)
+
+
+def _end_with_the_server() -> None:
+    """In a worker: waits until the server has gone, removes what it left, and exits."""
+    if server := multiprocessing.parent_process():
+        server.join()
+        time.sleep(0.5)  # The system may free the server's locks a moment after its pipes.
+        remove_abandoned_folders()
+        os._exit(1)
+
+
 def _work(pipe: Connection) -> None:
+    threading.Thread(target=_end_with_the_server).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The server lets the work under way finish.
     with suppress(EOFError, ConnectionError):  # The server has gone.
         while task := pipe.recv():

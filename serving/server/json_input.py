@@ -1,7 +1,5 @@
-"""What passes between the page and its routes: JSON, spans of time and training files."""
+"""Reads what a request sends as JSON, and refuses what is wrong in one sentence."""
 
-from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from aiohttp import web
@@ -9,7 +7,6 @@ from aiohttp import web
 from preprocessing.video.movie import MAX_HOURS
 from serving.server.protocol import invalid
 from tracks.cues import Cue
-from tracks.formats.tables import csv_row
 
 MOST_SECONDS = MAX_HOURS * 3600
 
@@ -48,11 +45,6 @@ def cues_of(entries: Any, name: str) -> list[Cue]:
         if end < start or not isinstance(text, str):
             raise invalid(f"{name}: a text must be a string, and no end may precede its start")
         sure = None if confidence is None else number(confidence, "confidence", 1)
-        cues.append(Cue(start, end, text.encode(errors="replace").decode(), sure))
+        text = text.encode(errors="replace").decode()
+        cues.append(Cue(start, end, text, sure, edited=entry.get("edited") is True))
     return cues
-
-
-def training_file(rows: Iterable[tuple[Path | str, float, float, str]]) -> str:
-    """A captions file that `--dataset=folder` reads."""
-    lines = (csv_row([str(video), start, end, caption]) for video, start, end, caption in rows)
-    return "video,start,end,caption\n" + "".join(lines)

@@ -12,7 +12,8 @@ from preprocessing.video.container import blamed_on, picture_stream
 from preprocessing.video.display import Display
 from preprocessing.video.sampling import jpeg
 
-_SIDE, _QUALITY = 480, 70
+_SIDE = 480  # Pixels: twice the width of a card, for dense screens.
+_QUALITY = 70
 _INDEXED = (".mp4", ".m4v", ".mov", ".mkv", ".webm")  # These say where their key frames are.
 
 

@@ -15,7 +15,8 @@ from serving.server.client import SignatureEngine
 from serving.server.protocol import Arrays, ServingError
 from tracks.cues import Caption
 
-_SECONDS_PER_CALL, _MOST_FRAMES = 0.7, 64
+_SECONDS_PER_CALL = 0.7  # So that a cancel takes effect within a second.
+_MOST_FRAMES = 64  # In one call, which bounds its memory.
 
 
 class ServedModel(SignatureEngine):

@@ -13,12 +13,12 @@ from pipeline.errors import CutlineError, VideoError
 from preprocessing.video import open_video
 from serving.captioning import timeline as timelines
 from serving.captioning.describer.choice import open_describer
-from serving.server._page_data import training_file
-from serving.server._served_model import ServedModel
-from serving.server._thumbnails import thumbnails
-from serving.server._upload import Upload
-from serving.server._worker import Channel
+from serving.server.exports import training_file
 from serving.server.options import ServerOptions
+from serving.server.receiving import Upload
+from serving.server.served_model import ServedModel
+from serving.server.thumbnails import thumbnails
+from serving.server.workers import Channel
 from tracks.catalog import TRACKS, Catalog, TrackOptions, open_catalog
 from tracks.cues import Caption, Cue, Timeline, Track
 from tracks.formats import subtitles as formats
@@ -46,8 +46,10 @@ def describe(upload: Upload, options: ServerOptions, channel: Channel) -> None:
         _report_tracks(catalog, upload, channel)
 
 
-def timeline(upload: Upload, options: ServerOptions, channel: Channel) -> dict[str, Any]:
-    """Returns the answer of `POST /timeline`, and reports the `share` that is done."""
+def timeline(
+    upload: Upload, options: ServerOptions, channel: Channel, illustrated: bool = False
+) -> dict[str, Any]:
+    """Returns the answer of `POST /timeline`, with thumbnails and a table if `illustrated`."""
     model = ServedModel(channel.predict)
     with _by_its_name(upload):
         video = open_video(upload.path)
@@ -63,7 +65,7 @@ def timeline(upload: Upload, options: ServerOptions, channel: Channel) -> dict[s
             )
         parts = result.segments
         entry = {**as_json(result), "vtt": formats.vtt(parts)}
-        if upload.thumbnails:
+        if illustrated:
             entry["csv"] = training_file((upload.name, p.start, p.end, p.caption) for p in parts)
             _add_thumbnails(upload, entry["segments"])
     return {**entry, "damage": video.damage}

@@ -1,5 +1,6 @@
 """Receives a video, sent as a request's body or in a form, with what is asked about it."""
 
+import asyncio
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -15,7 +16,14 @@ from serving.server.protocol import invalid
 from tracks.catalog import TRACKS
 
 _PARAMETERS = ("tracks", "question", "language", "thumbnails", "name")
-_CHUNK_BYTES, _MOST_FIELD_BYTES, _MOST_FIELDS, _LONGEST_NAME = 1 << 20, 1 << 16, 32, 1000
+_CHUNK_BYTES = 1 << 20
+_MOST_FIELD_BYTES = 1 << 16  # Room for the longest question, in any script.
+_MOST_FIELDS = 32
+_LONGEST_NAME = 1000  # Characters.
+# A sender holds a place in the queue. One that sends less than this, about a kilobyte a second,
+# in any one period has stalled, and loses it.
+_STALL_SECONDS = 30
+_LEAST_BYTES_PER_PERIOD = 1 << 15
 _HOW = "send one, such as with curl -F video=@clip.mp4 or curl --data-binary @clip.mp4"
 
 
@@ -39,6 +47,20 @@ class Upload:
 
 async def receive(request: web.Request, path: Path, options: ServerOptions) -> Upload:
     """Saves the video at `path`. Parameters come from the address and from the form's fields."""
+    reading, arrived = asyncio.create_task(_read(request, path, options)), 0
+    try:
+        while True:
+            await asyncio.wait([reading], timeout=_STALL_SECONDS)
+            if reading.done():
+                return reading.result()
+            if request.content.total_bytes - arrived < _LEAST_BYTES_PER_PERIOD:
+                raise web.HTTPRequestTimeout(text="The video stopped arriving; send it again")
+            arrived = request.content.total_bytes
+    finally:
+        reading.cancel()
+
+
+async def _read(request: web.Request, path: Path, options: ServerOptions) -> Upload:
     given = list(request.query.items())
     upload = _parsed(path, given)  # So that a wrong address is refused before the video is sent.
     _check_size((request.content_length or 0) - _MOST_FIELD_BYTES, upload.name, options)
@@ -48,15 +70,10 @@ async def receive(request: web.Request, path: Path, options: ServerOptions) -> U
         except (ValueError, AssertionError, LookupError, RuntimeError, BadHttpMessage) as error:
             raise invalid(f"The form cannot be read ({error})") from None
     else:
-        await save_body(request, path, upload.name, options)
+        await _save(request.content.read, path, upload.name, options)
     if not path.exists() or not path.stat().st_size:
         raise invalid(f"{upload.name}: the video is missing or empty; {_HOW}")
     return upload
-
-
-async def save_body(request: web.Request, path: Path, name: str, options: ServerOptions) -> None:
-    _check_size(request.content_length or 0, name, options)
-    await _save(request.content.read, path, name, options)
 
 
 async def _read_form(
