@@ -10,10 +10,8 @@ from scipy.special import log_softmax
 
 from preprocessing.text.vocabulary import END, START, UNKNOWN
 from trainer import decoding
-from trainer import decoding as beam_search
-from trainer import decoding as sample
 from trainer.config import Decoding
-from trainer.decoding import agreement
+from trainer.decoding import agreement, beam_search, sample
 
 WORDS = 7
 

@@ -12,10 +12,8 @@ from keras import ops
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import streams
 from preprocessing.text.vocabulary import PAD, Vocabulary
-from trainer import decoding as beam_search
-from trainer import decoding as sample
 from trainer.config import Architecture, Decoding
-from trainer.decoding import IMPOSSIBLE, Step, agreement
+from trainer.decoding import IMPOSSIBLE, Step, agreement, beam_search, sample
 from trainer.layers.decoder import Decoder
 from trainer.models import KINDS, LanguageModel, build_parts
 from trainer.tuning import taken
