@@ -14,6 +14,7 @@ from tests.serving.colours import film
 from tests.serving.page import VIDEO
 from tests.serving.site import serving
 
+pytestmark = pytest.mark.slow
 KEPT = json.loads((ROOT / "tests/released/1284a8c/browser.json").read_text())
 _RESTORE = """new Promise(done => {
     const {version, stores, uploads, localStorage: items} = arguments[0];

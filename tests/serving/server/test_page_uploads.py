@@ -14,6 +14,7 @@ from tests.serving.server.test_server import embedded_only  # noqa: F401
 from tests.serving.site import serving
 
 LAST = ".cue:last-child"
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")

@@ -24,6 +24,7 @@ SAID = "1\n00:00:01,000 --> 00:00:03,000\nGood morning\n\n"
 SAID += "2\n00:00:05,000 --> 00:00:07,000\nMow the lawn\n"
 CUTS, NTSC = (0, 91, 160, 223), Fraction(30_000, 1001)  # The first frame of each shot.
 NOW, LAST = ".cue[aria-current]", ".cue:last-child"
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
