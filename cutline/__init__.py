@@ -51,7 +51,9 @@ def load(
     fast: bool = False,
     precise: bool = False,
     describer: str | os.PathLike[str] | bool | None = None,
+    describer_model: str | None = None,
     describer_if_unsure: bool = False,
+    context: str = "",
     detail: bool = False,
     prompt: str | None = None,
     style: str = "plain",
@@ -66,8 +68,10 @@ def load(
         fast: On a CPU, look at fewer frames.
         precise: On a CPU, see every frame, in float32, as a server does.
         describer: Use a vision-language model: True for the usual one, or `smolvlm2-500m`,
-            `smolvlm2-256m` or a folder. It is slower, and knows far more subjects.
+            `smolvlm2-256m`, a folder, or the base address of an OpenAI-style server.
+        describer_model: That server's model. By default, its only one.
         describer_if_unsure: Use the describer only where the first model's confidence is low.
+        context: A synopsis, names and terms, for a server's model.
         detail: Have the describer write a paragraph.
         prompt: Have the describer answer this question.
         style: "plain" says only what the frames support. "benchmark" chooses the sentence that
@@ -94,7 +98,7 @@ def load(
         return LocalModel(job, beam, n_best, given, fast, precise, style=style)
 
     has_question = detail or prompt is not None
-    if not (describer or describer_if_unsure or has_question):
+    if not (describer or describer_model or describer_if_unsure or has_question):
         return trained_model()
     if describer_if_unsure and has_question:
         raise CutlineError("only the describer takes --detail or --prompt; use it for every video")
@@ -105,7 +109,15 @@ def load(
 
     name = None if isinstance(describer, bool) else describer
     slow = open_describer(
-        name, detail=detail, prompt=prompt, beam=beam, n_best=n_best, precise=precise, style=style
+        name,
+        describer_model,
+        context=context,
+        detail=detail,
+        prompt=prompt,
+        beam=beam,
+        n_best=n_best,
+        precise=precise,
+        style=style,
     )
     return DescriberIfUnsure(trained_model(), slow) if describer_if_unsure else slow
 

@@ -24,6 +24,8 @@ def describe(
     *,
     fast: bool = False,
     model: "Engine | None" = None,
+    describer: str | None = None,
+    describer_model: str | None = None,
     speech_model: str | None = None,
     language: str | None = None,
     soundtrack: int | None = None,
@@ -37,6 +39,7 @@ def describe(
             without those whose extra or download is missing.
         fast: Caption the scenes with the packaged model, in place of the describer.
         model: What `load` or `connect` returned, to caption the scenes with.
+        describer, describer_model: As for `load`, in place of the usual describer.
         speech_model: The name of a Whisper model, such as "small", or a folder.
         language: The language that is spoken, such as "de". By default it is told from the sound.
         soundtrack: Which one to listen to, counted from 1.
@@ -52,12 +55,12 @@ def describe(
     from preprocessing.video import as_path, name_of
     from tracks.catalog import TrackOptions, open_catalog
 
-    if fast and model:
-        raise CutlineError("give a model or fast=True, not both")
+    if sum(map(bool, (fast, model, describer))) > 1:
+        raise CutlineError("give a model, a describer or fast=True, not both")
     names = [tracks] if isinstance(tracks, str) else list(tracks or ())
     is_path = isinstance(video, str | os.PathLike)
     options = TrackOptions(
-        model or scene_model(names, fast),
+        model or scene_model(names, fast, describer, describer_model),
         speech_model=speech_model,
         language=language,
         soundtrack=soundtrack,
@@ -72,14 +75,16 @@ def describe(
     return replace(description, video=name_of(video), path=description.path if is_path else None)
 
 
-def scene_model(names: Collection[str], fast: bool, describer: str | None = None) -> "Engine":
+def scene_model(
+    names: Collection[str], fast: bool, describer: str | None = None, model: str | None = None
+) -> "Engine":
     """The describer, if the tracks `names` need it, and otherwise the packaged model."""
     from serving.captioning.describer.choice import open_describer
     from serving.captioning.engine import LocalModel
 
     if fast or (names and {"scenes", "chapters", "descriptions"}.isdisjoint(names)):
         return LocalModel()
-    return open_describer(describer)
+    return open_describer(describer, model)
 
 
 def described(

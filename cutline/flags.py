@@ -1,6 +1,7 @@
 """Flags that several commands share: the describer, the longest scene, an output's format."""
 
 import argparse
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,9 +10,9 @@ from pipeline.flags import positive_number
 from preprocessing.video.filenames import MEDIA_SUFFIXES
 from serving.captioning.describer.checkpoint import DEFAULT, DESCRIBERS, Checkpoint
 from serving.captioning.describer.question import question_for
+from serving.captioning.endpoint import KEY_VARIABLE, Endpoint, is_url
 from tracks.scenes.finder import LEAST_LONGEST
 
-NAMES = f"{', '.join(DESCRIBERS)} or a folder; default: {DEFAULT}"
 _EDIT_LISTS = (".edl", ".fcpxml", ".otio")
 # Programs open these as a format of their own, and would fail on anything else.
 _FORMATS = {
@@ -24,22 +25,37 @@ _FORMATS = {
 }
 
 
-def add_describer_flags(parser: argparse.ArgumentParser) -> None:
-    flag, which = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
-    flag(
+def add_describer_choice(
+    parser: argparse.ArgumentParser, rivals: "argparse._MutuallyExclusiveGroup | None" = None
+) -> None:
+    """Adds `--describer`, in the group of its `rivals` if it has any, and `--describer-model`."""
+    (rivals or parser).add_argument(
         "--describer",
         nargs="?",
         const=DEFAULT,
-        type=describer_name,
-        metavar="NAME",
-        help=f"use a vision-language model, which is slower and knows more ({NAMES})",
+        type=_describer,
+        metavar="NAME_OR_URL",
+        help=f"a vision-language model: {', '.join(DESCRIBERS)}, a folder, or an OpenAI-style "
+        f"server such as http://localhost:11434/v1, whose key is ${KEY_VARIABLE} "
+        f"(default: {DEFAULT})",
     )
+    parser.add_argument(
+        "--describer-model", metavar="NAME", help="that server's model (default: its only one)"
+    )
+
+
+def add_describer_flags(parser: argparse.ArgumentParser) -> None:
+    """Adds the choice of a describer, and of its question."""
+    add_describer_choice(parser)
+    which = parser.add_mutually_exclusive_group().add_argument
     which("--detail", action="store_true", help="have the describer write a paragraph")
     which("--prompt", metavar="TEXT", help="have the describer answer this question")
 
 
 def exported_describer(flags: argparse.Namespace) -> Path | None:
-    """The export that those flags ask for, made if need be. None if they ask for none."""
+    """Returns the export that those flags ask for, made if need be. None if they ask for none."""
+    if is_url(flags.describer) or flags.describer_model:
+        raise CutlineError("a server's model cannot be exported; name a describer or its folder")
     if not (flags.describer or flags.detail or flags.prompt is not None):
         return None
     from serving.captioning.describer.export import export_describer
@@ -48,12 +64,11 @@ def exported_describer(flags: argparse.Namespace) -> Path | None:
     return export_describer(Checkpoint.named(flags.describer or DEFAULT), question)
 
 
-def describer_name(text: str) -> str:
+def _describer(text: str) -> str:
     try:
-        Checkpoint.named(text)
+        Endpoint(text) if is_url(text) else Checkpoint.named(text)
     except CutlineError as error:
-        is_video = Path(text).exists()
-        advice = ". If it is a video, put it before --describer" if is_video else ""
+        advice = ". If it is a video, put it before --describer" * os.path.exists(text)
         raise argparse.ArgumentTypeError(f"{error}{advice}") from None
     return text
 

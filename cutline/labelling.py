@@ -31,8 +31,9 @@ from preprocessing.datasets.matching import Videos
 from preprocessing.video import open_video
 from preprocessing.video.excerpts import Span
 from preprocessing.video.filenames import in_utf8
-from preprocessing.video.identity import sampled_digest
-from serving.captioning.describer.model import Describer
+from preprocessing.video.identity import Stamp, sampled_digest
+from serving.captioning.describer.local import LocalDescriber
+from serving.captioning.describer.remote import RemoteDescriber
 from tracks.cues import Cue, Track
 from tracks.formats.tables import csv_cell, csv_row
 from tracks.models import Clip
@@ -115,13 +116,13 @@ class LabelFile:
     def __init__(self, path: Path, overwrite: bool) -> None:
         self.path, self._overwrite = path, overwrite
         self._is_new = overwrite or not path.exists()
-        self.dialect, self._known_state = Dialect(), (0, 0)
+        self.dialect, self._stamp = Dialect(), Stamp(0, 0)
         check_output(path, overwrite=True)
         self.rows = [] if self._is_new else self._read()
 
     def add(self, video: str, span: Span | None, captions: Sequence[str], model: str) -> None:
         """Writes all of one clip's rows, or none."""
-        if not self._is_new and self._state() != self._known_state:
+        if not self._is_new and not self._stamp.matches(self.path):
             self._read()  # Someone has saved it during this run.
         if span:
             self.check_has_times()
@@ -133,7 +134,7 @@ class LabelFile:
         else:
             self._make_room_for(rows)
             self._append(rows)
-        self._known_state = self._state()
+        self._stamp = Stamp.of(self.path)
 
     def check_has_times(self) -> None:
         if not self.dialect.has_times:
@@ -160,7 +161,7 @@ class LabelFile:
         self.rows = self._read()
 
     def _read(self) -> list[Row]:
-        self._known_state = self._state()
+        self._stamp = Stamp.of(self.path)
         try:
             text, encoding = text_and_encoding(self.path)
         except CutlineError:
@@ -210,10 +211,6 @@ class LabelFile:
             if self.path.stat().st_size > size:
                 os.truncate(self.path, size)
             raise CutlineError(f"{self.path}: {error.strerror}") from error
-
-    def _state(self) -> tuple[int, int]:
-        status = self.path.stat()
-        return status.st_size, status.st_mtime_ns
 
 
 def _cache_folder(path: Path) -> Path:
@@ -308,7 +305,7 @@ class LabelMaker:
     name = "labels"
     needs = ("scenes",)
 
-    def __init__(self, describer: Describer, count: int) -> None:
+    def __init__(self, describer: LocalDescriber | RemoteDescriber, count: int) -> None:
         self._describer, self._count = describer, count
 
     def provenance(self, video: Path) -> Mapping[str, Any]:

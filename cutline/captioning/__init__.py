@@ -106,14 +106,23 @@ def _timelines(
     """A timeline takes long, so its scenes are kept wherever the results go."""
     scenes = SceneMaker(engine, longest=options.longest_part)
     store = TrackStore([scenes, SummaryMaker(engine)])
+    cues_of: Callable[[Path, str], Iterator[Cue]] = store.cues
+    if engine.reads_tracks:
+        from tracks.catalog import TrackOptions, open_catalog
+
+        catalog = open_catalog(TrackOptions(engine))  # It does without a track that needs an extra.
+        store.makers = catalog.store.makers = {**catalog.store.makers, **store.makers}
+        cues_of = catalog.cues
 
     def timeline(item: Item) -> Timeline:
         cues = []
         with progress_bar(item.path.name) as scenes.on_progress:
-            for cue in store.cues(item.path, "scenes"):
+            for cue in cues_of(item.path, "scenes"):
                 cues.append(cue)
                 on_scene(item, cues[-1])
-        (summary,) = store.cues(item.path, "summary")
+        if not cues:
+            raise VideoError(f"{item.name}: has sound only; cutline describe transcribes it")
+        (summary,) = cues_of(item.path, "summary")
         return Timeline(summary.caption, tuple(cues))
 
     def work(item: Item) -> _Work:

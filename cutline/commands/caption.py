@@ -6,7 +6,6 @@ from cutline.captioning import caption_all
 from cutline.captioning.options import MAX_BEAM, add_output_flags
 from cutline.flags import add_describer_flags
 from pipeline.flags import add_features_flag, whole_number
-from trainer.export.styles import PLAIN
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -34,9 +33,10 @@ def run(flags: argparse.Namespace) -> int:
         fast=flags.fast,
         precise=flags.precise,
         describer=flags.describer,
+        describer_model=flags.describer_model,
         describer_if_unsure=flags.describer_if_unsure,
         detail=flags.detail,
         prompt=flags.prompt,
-        style=getattr(flags, "style", PLAIN),
+        style=flags.style,
     )
     return caption_all(model, flags)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from cutline.clips import add_editing_flags, save_clips
 from cutline.description import described, scene_model
-from cutline.flags import NAMES, add_longest_part_flag, describer_name, format_for
+from cutline.flags import add_describer_choice, add_longest_part_flag, format_for
 from pipeline.errors import CutlineError, MissingError, VideoError, one_line
 from pipeline.flags import whole_number
 from pipeline.outputs import add_overwrite_flag, check_output, is_ours, output_path
@@ -35,7 +35,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(flags: argparse.Namespace) -> int:
     flags = checked(flags)
     options = TrackOptions(
-        scene_model(_wanted(flags), flags.fast, flags.describer),
+        scene_model(_wanted(flags), flags.fast, flags.describer, flags.describer_model),
         longest=flags.longest_part,
         speech_model=flags.speech_model,
         language=flags.language,
@@ -166,9 +166,11 @@ def add_describe_flags(parser: argparse.ArgumentParser) -> None:
     add_editing_flags(parser)
 
     scenes = parser.add_argument_group("scenes")
-    which = scenes.add_mutually_exclusive_group().add_argument
-    which("--fast", action="store_true", help="use the packaged model, not the describer")
-    which("--describer", type=describer_name, metavar="NAME", help=NAMES)
+    which = scenes.add_mutually_exclusive_group()
+    which.add_argument(
+        "--fast", action="store_true", help="use the packaged model, not the describer"
+    )
+    add_describer_choice(parser, which)
     add_longest_part_flag(parser, "let no scene last longer")
 
     flag = parser.add_argument_group("speech").add_argument

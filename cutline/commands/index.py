@@ -6,11 +6,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import cutline
-from cutline.flags import NAMES, describer_name
+from cutline.flags import add_describer_choice
 from pipeline.errors import CutlineError, one_line, require
 from pipeline.flags import whole_number
 from preprocessing.video.filenames import Survey
-from serving.captioning.describer.checkpoint import DEFAULT
 from serving.captioning.engine import Engine
 from serving.library.database import index_file
 from serving.library.extraction import Extractor, Processes, Runner, in_turn
@@ -23,19 +22,13 @@ PASSES_ON_UNKNOWN_FLAGS = True
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    flag, model = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
+    models = parser.add_mutually_exclusive_group()
+    flag, model = parser.add_argument, models.add_argument
     flag("folder", type=Path, metavar="FOLDER", help="every video below it is indexed")
     flag("--index", type=Path, metavar="PATH", help="a folder for it (default: your data folder)")
     model("--target", metavar="HOST:PORT", help="have this server's model watch the videos")
     model("--job-dir", type=Path, help="use its model in place of the packaged one")
-    model(
-        "--describer",
-        nargs="?",
-        const=DEFAULT,
-        type=describer_name,
-        metavar="NAME",
-        help=f"caption the scenes with a vision-language model, which is slower ({NAMES})",
-    )
+    add_describer_choice(parser, models)
     flag(
         "--track",
         action="append",
@@ -67,8 +60,13 @@ def run(flags: argparse.Namespace) -> int:
 def _loader(flags: argparse.Namespace) -> Callable[[], Engine]:
     if flags.target:
         return functools.partial(cutline.connect, flags.target)
-    if flags.job_dir or flags.describer:
-        return functools.partial(cutline.load, flags.job_dir, describer=flags.describer)
+    if flags.job_dir or flags.describer or flags.describer_model:
+        return functools.partial(
+            cutline.load,
+            flags.job_dir,
+            describer=flags.describer,
+            describer_model=flags.describer_model,
+        )
     return _packaged
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
-from cutline.flags import NAMES, add_longest_part_flag, describer_name
+from cutline.flags import add_describer_choice, add_longest_part_flag
 from cutline.labelling import Covered, LabelMaker, coverage, label_file, name_in_file
 from pipeline.errors import CutlineError, VideoError, one_line
 from pipeline.flags import whole_number
@@ -12,14 +12,13 @@ from pipeline.progress import progress, track
 from preprocessing.video import open_video
 from preprocessing.video.excerpts import Span
 from preprocessing.video.filenames import survey
-from serving.captioning.describer.checkpoint import DEFAULT
-from serving.captioning.describer.model import Describer
-from serving.captioning.engine import LocalModel
+from serving.captioning.describer.choice import open_describer
+from serving.captioning.engine import packaged_model
 from tracks.scenes.maker import SceneMaker, progress_bar
 from tracks.store import TrackStore
 
 log = logging.getLogger("cutline")
-_LONG = 60  # Seconds. Three frames stand for little of a longer video.
+_LONG = 60  # Seconds. A few frames stand for little of a longer video.
 _SLACK = 0.02  # Seconds. A spreadsheet may round the times.
 _Labels = Iterator[tuple[Span | None, list[str]]]
 
@@ -32,7 +31,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flag("--captions", type=whole_number(1, 20), default=5, metavar="N", help="for each clip (5)")
     flag("--scenes", action="store_true", help="label each scene, not each whole video")
     add_longest_part_flag(parser, "label scenes, and split any that lasts longer")
-    flag("--describer", nargs="?", type=describer_name, metavar="NAME", help=NAMES)
+    add_describer_choice(parser)
     flag("--precise", action="store_true", help="on a CPU: multiply in float32, not in 8 bits")
 
 
@@ -40,7 +39,7 @@ def run(flags: argparse.Namespace) -> int:
     videos = _videos(flags.folder)
     if flags.output.suffix.lower() != ".csv":
         raise CutlineError(f"{flags.output}: the captions are written as CSV; end the name in .csv")
-    describer = Describer(flags.describer or DEFAULT, precise=flags.precise)
+    describer = open_describer(flags.describer, flags.describer_model, precise=flags.precise)
     maker, failures, clips = LabelMaker(describer, flags.captions), [], 0
     with label_file(flags.output, flags.overwrite) as file:
         covered = coverage(file, flags.folder, videos)
@@ -77,7 +76,7 @@ def _videos(folder: Path) -> list[Path]:
 
 def _of_whole(video: Path, maker: LabelMaker) -> _Labels:
     if open_video(video).duration > _LONG:
-        log.warning("warning: %s: over a minute long; --scenes labels each part", one_line(video))
+        log.warning("warning: %s: over a minute long; --scenes labels each scene", one_line(video))
     for cue in TrackStore([maker]).cues(video, maker.name):
         yield None, cue.details["captions"]
 
@@ -88,7 +87,9 @@ def _of_scenes(video: Path, maker: LabelMaker, covered: Covered, longest: float 
     if covered.end > opened.start + opened.duration - _SLACK:
         return
     with progress_bar(video.name) as report:
-        store = TrackStore([SceneMaker(LocalModel(), longest=longest, on_progress=report), maker])
+        store = TrackStore(
+            [SceneMaker(packaged_model(), longest=longest, on_progress=report), maker]
+        )
         scenes = store.track(video, "scenes").cues
     if not any(covered.lacks(scene.start, scene.end) for scene in scenes):
         return

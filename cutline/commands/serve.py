@@ -1,17 +1,20 @@
 import argparse
 import asyncio
 import functools
+import logging
 from dataclasses import fields
 from pathlib import Path
 
 from cutline.flags import add_describer_flags, exported_describer
-from pipeline.errors import CutlineError
+from pipeline.errors import CutlineError, one_line
 from pipeline.flags import whole_number
+from serving.captioning.endpoint import Endpoint, is_url
 from serving.library.database import default_index
 from serving.library.searching import Catalogue
 from serving.server.options import VARIABLE, ServerOptions, given_key
 from trainer.export.saved_model import export_packaged, versions
 
+log = logging.getLogger("cutline")
 _SHORTEST_KEY = 12
 
 
@@ -80,6 +83,14 @@ def _announce(grpc: str, rest: str, key: str | None = None) -> None:
 
 def _base_path(flags: argparse.Namespace) -> Path:
     base: Path | None = flags.model_base_path
+    if is_url(flags.describer):  # It captions uploads. A signature needs a graph.
+        if flags.runtime != "embedded" or flags.detail or flags.prompt is not None:
+            raise CutlineError("--describer URL takes no --runtime, --detail or --prompt here")
+        name = Endpoint(flags.describer, flags.describer_model).model
+        log.info(
+            "note: %s captions uploads; gRPC and :predict use the served model", one_line(name)
+        )
+        flags = argparse.Namespace(**{**vars(flags), "describer": None, "describer_model": None})
     if base and (flags.describer or flags.detail or flags.prompt is not None):
         raise CutlineError("name one model: --model-base-path or --describer")
     if base and (base != Path("packaged") or versions(base)):

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from preprocessing.video import Video, VideoInput, as_path
-from tracks.cues import Timeline
+from tracks.cues import Timeline, Track
 from tracks.models import Captioner
 from tracks.scenes import finder
 from tracks.scenes.finder import OnProgress, Scene
@@ -45,4 +45,4 @@ def timeline(
     with nullcontext(on_progress) if on_progress else progress_bar(path.name) as report:
         maker = SceneMaker(model, longest=longest, on_progress=report)
         cues = tuple(maker.make(path, {}, (), opened))
-    return Timeline(SummaryMaker(model).caption(path, cues), cues)
+    return Timeline(SummaryMaker(model).caption(path, {"scenes": Track("scenes", cues)}), cues)

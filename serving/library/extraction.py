@@ -74,17 +74,17 @@ class Extractor:
         return _extractor_of_worker, (self._load_engine,)
 
     @functools.cached_property
-    def _engine(self) -> Engine:
+    def engine(self) -> Engine:
         return self._load_engine()
 
     @property
     def describes(self) -> bool:
         """Whether the captions are a describer's, and not those of the model that finds scenes."""
-        return self._engine.finder is not self._engine
+        return self.engine.finder is not self.engine
 
     def makers(self, speech: SpeechOptions) -> dict[str, Any]:
         if (key := fingerprint(speech)) not in self._makers:
-            options = TrackOptions(self._engine, FRAMES_A_SECOND, LONGEST_SCENE, **speech)
+            options = TrackOptions(self.engine, FRAMES_A_SECOND, LONGEST_SCENE, **speech)
             self._makers[key] = open_catalog(options).store.makers
         return self._makers[key]
 

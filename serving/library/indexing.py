@@ -248,9 +248,8 @@ class _Planner:
         lacking: list[str] = []
         for name in self.tracks:
             if name == SCENES:  # Watching again is slow, so only a describer's captions merit it.
-                is_lacking = self._extract.describes and not states[name].provenance.get(
-                    "describes"
-                )
+                made_by = states[name].provenance.get("model")
+                is_lacking = self._extract.describes and made_by != self._extract.engine.identity
             elif (
                 name not in states
                 or set(self._makers[name].needs) & set(lacking)

@@ -10,8 +10,9 @@ import grpc
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from serving.addresses import host_of, is_loopback
 from serving.server.json_input import json_body
-from serving.server.options import ServerOptions, host_of, is_loopback
+from serving.server.options import ServerOptions
 
 _REFUSAL = "This server wants its key: send Authorization: Bearer KEY"
 _OPEN_ROUTES = {"/", "/static/{name}", "/session", "/health", "/openapi.json"}

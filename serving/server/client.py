@@ -26,9 +26,10 @@ from preprocessing.features.contract import (
     padded,
     padded_frames,
 )
+from serving.addresses import checked_key, host_of, is_loopback
 from serving.captioning.engine import TrainedModel
 from serving.captioning.frame_encoder import without_repeats
-from serving.server.options import VARIABLE, checked_key, given_key, host_of, is_loopback
+from serving.server.options import VARIABLE, given_key
 from serving.server.protocol import (
     MAX_BYTES,
     PREDICT,

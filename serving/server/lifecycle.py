@@ -11,10 +11,11 @@ from aiohttp import web
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from pipeline.errors import CutlineError
+from serving.addresses import is_loopback
 from serving.library.searching import Catalogue
 from serving.server.core import Core
 from serving.server.grpc_api import grpc_server
-from serving.server.options import ServerOptions, is_loopback
+from serving.server.options import ServerOptions
 from serving.server.page import add_page
 from serving.server.rest_api import rest_app
 

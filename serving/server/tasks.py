@@ -13,6 +13,8 @@ from pipeline.errors import CutlineError, VideoError
 from preprocessing.video import open_video
 from serving.captioning import timeline as timelines
 from serving.captioning.describer.choice import open_describer
+from serving.captioning.endpoint import is_url
+from serving.captioning.engine import Engine
 from serving.server.exports import training_file
 from serving.server.options import ServerOptions
 from serving.server.receiving import Upload
@@ -32,7 +34,7 @@ log = logging.getLogger("cutline")
 
 def describe(upload: Upload, options: ServerOptions, channel: Channel) -> None:
     """Reports each `step` with the `share` of it that is done, and `fields` of the result."""
-    model = ServedModel(channel.predict)
+    model = _captioner(options, channel)
     with _by_its_name(upload), _reporting_warnings(upload, channel):
         media = probe(upload.path)
         _check_duration(upload, media.duration, options)
@@ -50,7 +52,7 @@ def timeline(
     upload: Upload, options: ServerOptions, channel: Channel, illustrated: bool = False
 ) -> dict[str, Any]:
     """Returns the answer of `POST /timeline`, with thumbnails and a table if `illustrated`."""
-    model = ServedModel(channel.predict)
+    model = _captioner(options, channel)
     with _by_its_name(upload):
         video = open_video(upload.path)
         _check_duration(upload, video.duration, options)
@@ -71,6 +73,12 @@ def timeline(
     return {**entry, "damage": video.damage}
 
 
+def _captioner(options: ServerOptions, channel: Channel) -> Engine:
+    if is_url(options.describer):
+        return open_describer(options.describer, options.describer_model)
+    return ServedModel(channel.predict)
+
+
 def _report_tracks(catalog: Catalog, upload: Upload, channel: Channel) -> None:
     made: dict[str, Any] = {}
 
@@ -89,7 +97,7 @@ def _report_tracks(catalog: Catalog, upload: Upload, channel: Channel) -> None:
         channel.report(fields={"tracks": made, "left_out": left_out})
 
 
-def _catalog(model: ServedModel, upload: Upload, channel: Channel) -> Catalog:
+def _catalog(model: Engine, upload: Upload, channel: Channel) -> Catalog:
     catalog = open_catalog(TrackOptions(model, language=upload.language, keeps=False))
     catalog.store.makers["scenes"] = (
         SceneMaker(model, on_progress=channel.report_count)
@@ -99,8 +107,8 @@ def _catalog(model: ServedModel, upload: Upload, channel: Channel) -> Catalog:
     return catalog
 
 
-def _finds_scenes(model: ServedModel) -> bool:
-    return bool(model.contract.timeline_rate or model.contract.describes)
+def _finds_scenes(model: Engine) -> bool:
+    return bool(model.finder.contract.timeline_rate)
 
 
 class _OneScene:
@@ -108,7 +116,7 @@ class _OneScene:
 
     name, needs = "scenes", ()
 
-    def __init__(self, model: ServedModel) -> None:
+    def __init__(self, model: Engine) -> None:
         self._model = model
 
     def provenance(self, video: Path) -> Mapping[str, Any]:
@@ -126,7 +134,9 @@ class _OneScene:
 
 def _answer(upload: Upload, options: ServerOptions) -> Caption:
     """An export holds one question, so the describer runs here, whatever model is served."""
-    return open_describer(options.describer, prompt=upload.question).caption(upload.path)
+    return open_describer(
+        options.describer, options.describer_model, prompt=upload.question
+    ).caption(upload.path)
 
 
 def _add_thumbnails(upload: Upload, spans: list[dict[str, Any]]) -> None:

@@ -23,7 +23,7 @@ SUBTITLES = "1\n00:00:00,500 --> 00:00:02,000\nWelcome to the show.\n\n"
 def describer(monkeypatch, tmp_path):
     """Stands in for it, and counts its calls. Each test has a cache of its own."""
     model = Model()
-    monkeypatch.setattr("serving.captioning.describer.model.Describer", lambda *_, **__: model)
+    monkeypatch.setattr("serving.captioning.describer.local.LocalDescriber", lambda *_, **__: model)
     monkeypatch.setenv("CUTLINE_CACHE", str(tmp_path / "cache"))
     return model
 

@@ -7,11 +7,9 @@ import pytest
 from PIL import Image
 
 import cutline as api
-from preprocessing.features.contract import by_input
-from preprocessing.video.sampling import pixels
 from serving.captioning.describer.choice import DescriberIfUnsure
-from serving.captioning.describer.generation import Answer
-from serving.captioning.describer.model import Describer
+from serving.captioning.describer.frames import telling_frames
+from serving.captioning.describer.local import Answer, LocalDescriber, _by_fit
 from serving.captioning.describer.network import Network
 from serving.captioning.engine import Engine
 from tests.filming import number_of, picture, write_video
@@ -32,14 +30,17 @@ def asked(monkeypatch):
     """In place of the network: answers name the frames that were shown. Lists what was asked."""
     calls = []
 
-    def ask(self, video):
-        frames = by_input(video)["frames"]
-        text = "frames " + " ".join(str(number_of(frame)) for frame in pixels(frames))
+    def ask(self, pictures):
+        text = "frames " + " ".join(str(number_of(np.asarray(one))) for one in pictures)
         calls.append(text)
-        drawn = [Answer(text, -1, 0.9), Answer("=rare", -9, 0.1), Answer("likely", -2, 0.8)]
+        drawn = [Answer(text, -1), Answer("=rare", -9), Answer("likely", -2)]
         return SimpleNamespace(sample=lambda *_: drawn), drawn[:1]
 
-    monkeypatch.setattr(Describer, "_ask", ask)
+    def evenly(clip, count):
+        return list(enumerate(clip.pictures(count)))
+
+    monkeypatch.setattr("serving.captioning.describer.local.telling_frames", evenly)
+    monkeypatch.setattr(LocalDescriber, "_ask", ask)
     return calls
 
 
@@ -69,7 +70,7 @@ def test_the_command_captions_with_a_folders_weights(cutline, folder, videos):
     result = cutline("caption", videos / "a.mp4", videos / "none.mp4", *flags)
     good, bad = map(json.loads, result.out.splitlines())
     assert result.status == 1 and "no such file" in bad["error"]
-    assert good["caption"] == good["alternatives"][0]["caption"] and 0 < good["confidence"] < 1
+    assert good["caption"] == good["alternatives"][0]["caption"] and good["confidence"] is None
 
 
 @pytest.mark.parametrize(
@@ -81,6 +82,7 @@ def test_the_command_captions_with_a_folders_weights(cutline, folder, videos):
         (["--detail", "--prompt=Why?"], "not allowed with"),
         (["--detail", "--describer-if-unsure"], "only the describer"),
         (["--describer", "--n-best=17"], "from 1 to 16"),
+        (["--describer-model=gemma3"], "add --describer URL"),
     ],
 )
 def test_flags_that_make_no_sense_are_refused(cutline, flags, words):
@@ -110,7 +112,7 @@ def test_an_interrupted_timeline_prints_and_keeps_the_parts_that_were_done(
 ):
     call, ask = (
         ("caption", videos / "a.mp4", "--timeline", "--describer", folder),
-        Describer._ask,
+        LocalDescriber._ask,
     )
 
     def only_once(*arguments):
@@ -119,7 +121,7 @@ def test_an_interrupted_timeline_prints_and_keeps_the_parts_that_were_done(
         return ask(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Describer, "_ask", only_once)
+        patch.setattr(LocalDescriber, "_ask", only_once)
         stopped = cutline(*call)
     assert (stopped.status, stopped.out.split("\t")[2:]) == (130, ["frames 2 6 10\n"])
     resumed = cutline(*call)
@@ -144,7 +146,7 @@ def test_a_caption_that_the_frames_deny_gives_way_to_the_packaged_models(folder,
         for style in ("plain", "benchmark")
     )
     assert checked == expected != unchecked
-    assert checked.confidence == pytest.approx(expected.confidence, abs=0.05)
+    assert checked.alternatives[1].startswith("a")
 
 
 def test_a_scene_of_two_frames_shows_each_once(videos):
@@ -172,8 +174,29 @@ class UnsureOfZero(Counter):
 def test_the_describer_is_asked_only_where_the_first_model_is_unsure(
     folder, videos, asked, cut_in_two
 ):
-    model, video = DescriberIfUnsure(UnsureOfZero(), Describer(folder)), videos / "a.mp4"
+    model, video = DescriberIfUnsure(UnsureOfZero(), LocalDescriber(folder)), videos / "a.mp4"
     zeros = write_video(videos / "0.mp4", draw=lambda n, *size: picture(0, *size))
     assert list(model.caption_many([video, zeros])) == ["sure", "frames 0 0 0"]
     assert [part.caption for part in model.timeline(video).segments] == ["frames 2 6 10", "sure"]
     assert len(asked) == 2
+
+
+def test_a_thing_that_crosses_an_empty_view_is_among_the_frames(tmp_path):
+    def belt(n, width, height):
+        image = np.full((height, width, 3), 120, np.uint8)
+        image += np.random.default_rng(n).integers(0, 6, image.shape, np.uint8)
+        if n in (9, 10):
+            image[28:36, 30 * (n - 8) :][:, :8] = 20
+        return image
+
+    clip = Clip(write_video(tmp_path / "belt.mp4", 48, draw=belt))
+    frames = telling_frames(clip, 3)
+    assert [np.asarray(one).min() < 60 for _, one in frames] == [True, True, False]
+    assert [time for time, _ in frames[:2]] == [9 / 8, 10 / 8]
+
+
+def test_whole_sentences_are_ranked_by_how_they_fit_the_frames(siglip):
+    red = Image.new("RGB", (64, 64), "red")
+    answers = [Answer("a man rides a horse", -5.0), Answer("a plain red screen", -7.0)]
+    ranked = [answer.text for answer in _by_fit(answers, [red])]
+    assert ranked == ["a plain red screen", "a man rides a horse"]

@@ -11,7 +11,7 @@ import pytest
 
 from preprocessing.datasets import load_dataset
 from preprocessing.datasets.annotations import read_rows
-from serving.captioning.describer.model import Describer
+from serving.captioning.describer.local import LocalDescriber
 from tests.cutline import test_describing
 from tests.filming import write_video
 from tracks.cues import Cue
@@ -193,13 +193,13 @@ def test_a_moved_video_keeps_its_rows(label, videos, asked, old, new, cell):
 
 
 def test_a_file_that_is_saved_during_the_run(label, monkeypatch, asked):
-    ask = Describer._ask
+    ask = LocalDescriber._ask
 
     def after_saving(*arguments):
         if len(asked) == 2:
             resave(label.output, columns=(3, 2, 1, 0), delimiter=";")
         return ask(*arguments)
 
-    monkeypatch.setattr(Describer, "_ask", after_saving)
+    monkeypatch.setattr(LocalDescriber, "_ask", after_saving)
     assert label.run(*SCENES).status == 0
     assert [clip for clip, _, _ in read(label.output)] == ["a", "a", "day 2/-b", "day 2/-b"]

@@ -22,8 +22,7 @@ from serving.captioning.describer import search
 from serving.captioning.describer.chat import Chat
 from serving.captioning.describer.checkpoint import DESCRIBERS, Checkpoint
 from serving.captioning.describer.export import export_describer
-from serving.captioning.describer.generation import Prefill
-from serving.captioning.describer.model import Describer
+from serving.captioning.describer.local import LocalDescriber, Prefill
 from serving.captioning.describer.network import Network
 from serving.captioning.describer.question import PARAGRAPH, SENTENCE, Question, question_for
 from serving.server.protocol import ServingError
@@ -90,27 +89,16 @@ def test_each_answer_of_a_shared_kv_cache_has_the_probability_that_transformers_
     network, chat, monkeypatch
 ):
     monkeypatch.setattr(Chat, "text", lambda self, ids, question, has_ended: [*ids])
-    monkeypatch.setattr(search, "merge_sentence_breaks", lambda xp, answers, each, classes: each)
+    monkeypatch.setattr(search, "constrain", lambda xp, answers, each, classes: each)
     reference, prompt = reference_of(network.checkpoint), chat.prompt(SHORT, 2)
     asked = ask(network)
     best, drawn = asked.beam_search(), asked.sample(3, np.random.default_rng(0))
     assert len({tuple(answer.text) for answer in best}) == 3
-    for tokens, score, confidence in [*best, *drawn]:
+    for tokens, score in [*best, *drawn]:
         tokens = tokens[: np.argmax([*chat.token_classes(SHORT).finals[tokens], True]) + 1]
         logits = reference([*prompt, *tokens[:-1]], FRAMES[:2])[len(prompt) - 1 :]
         each = tf.nn.log_softmax(logits).numpy()[np.arange(len(tokens)), tokens]
         assert score == pytest.approx(each.sum(), abs=1e-3)
-        assert confidence == pytest.approx(np.exp(each.mean() / 3), abs=1e-3)
-
-
-def test_a_words_probability_is_that_of_its_tokens_in_transformers(network, chat):
-    prompt, ids = chat.prompt(SHORT, 2), chat.answer("a red ox")
-    assert b"".join(chat.spellings[n] for n in ids) == b" A red ox"
-    logits = reference_of(network.checkpoint)([*prompt, *ids[:-1]], FRAMES[:2])[len(prompt) :]
-    each = tf.nn.log_softmax(logits).numpy()[np.arange(len(ids) - 1), ids[1:]]
-    found = ask(network).word_probabilities("a red ox")
-    expected = [each[1:5].sum(), each[5:].sum()]
-    assert np.log([found["red"], found["ox"]]) == pytest.approx(expected, abs=1e-3)
 
 
 def test_a_caption_about_a_subject_begins_with_an_article(network):
@@ -143,18 +131,18 @@ def test_8_bit_parts_agree_with_float32_for_any_length(network, monkeypatch):
         assert ours.beam_search()[0].score == pytest.approx(exact.beam_search()[0].score, abs=1)
 
 
-def test_jax_gives_the_same_answer_without_tensorflow_under_the_released_names(
-    network, folder, tmp_path
-):
+def test_jax_gives_the_same_answer_without_tensorflow(network, folder, tmp_path):
     (tmp_path / "frame.jpg").write_bytes(FRAMES[0])
     code = """if True:
         import sys
         sys.modules["tensorflow"] = None
-        from trainer.models.describer import answering, chat, checkpoint, parts, question
+        from preprocessing.runtime.gpu import Runtime
+        from serving.captioning.describer import chat, checkpoint, local, network, question
         files = checkpoint.Checkpoint.named(sys.argv[1])
-        network, asking = parts.Parts(files, False), question.Question("What?", most_tokens=2)
-        seen = network.see([open(sys.argv[2], "rb").read()])
-        print(answering.Asked.about(network, chat.Chat(files), asking, seen).best()[0].score)
+        parts = network.Network(files, Runtime("cpu", False))
+        seen = parts.embed_frames([open(sys.argv[2], "rb").read()])
+        asking = question.Question("What?", most_tokens=2)
+        print(local.Prefill.of(parts, chat.Chat(files), asking, seen).beam_search()[0].score)
     """
     said = python(code, folder, tmp_path / "frame.jpg", env={**os.environ, "KERAS_BACKEND": "jax"})
     expected = ask(network, FRAMES[:1], Question("What?", most_tokens=2)).beam_search()[0]
@@ -170,10 +158,10 @@ def test_the_export_answers_as_this_process_does(network, question):
         with pytest.raises(ServingError, match="frame_count must be"):
             served.run("serving_default", {**padded_frames([FRAMES]), "frame_count": [8]})
     for row, frames in enumerate([FRAMES[:1], FRAMES[:3], FRAMES[1::2]]):
-        texts, scores, confidences = zip(*ask(network, frames, question).beam_search(), strict=True)
+        texts, scores = zip(*ask(network, frames, question).beam_search(), strict=True)
         assert tuple(text.decode() for text in said["alternatives"][row]) == texts
         np.testing.assert_allclose(said["alternative_scores"][row], scores, atol=1e-3)
-        assert said["confidence"][row] == pytest.approx(confidences[0], abs=1e-3)
+    assert "confidence" not in said
     contract = Contract.from_json(description[0])
     assert contract.describes and contract.sampling == Sampling(32, 3)
 
@@ -254,6 +242,11 @@ def test_a_caption_ends_with_its_first_sentence_and_not_at_any_dot(network, chat
     assert recited(network, chat, written, SENTENCE) == caption
 
 
+def test_only_a_caption_may_have_no_comma(network, chat):
+    assert "," not in recited(network, chat, " A cat, a dog.", SENTENCE)
+    assert recited(network, chat, " A cat, a dog.", PARAGRAPH) == "A cat, a dog."
+
+
 @pytest.mark.parametrize("line", ["Costs fell. ", "A line that is longer than a loop. ", "ab "])
 def test_an_answer_that_loops_says_its_line_once(network, chat, line):
     assert recited(network, chat, "Title:" + line * 15, PARAGRAPH) == "Title:" + line.strip()
@@ -265,12 +258,12 @@ def test_an_export_stops_as_this_process_does(chat):
     classes, random = chat.token_classes(SENTENCE), np.random.default_rng(0)
     texts = b"abababababababababa", b"it is a long story.", b"a line about Mrs J."
     tokens = np.array([[chat.spellings.index(bytes([b])) for b in t] for t in texts], np.int32)
-    begun = search.begun(np, 3, np.ones((1, 1), np.int32), apart=True)._replace(tokens=tokens)
+    begun = search.start(np, 3, np.ones((1, 1), np.int32), apart=True)._replace(tokens=tokens)
     each = np.log(random.dirichlet(np.ones(len(classes.finals)), 3)).astype(np.float32)
     each[0, tokens[0, 1]] = each[1:, chat.spellings.index(b" ")] = 0
 
     def stepped(xp, answers):
-        merged = np.asarray(search.merge_sentence_breaks(xp, answers, each, classes), np.float32)
+        merged = np.asarray(search.constrain(xp, answers, each, classes), np.float32)
         ids = np.argsort(-merged)[:, : search.CHOICES].astype(np.int32)
         top = np.take_along_axis(merged, ids, 1)
         return search.advance(xp, answers, top, ids, classes, 0, lambda _: np.arange(3) * 16)
@@ -336,9 +329,9 @@ def test_too_little_memory_is_said_before_any_download(monkeypatch):
 
 def test_the_check_asks_for_its_own_memory(folder, monkeypatch):
     monkeypatch.setattr("serving.captioning.describer.checkpoint.available_memory", lambda: 3e8)
-    Describer(folder, style="benchmark")
+    LocalDescriber(folder, style="benchmark")
     with pytest.raises(CutlineError, match=r"needs 0\.6 GB"):
-        Describer(folder)
+        LocalDescriber(folder)
 
 
 def test_a_first_conversion_asks_for_its_own_memory(folder, monkeypatch, tmp_path):

@@ -12,6 +12,7 @@ import numpy as np
 from pipeline.errors import VideoError
 from pipeline.progress import progress
 from preprocessing.video import Video, open_video
+from preprocessing.video.excerpts import Span
 from preprocessing.video.sampling import midpoints
 from tracks.cues import Caption, Cue, Track
 from tracks.models import Captioner, Clip
@@ -69,8 +70,8 @@ class SceneMaker:
         def clips(found: Iterable[Scene]) -> Iterator[Clip]:
             for scene in found:
                 waiting.append(scene)
-                speech, text = (_during(scene, tracks.get(name)) for name in ("speech", "text"))
                 span = scene.start, scene.end
+                speech, text = _words_in(span, tracks)
                 yield Clip(video, span, scene.frames, speech, text, tuple(earlier), opened)
 
         # A describer is far slower than the finder, so its progress is that of its captions.
@@ -96,20 +97,21 @@ class SummaryMaker:
     """Captions a whole video from its scenes. The times of the one cue are not used."""
 
     name = "summary"
-    needs = ("scenes",)
 
     def __init__(self, captioner: Captioner) -> None:
         self._captioner = captioner
+        self.needs = ("scenes", *SceneMaker(captioner).needs)
 
     def provenance(self, video: Path) -> Mapping[str, Any]:
         return {"algorithm": 1}
 
     def make(self, video: Path, tracks: Mapping[str, Track], done: Sequence[Cue]) -> Iterator[Cue]:
         if not done:
-            yield Cue.of(self.caption(video, tracks["scenes"].cues), 0, 0)
+            yield Cue.of(self.caption(video, tracks), 0, 0)
 
-    def caption(self, path: Path, cues: Sequence[Cue]) -> Caption:
+    def caption(self, path: Path, tracks: Mapping[str, Track]) -> Caption:
         """Captions the scenes' vectors that are nearest to evenly spread times."""
+        cues = tracks["scenes"].cues
         if len(cues) == 1:
             return cues[0].caption
         video, count = open_video(path), self._captioner.finder.contract.sampling.max_frames
@@ -120,7 +122,7 @@ class SummaryMaker:
                 nearest = np.abs(scene.times - time - 1e-3).argmin()  # Ties go to the later one.
                 kept[scene.times[nearest]] = scene.frames[nearest]
         span = video.start, video.start + video.duration
-        whole = Clip(path, span, np.stack([*kept.values()]), opened=video)
+        whole = Clip(path, span, np.stack([*kept.values()]), *_words_in(span, tracks), opened=video)
         return _or_raise(*self._captioner.caption_clips([whole]))
 
 
@@ -149,9 +151,13 @@ class CaptionMaker:
 
     def _result(self, video: Path) -> Caption | VideoError:
         if video not in self._expected:
-            return next(self._captioner.caption_clips([Clip(video)]))
+            (result,) = self._captioner.caption_clips([Clip(video)])
+            return result
         self._expected.remove(video)
-        return next(result for path, result in self._coming if path == video)
+        result = next(result for path, result in self._coming if path == video)
+        if not self._expected:
+            next(self._coming, None)  # Lets the captioner finish, and report.
+        return result
 
 
 def scene_of(cue: Cue) -> Scene:
@@ -182,9 +188,14 @@ def _cue_of(scene: Scene, caption: Caption) -> Cue:
     return Cue.of(caption, scene.start, scene.end, **seen)
 
 
-def _during(scene: Scene, track: Track | None) -> tuple[Cue, ...]:
-    cues = track.cues if track else ()
-    return tuple(cue for cue in cues if cue.start < scene.end and scene.start < cue.end)
+def _words_in(span: Span, tracks: Mapping[str, Track]) -> tuple[tuple[Cue, ...], tuple[Cue, ...]]:
+    """Returns the cues of speech and those of screen text that overlap the span."""
+
+    def overlapping(name: str) -> tuple[Cue, ...]:
+        cues = tracks[name].cues if name in tracks else ()
+        return tuple(cue for cue in cues if cue.start < span[1] and span[0] < cue.end)
+
+    return overlapping("speech"), overlapping("text")
 
 
 def _or_raise(result: Caption | VideoError) -> Caption:

@@ -138,12 +138,14 @@ def _say(speaker: Any, options: Decoding, inputs: Tensors) -> Tensors:
     return ranked_outputs(texts, scores, confidence)
 
 
-def ranked_outputs(texts: tf.Tensor, scores: tf.Tensor, confidence: tf.Tensor) -> Tensors:
+def ranked_outputs(
+    texts: tf.Tensor, scores: tf.Tensor, confidence: tf.Tensor | None = None
+) -> Tensors:
     """A captioning signature's outputs. `texts` and `scores` are [batch, beam], best first."""
     return {
         "caption": texts[:, 0],
         "score": scores[:, 0],
-        "confidence": confidence,
+        **({} if confidence is None else {"confidence": confidence}),
         "alternatives": texts,
         "alternative_scores": scores,
     }

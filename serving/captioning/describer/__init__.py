@@ -1,5 +1,6 @@
-"""The describer: SmolVLM2 (Marafioti et al. 2025), an open vision-language model, in Keras.
+"""The describers: vision-language models that are asked what happens in a clip.
 
-A SigLIP tower turns each frame into 64 vectors, and a small Llama reads them as if they were words.
-Only `layers` and `graph` import Keras.
+`remote` asks a server's. `local` runs SmolVLM2 (Marafioti et al. 2025) in Keras: a SigLIP tower
+turns each frame into 64 vectors, and a small Llama reads them as if they were words. Only `layers`
+and `graph` import Keras.
 """

@@ -68,10 +68,6 @@ class Chat:
         ids += [*self._ids(question.text), self.end]
         return np.array(ids + self._ids("\nAssistant:"), np.int32)
 
-    def answer(self, caption: str) -> np.ndarray:
-        """The ids with which the model would begin to write `caption`, capital and all."""
-        return np.array(self._ids(f" {caption[:1].upper()}{caption[1:]}"), np.int32)
-
     @functools.cached_property
     def openings(self) -> np.ndarray:
         """Marks the tokens that a sentence about a subject begins with, as a heading does not."""
@@ -114,6 +110,7 @@ class Chat:
             stops=in_a_caption(rb".*[.!?][^\w\s]*"),
             closers=in_a_caption(rb"""["')\]]+"""),
             abbreviations=in_a_caption(_ABBREVIATION),
+            commas=in_a_caption(rb"\W*[,;]\W*"),
             breaks=in_a_caption(rb"\s.*") | is_end,
         )
 

@@ -63,8 +63,6 @@ class Sizes:
         """Of one token's keys and values in one layer."""
         return 2 * self.shared_heads * self.head_width
 
-    memory_width = kv_width  # Its released name.
-
 
 @dataclass(frozen=True)
 class Checkpoint:
@@ -83,8 +81,8 @@ class Checkpoint:
         folder = Path(asked).expanduser().absolute()
         if not (folder / "config.json").is_file():
             raise CutlineError(
-                f"{asked}: not a describer; name {', '.join(DESCRIBERS)} or a folder that has "
-                "config.json, tokenizer.json and model.safetensors"
+                f"{asked}: not a describer; name {', '.join(DESCRIBERS)}, a server's http:// "
+                "address, or a folder that has config.json, tokenizer.json and model.safetensors"
             )
         return cls(folder.name, _Folder("SmolVLM2", "", folder=folder))
 

@@ -1,4 +1,4 @@
-"""Which describer a name stands for, and a faster model in front of one."""
+"""Which describer a name or an address stands for, and a faster model in front of one."""
 
 import functools
 import itertools
@@ -7,22 +7,46 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from pipeline.errors import VideoError
+from pipeline.errors import CutlineError, VideoError
 from pipeline.manifest import fingerprint
 from serving.captioning.describer.checkpoint import DEFAULT
+from serving.captioning.describer.question import question_for
+from serving.captioning.describer.remote import RemoteDescriber
+from serving.captioning.endpoint import Endpoint, is_url
 from serving.captioning.engine import Engine
 from tracks.cues import Caption
 from tracks.models import Clip, Segmenter
 
 if TYPE_CHECKING:
-    from serving.captioning.describer.model import Describer
+    from serving.captioning.describer.local import LocalDescriber
 
 
-def open_describer(name: str | os.PathLike[str] | None = None, **options: Any) -> "Describer":
-    """Returns the describer of that name, or the usual one. The options are `Describer`'s."""
-    from serving.captioning.describer.model import Describer
+def open_describer(
+    name: str | os.PathLike[str] | None = None,
+    model: str | None = None,
+    *,
+    context: str = "",
+    detail: bool = False,
+    prompt: str | None = None,
+    beam: int | None = None,
+    n_best: int = 1,
+    **options: Any,
+) -> "LocalDescriber | RemoteDescriber":
+    """Returns the describer of that name or at that address, or else the usual one.
 
-    return Describer(name or DEFAULT, **options)
+    The arguments are those of `cutline.load`. The further `options` are `LocalDescriber`'s.
+    """
+    question = question_for(detail, prompt)
+    if is_url(name):
+        if beam or n_best > 1:
+            raise CutlineError("a server's model gives one sentence; drop --beam and --n-best")
+        return RemoteDescriber(Endpoint(str(name), model), question, context)
+    if model:
+        raise CutlineError("--describer-model names a server's model; add --describer URL")
+    from serving.captioning.describer.local import LocalDescriber
+
+    question = replace(question, beam=max(beam or question.beam, n_best))
+    return LocalDescriber(name or DEFAULT, question, **options)
 
 
 class DescriberIfUnsure(Engine):

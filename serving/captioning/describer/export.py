@@ -15,7 +15,7 @@ from serving.captioning.describer.question import FRAMES, Question
 from trainer.export.saved_model import FORMAT, GRAPH, WARM_UP, check_operations
 
 log = logging.getLogger("cutline")
-_REVISION = 2  # Raise it when the same weights and question come to give other answers.
+_REVISION = 3  # Raise it when the same weights and question come to give other answers.
 
 
 def describer_contract(checkpoint: Checkpoint, question: Question) -> Contract:

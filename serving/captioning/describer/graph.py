@@ -22,7 +22,7 @@ from trainer.export.signatures import (
 
 
 class DescriberGraph:
-    """What `generation.Prefill.beam_search` does, as TensorFlow operations.
+    """What `local.Prefill.beam_search` does, as TensorFlow operations.
 
     The prompt's tokens are constants, since TensorFlow Serving has no tokenizer for them.
     """
@@ -32,7 +32,7 @@ class DescriberGraph:
         self._chat = Chat(checkpoint)
         count = question.beam
         self._shapes = search.Answers(
-            *map(tf.TensorShape, [(count, None), *[(count,)] * 3, (count, None)])
+            *map(tf.TensorShape, [(count, None), (count,), (count,), (count, None)])
         )
         self._classes = self._chat.token_classes(question)
         self._vision_encoder = VisionEncoder(checkpoint)
@@ -68,17 +68,13 @@ class DescriberGraph:
     def _captions(self, inputs: Tensors) -> Tensors:
         counts = checked_count(inputs["frame_count"], inputs["frames"], "frame_count")
         ranked = (self._question.beam,)
-        texts, scores, confidence = tf.map_fn(
+        texts, scores = tf.map_fn(
             lambda video: self._answer(self._prompt(*video)),
             (inputs["frames"], counts),
-            fn_output_signature=(
-                tf.TensorSpec(ranked, tf.string),
-                tf.TensorSpec(ranked),
-                tf.TensorSpec(()),
-            ),
+            fn_output_signature=(tf.TensorSpec(ranked, tf.string), tf.TensorSpec(ranked)),
             parallel_iterations=1,
         )
-        return ranked_outputs(texts, scores, confidence)
+        return ranked_outputs(texts, scores)
 
     def _prompt(self, jpegs: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
         """[tokens, width]. Of more frames than the describer reads, some evenly spread ones."""
@@ -87,7 +83,7 @@ class DescriberGraph:
         embedded = step_activations(self._embed, self._contract.sampling, chosen[None], used[None])
 
         prompts = [self._chat.prompt(self._question, n) for n in range(1, FRAMES + 1)]
-        ids = tf.switch_case(used - 1, [functools.partial(tf.constant, own) for own in prompts])
+        ids = tf.switch_case(used - 1, [functools.partial(tf.constant, one) for one in prompts])
         return tf.tensor_scatter_nd_update(
             tf.gather(self._words, ids),
             tf.where(tf.equal(ids, self._chat.image)),
@@ -98,14 +94,14 @@ class DescriberGraph:
         each = self._sizes.tokens_per_frame * self._sizes.width
         return tf.reshape(self._vision_encoder(pixels), (-1, each))
 
-    def _answer(self, prompt: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    def _answer(self, prompt: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         question, count = self._question, self._question.beam
         places = tf.range(tf.shape(prompt)[0])
         mask = tf.cast(places[:, None] >= places, tf.int32)
         nothing = tf.zeros((0, self._sizes.depth * self._sizes.kv_width))
         states, kv_cache = self._forward(prompt, places, mask, nothing)
-        begun = search.begun(ops, count, mask[-1:])
-        answers = self._extended(begun, tf.tile(states[-1:], (count, 1)))
+        empty = search.start(ops, count, mask[-1:])
+        answers = self._extended(empty, tf.tile(states[-1:], (count, 1)))
 
         def goes_on(answers: search.Answers, _: tf.Tensor) -> tf.Tensor:
             has_room = tf.shape(answers.tokens)[1] < question.most_tokens
@@ -126,15 +122,12 @@ class DescriberGraph:
             (self._shapes, kv_cache.shape),
             parallel_iterations=1,
         )
-        scores = answers.log_probabilities
-        return self._texts(answers), scores, search.confidences(ops, answers)[0]
+        return self._texts(answers), answers.log_probabilities
 
     def _extended(self, answers: search.Answers, states: tf.Tensor) -> search.Answers:
         states = tf.ensure_shape(states, (self._question.beam, self._sizes.width))
         logits = self._head(states)[:, : len(self._classes.finals)]
-        merged = search.merge_sentence_breaks(
-            ops, answers, tf.nn.log_softmax(logits), self._classes
-        )
+        merged = search.constrain(ops, answers, tf.nn.log_softmax(logits), self._classes)
         top, ids = tf.math.top_k(merged, search.CHOICES)
         longer = search.advance(ops, answers, top, ids, self._classes, self._question.ending_bonus)
         return search.Answers(*map(tf.ensure_shape, longer, self._shapes))

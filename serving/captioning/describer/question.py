@@ -29,11 +29,11 @@ class Question:
 
 
 SENTENCE = Question(
-    "Write a very short caption.",
+    "Describe what happens in one short sentence.",
     is_caption=True,
     beam=4,
-    most_tokens=28,
-    ending_bonus=3.0,
+    most_tokens=40,
+    ending_bonus=1.5,
 )
 PARAGRAPH = Question("Describe this video in detail, in one paragraph.")
 

@@ -13,35 +13,32 @@ import numpy as np
 CHOICES = 16
 """How many of the likeliest next tokens are considered for each answer."""
 IMPOSSIBLE = -1e9
-# A true thing can be worded in many ways, so each is unlikely. With this root, the mean confidence
-# on the videos used for tuning is the share of their captions that are true.
-_ROOT = 3
+LOOP = 16
+"""An answer that writes a run of this many tokens a second time is taken to be in a loop."""
 
 
 class Answers(NamedTuple):
     """The hypotheses of a beam search, or of sampling."""
 
     tokens: Any  # [answers, steps], filled with the end mark after an answer's end
-    lengths: Any  # [answers], as floats
     log_probabilities: Any  # [answers]
     have_ended: Any  # [answers]
     visible: Any  # [answers, rows of the KV cache], those of the newest tokens included
 
 
-def begun(xp: ModuleType, count: int, prompt_visible: Any, apart: bool = False) -> Answers:
-    """Empty answers. Unless they are to grow `apart`, one is real, or all would be the same."""
+def start(xp: ModuleType, count: int, prompt_visible: Any, apart: bool = False) -> Answers:
+    """Returns empty answers. For a beam only the first is live, or all would grow alike."""
     zeros = xp.zeros((count,), "float32")
     is_real = xp.arange(count) < (count if apart else 1)
     return Answers(
         xp.zeros((count, 0), "int32"),
-        zeros,
         xp.where(is_real, zeros, IMPOSSIBLE),
         zeros > 0,
         xp.tile(prompt_visible, (count, 1)),
     )
 
 
-def continuations(xp: ModuleType, answers: Answers, log_probabilities: Any) -> Any:
+def _continuations(xp: ModuleType, answers: Answers, log_probabilities: Any) -> Any:
     """[answers, CHOICES]: the log-probability of each answer with each next token.
 
     An answer that has ended has one continuation, which is itself.
@@ -51,7 +48,7 @@ def continuations(xp: ModuleType, answers: Answers, log_probabilities: Any) -> A
     return answers.log_probabilities[:, None] + added
 
 
-def best(
+def _best(
     xp: ModuleType, answers: Answers, totals: Any, ids: Any, endings: Any, ending_bonus: float
 ) -> Any:
     """Beam search: the places of the best continuations, in order, in `totals` made flat."""
@@ -60,7 +57,7 @@ def best(
     return xp.argsort(-xp.reshape(scores, (-1,)))[: totals.shape[0]]
 
 
-def extended(
+def _extended(
     xp: ModuleType, answers: Answers, totals: Any, ids: Any, chosen: Any, endings: Any, end: int
 ) -> Answers:
     """The answers after the `chosen` continuations, whose tokens are `ids` [answers, CHOICES]."""
@@ -74,20 +71,10 @@ def extended(
     tokens = of_chosen(xp.where(answers.have_ended[:, None], end, ids))
     return Answers(
         xp.concatenate([of_parents(answers.tokens), tokens[:, None]], 1),
-        of_parents(xp.where(answers.have_ended, answers.lengths, answers.lengths + 1)),
         of_chosen(totals),
         xp.take(endings, tokens),
         xp.concatenate([of_parents(answers.visible), xp.eye(totals.shape[0], dtype="int32")], 1),
     )
-
-
-def confidences(xp: ModuleType, answers: Answers) -> Any:
-    """A root of the geometric mean of the probabilities of each answer's tokens."""
-    return xp.exp(answers.log_probabilities / answers.lengths / _ROOT)
-
-
-LOOP = 16
-"""An answer that writes a run of this many tokens a second time is taken to be in a loop."""
 
 
 class TokenClasses(NamedTuple):
@@ -102,20 +89,22 @@ class TokenClasses(NamedTuple):
     stops: np.ndarray  # End a sentence if a break follows, and no abbreviation went before.
     closers: np.ndarray  # Quotation marks and brackets, which may stand between the two.
     abbreviations: np.ndarray
+    commas: np.ndarray  # Never written: most of what the model invents comes after one.
     breaks: np.ndarray  # Begin with white space, or are the end mark.
 
 
-def merge_sentence_breaks(
+def constrain(
     xp: ModuleType, answers: Answers, log_probabilities: Any, classes: TokenClasses
 ) -> Any:
-    """After a stop, gives the probability of every break to the end mark. [answers, vocabulary]."""
+    """Returns [answers, vocabulary] without commas. After a stop, a break becomes the end mark."""
     before, last = (_padded(xp, answers.tokens, 2, classes.end)[:, n] for n in (-2, -1))
     stopped = xp.take(classes.stops, last) & ~xp.take(classes.abbreviations, before)
     stopped = stopped | (xp.take(classes.closers, last) & xp.take(classes.stops, before))
     breaking = xp.sum(xp.where(classes.breaks, xp.exp(log_probabilities), 0.0), 1, keepdims=True)
     is_end = np.arange(len(classes.breaks)) == classes.end
     merged = xp.where(is_end, xp.log(breaking + 1e-30), IMPOSSIBLE)
-    return xp.where(stopped[:, None] & classes.breaks, merged, log_probabilities)
+    allowed = xp.where(classes.commas, IMPOSSIBLE, log_probabilities)
+    return xp.where(stopped[:, None] & classes.breaks, merged, allowed)
 
 
 def advance(
@@ -133,12 +122,12 @@ def advance(
         choose: Takes the candidates' total log-probabilities, and returns the flat indices of
             those that go on. The default is a beam search's choice.
     """
-    totals = continuations(xp, answers, log_probabilities)
+    totals = _continuations(xp, answers, log_probabilities)
     if choose is None:
-        chosen = best(xp, answers, totals, ids, classes.endings, ending_bonus)
+        chosen = _best(xp, answers, totals, ids, classes.endings, ending_bonus)
     else:
         chosen = choose(totals)
-    longer = extended(xp, answers, totals, ids, chosen, classes.finals, classes.end)
+    longer = _extended(xp, answers, totals, ids, chosen, classes.finals, classes.end)
     return _without_loops(xp, longer, classes.end)
 
 

@@ -15,8 +15,7 @@ import jsonschema
 import pytest
 from urllib3 import encode_multipart_formdata
 
-from serving.captioning.describer.generation import Answer
-from serving.captioning.describer.model import Describer
+from serving.captioning.describer.local import Answer, LocalDescriber
 from serving.server import jobs as queue
 from serving.server import receiving, workers
 from serving.server.workers import Workers
@@ -306,13 +305,13 @@ def test_each_request_has_its_own_question_for_the_describer(site, tmp_path, mon
     """In this process, where the describer's network can be stood in for."""
 
     def ask(describer, _):
-        answer = Answer(f"{describer.name} on {describer._question.text}", -1, 0.5)
+        answer = Answer(f"{describer.name} on {describer._question.text}", -1)
         return None, [answer]
 
     async def here(_, task, name, on_report):
         task(SimpleNamespace(predict=Model().predict, report=on_report, report_count=None))
 
-    monkeypatch.setattr(Describer, "_ask", ask)
+    monkeypatch.setattr(LocalDescriber, "_ask", ask)
     monkeypatch.setattr(Workers, "run", here)
     monkeypatch.setitem(vars(site.options), "describer", str(write_describer(tmp_path / "tiny")))
     for question in "Who is there?", "什么颜色":
