@@ -66,7 +66,7 @@ def load(
         n_best: How many alternatives each caption should have.
         features: For a model of ready-made features, where to find each stream's.
         fast: On a CPU, look at fewer frames.
-        precise: On a CPU, see every frame, in float32, as a server does.
+        precise: See every frame, in float32.
         describer: Use a vision-language model: True for the usual one, or `smolvlm2-500m`,
             `smolvlm2-256m`, a folder, or the base address of an OpenAI-style server.
         describer_model: That server's model. By default, its only one.

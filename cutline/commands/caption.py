@@ -14,7 +14,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flag("--job-dir", type=Path, help="use its model in place of the packaged one")
     flag("--beam", type=whole_number(1, MAX_BEAM), metavar="N", help="1 is greedy")
     flag("--fast", action="store_true", help="on a CPU: sample five frames, not eight")
-    flag("--precise", action="store_true", help="on a CPU: see every frame, in float32")
+    flag("--precise", action="store_true", help="see every frame, in float32")
     add_features_flag(parser)
     add_describer_flags(parser)
     flag(

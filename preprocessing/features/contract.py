@@ -18,6 +18,11 @@ from preprocessing.video.sampling import Sampling
 FORMAT_VERSION = 1
 MAX_FRAMES = 512
 """Steps of one stream, for one video in one request."""
+BAD_VIDEO = (
+    "this video has a count out of range, or a frame or value that cannot be read; "
+    "send it alone to learn which"
+)
+"""The `error` output of a video that failed in a batch whose others did not."""
 DESCRIBER = "describer"
 _NO_FRAMES = Sampling(0, 8)  # Still says at which times to draw a film strip.
 Frames = Sequence[bytes] | Mapping[str, Any]

@@ -2,62 +2,89 @@
 
 Colours, and where the edges lie, predict the backbone's distance between two frames better than
 their pixels do, since both change little when the subject or the camera moves.
+
+The rule is written once, over `ops`: NumPy in a process, and `keras.ops` in an export's graph.
 """
 
-import io
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from PIL import Image
 
-_SIDE, _CELLS, _LEVELS = 64, 8, 8
-_MOST_AT_ONCE = 8  # Every subset of them is tried.
+from preprocessing.features.contract import Frames, by_input
+from preprocessing.video.sampling import pixels
+
+GROUP = 8
+"""Frames among which key frames are chosen together. Every subset of them is tried."""
+_SIDE = 64  # Pixels of a thumbnail.
+_CELLS = 8  # Along each side of the grid in which edges are measured.
+_LEVELS = 8  # Of each primary in the colour histogram.
 # A key frame must bring the frames this much nearer to their own, in total. Neighbours in one shot
 # are typically 0.2 apart, and across a cut, 1. It was chosen on the development videos.
 _PRICE = 0.6
+# Distances are counted in whole steps, so that float32 sums are exact and a tie is one everywhere.
+_STEPS_PER_UNIT = 100_000
+_SUBSETS = np.array(list(itertools.product([1, 0], repeat=GROUP))[:-1], np.float32)
+
+
+def as_key_frames(video: Frames) -> list[bytes]:
+    """Returns the video's JPEGs, with each replaced by the key frame that stands for it."""
+    jpegs = by_input(video)["frames"]
+    return [jpegs[n] for n in nearest_key_frames(jpegs)]
 
 
 def nearest_key_frames(jpegs: Sequence[bytes], price: float = _PRICE) -> np.ndarray:
-    """For each frame, the place of the key frame that is most like it."""
-    starts = range(0, len(jpegs), _MOST_AT_ONCE)
-    groups = ((n, _distances(jpegs[n : n + _MOST_AT_ONCE])) for n in starts)
-    return np.concatenate([n + _nearest(distances, price) for n, distances in groups])
+    """Returns, for each square JPEG, the index of the key frame that is most like it."""
+    groups = ((n, pixels(jpegs[n : n + GROUP])) for n in range(0, len(jpegs), GROUP))
+    return np.concatenate([n + nearest_in_group(np, frames, price) for n, frames in groups])
 
 
-def _thumbnail(jpeg: bytes) -> np.ndarray:
-    return np.asarray(Image.open(io.BytesIO(jpeg)).resize((_SIDE, _SIDE), Image.Resampling.BOX))
+def nearest_in_group(ops: Any, frames: Any, price: float = _PRICE) -> Any:
+    """From up to GROUP frames [frames, size, size, 3] to the index of each one's key frame."""
+    distances = ops.round(_STEPS_PER_UNIT * _distances(ops, _thumbnails(ops, frames)))
+    distances = ops.maximum(distances, ops.transpose(distances))
+    subsets = ops.array(_SUBSETS)[:, : ops.shape(frames)[0]]
+    to_keys = ops.where(subsets[:, None] > 0, distances, np.inf)  # [subsets, frames, keys]
+    costs = ops.sum(ops.min(to_keys, 2), 1) + round(_STEPS_PER_UNIT * price) * ops.sum(subsets, 1)
+    return ops.argmin(to_keys[ops.argmin(costs, 0)], 1)  # Ties go to early frames.
 
 
-def _nearest(distances: np.ndarray, price: float) -> np.ndarray:
-    subsets = np.array(list(itertools.product([True, False], repeat=len(distances)))[:-1])
-    to_keys = np.where(subsets[:, None], distances, np.inf)  # [subsets, frames, keys]
-    costs = to_keys.min(2).sum(1) + price * subsets.sum(1)
-    nearest: np.ndarray = to_keys[costs.round(6).argmin()].argmin(1)  # Ties go to early frames.
-    return nearest
+def _thumbnails(ops: Any, frames: Any) -> Any:
+    """Returns [frames, 3, side, side]: the very pixels of Pillow's BOX resize."""
+    size = frames.shape[1]
+    offsets = np.arange(size)[:, None] + 0.5 - (np.arange(_SIDE) + 0.5) * size / _SIDE
+    reach = max(size / _SIDE, 1) / 2
+    boxes = ((-reach < offsets) & (offsets <= reach)).astype(np.float32)  # [size, side]
+    x = ops.transpose(frames, (0, 3, 1, 2))
+    for rows in size, _SIDE:  # Across, then down.
+        means = ops.floor(ops.matmul(ops.reshape(x, (-1, size)), boxes) / boxes.sum(0) + 0.5)
+        x = ops.transpose(ops.reshape(means, (-1, 3, rows, _SIDE)), (0, 1, 3, 2))
+    return x
 
 
-def _distances(jpegs: Sequence[bytes]) -> np.ndarray:
-    thumbnails = [*map(_thumbnail, jpegs)]
-    colours, edges = (np.stack([*map(describe, thumbnails)]) for describe in (_colours, _edges))
-    in_colour = np.linalg.norm(colours[:, None] - colours, axis=-1)
-    in_edges = np.abs(edges[:, None] - edges).mean(-1)
+def _distances(ops: Any, thumbnails: Any) -> Any:
+    colours, edges = _colours(ops, thumbnails), _edges(ops, thumbnails)
+    in_colour = ops.sqrt(ops.sum(ops.square(colours[:, None] - colours), -1))
+    in_edges = ops.mean(ops.abs(edges[:, None] - edges), -1)
     # Plain pictures all have the same edges, and would be no distance apart whatever their colours.
-    distances: np.ndarray = np.maximum(np.sqrt(in_colour * in_edges), in_colour / 3)
-    return distances
+    return ops.maximum(ops.sqrt(in_colour * in_edges), in_colour / 3)
 
 
-def _colours(thumbnail: np.ndarray) -> np.ndarray:
-    """The root of each colour's share of the picture."""
-    red, green, blue = thumbnail.reshape(-1, 3).T.astype(int) * _LEVELS // 256
-    counts = np.bincount((red * _LEVELS + green) * _LEVELS + blue, minlength=_LEVELS**3)
-    roots: np.ndarray = np.sqrt(counts / _SIDE**2)
-    return roots
+def _colours(ops: Any, thumbnails: Any) -> Any:
+    """Returns [frames, colours]: the square root of each colour's share of the picture."""
+    count, bins = ops.shape(thumbnails)[0], _LEVELS**3
+    levels = ops.array(thumbnails, "int32") // (256 // _LEVELS)
+    colour = (levels[:, 0] * _LEVELS + levels[:, 1]) * _LEVELS + levels[:, 2]
+    colour += bins * ops.arange(count, dtype="int32")[:, None, None]  # A histogram for each frame.
+    counts = ops.bincount(ops.reshape(colour, (-1,)), minlength=GROUP * bins)
+    return ops.sqrt(ops.reshape(ops.array(counts, "float32"), (-1, bins))[:count] / _SIDE**2)
 
 
-def _edges(thumbnail: np.ndarray) -> np.ndarray:
-    """For each cell of a grid, the root of its mean change in brightness, down and across."""
-    grey, size = thumbnail.mean(-1), _SIDE // _CELLS
-    changes = [np.abs(np.diff(grey, axis=n, append=grey.take([-1], n))) for n in (0, 1)]
-    roots: np.ndarray = np.sqrt(np.reshape(changes, (2, _CELLS, size, _CELLS, size)).mean((2, 4)))
-    return roots.ravel()
+def _edges(ops: Any, thumbnails: Any) -> Any:
+    """Returns, for each cell, the square root of its mean change in brightness, down and across."""
+    grey, size = ops.mean(thumbnails, 1), _SIDE // _CELLS
+    following = np.minimum(np.arange(_SIDE) + 1, _SIDE - 1)
+    changes = ops.stack([ops.abs(ops.take(grey, following, axis) - grey) for axis in (1, 2)], 1)
+    cells = ops.mean(ops.reshape(changes, (-1, size, _CELLS, size)), (1, 3))
+    return ops.sqrt(ops.reshape(cells, (-1, 2 * _CELLS**2)))

@@ -16,12 +16,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
+from trainer.models._grounding import is_grounded
 
 from pipeline.errors import CutlineError, VideoError
 from pipeline.manifest import fingerprint
 from preprocessing.backbones import NETWORKS
 from preprocessing.backbones.picture_text import PICTURE_TEXT
 from preprocessing.features.contract import Contract, Features, Frames, padded
+from preprocessing.features.key_frames import as_key_frames
 from preprocessing.features.sources import open_source
 from preprocessing.features.streams import streams
 from preprocessing.runtime.gpu import Runtime, naming_lack_of_memory
@@ -31,6 +33,7 @@ from serving.captioning.frame_encoder import (
     StreamEncoder,
     TowerEncoder,
     attempt,
+    read_ahead,
     sample,
 )
 from serving.captioning.timeline import timeline
@@ -41,12 +44,13 @@ from tracks.scenes.samples import joined, steps_at
 from trainer import storage
 from trainer.export.lite_model import lite_boundaries, lite_caption
 from trainer.export.styles import PLAIN, style_of, styled, vocabulary_of
-from trainer.models import contract_of, is_grounded, reads_in_order
+from trainer.models import contract_of, is_grounded, reads_in_order, uses_key_frames
 
 if TYPE_CHECKING:
     from trainer.models.captioner import Captioner
 
 T = TypeVar("T")
+_Sampled = tuple[Contract, Path, Frames | VideoError]
 FAST_FRAMES = 5  # Of the eight that a caption reads, those that `--fast` samples.
 VIDEOS_AT_ONCE = 4  # In one batch: enough to fill a GPU, and few enough to report progress.
 _REVISION = 1  # Raise it when the same model comes to say something else of the same frames.
@@ -190,12 +194,18 @@ class TrainedModel(Engine):
             return times, self.segment(joined(list(steps_at(self.contract, opened, times))))[1]
 
     def _caption_files(self, paths: Iterable[Path]) -> Iterator[Caption | VideoError]:
-        def captions(batch: list[Path]) -> list[Caption | VideoError]:
-            read = functools.partial(sample, self.contract)
-            return _in_one_batch([attempt(read, path) for path in batch], self.from_frames)
+        def read(contract: Contract, path: Path) -> _Sampled:
+            return contract, path, attempt(functools.partial(sample, contract), path)
 
-        paths = iter(paths)
-        while batch := list(itertools.islice(paths, VIDEOS_AT_ONCE)):
+        def captions(batch: list[_Sampled]) -> list[Caption | VideoError]:
+            # A server's model may have changed since the videos were read.
+            current = (
+                one if one[0] == self.contract else read(self.contract, one[1]) for one in batch
+            )
+            return _in_one_batch([frames for _, _, frames in current], self.from_frames)
+
+        sampled = read_ahead(lambda one: read(*one), ((self.contract, path) for path in paths))
+        while batch := list(itertools.islice(sampled, VIDEOS_AT_ONCE)):
             yield from self.with_one_model(functools.partial(captions, batch))
 
 
@@ -209,7 +219,7 @@ class LocalModel(TrainedModel):
             looked up by its file's name, and the file need not exist if no stream needs it.
         fast: Look at fewer frames, in 8 bits on the CPU. Only for a model that averages them, such
             as the packaged one.
-        precise: Run the backbone as a server does: in float32, and on every frame.
+        precise: Run the backbone in float32, and on every frame.
         style: "plain" says only what the frames support, and "benchmark" what metrics like best.
         runtime: The device and precision, in place of those that suit this machine.
     """
@@ -252,10 +262,10 @@ class LocalModel(TrainedModel):
         # The papers' models stay on Keras: they are retrained too often for converting to pay.
         self._on_litert = runtime.device == "cpu" and is_grounded(architecture)
         self._encoder: FrameEncoder = StreamEncoder(spec, self._contract, source)
+        self._key_frames = (fast or uses_key_frames(architecture, spec)) and not precise
         if towers:
-            key_frames = runtime.in_8_bits and not reads_in_order(architecture)
             most = FAST_FRAMES if fast else None
-            self._encoder = TowerEncoder(towers, runtime, spec.sampling, key_frames, most)
+            self._encoder = TowerEncoder(towers, runtime, spec.sampling, self._key_frames, most)
 
     @property
     def contract(self) -> Contract:
@@ -271,7 +281,8 @@ class LocalModel(TrainedModel):
         return storage.load_model(*self._stored)
 
     def from_frames(self, videos: Sequence[Frames]) -> list[Caption]:
-        return self.from_features([self._encoder.encode(video) for video in videos])
+        chosen = (as_key_frames(video) if self._key_frames else video for video in videos)
+        return self.from_features([self._encoder.encode(video) for video in chosen])
 
     def from_features(self, videos: Sequence[Features]) -> list[Caption]:
         with naming_lack_of_memory("hide the GPU with CUDA_VISIBLE_DEVICES="):

@@ -1,5 +1,6 @@
 """Frames to vectors. Key frames, decoding threads and batches are all behind this seam."""
 
+import functools
 import io
 import itertools
 from collections.abc import Callable, Iterable, Iterator
@@ -67,7 +68,7 @@ class TowerEncoder:
 
     def encode_videos(self, paths: Iterable[Path]) -> Iterator[Arrays | VideoError]:
         # All the videos' frames make one stream, so that no batch waits at a video's end.
-        videos, ahead = itertools.tee(_decoded(self._sample, paths))
+        videos, ahead = itertools.tee(read_ahead(lambda path: attempt(self._sample, path), paths))
         readable = (video for video in ahead if not isinstance(video, VideoError))
         vectors = self.towers.begin((one for jpegs, _ in readable for one in jpegs), self.runtime)
         for video in videos:
@@ -104,7 +105,8 @@ class StreamEncoder:
     def encode_videos(self, paths: Iterable[Path]) -> Iterator[Arrays | VideoError]:
         if self.source.stores:
             return (attempt(self._look_up, path) for path in paths)
-        sampled = _decoded(lambda path: sample(self.contract, path), paths)
+        read = functools.partial(sample, self.contract)
+        sampled = read_ahead(lambda path: attempt(read, path), paths)
         return (one if isinstance(one, VideoError) else self.encode(one) for one in sampled)
 
     def _look_up(self, path: Path) -> Arrays:
@@ -134,8 +136,8 @@ def attempt(read: Callable[[Source], T], source: Source) -> T | VideoError:
         return error
 
 
-def _decoded(read: Callable[[Path], T], paths: Iterable[Path]) -> Iterator[T | VideoError]:
+def read_ahead(read: Callable[[Source], T], videos: Iterable[Source]) -> Iterator[T]:
     """Yields what `read` makes of each video, while a pool of threads reads the next ones."""
     threads = min(cores() + 1, _MOST_DECODERS)
     with ThreadPoolExecutor(threads, "decode") as pool:
-        yield from prefetched(lambda path: attempt(read, path), paths, pool, threads)
+        yield from prefetched(read, videos, pool, threads)

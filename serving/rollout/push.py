@@ -59,7 +59,7 @@ class Trial:
     def scores(self, export: Path) -> dict[str, float]:
         """CIDEr for each validation clip that the export can be shown."""
         said = {}
-        with closing(Servable(export)) as servable:
+        with closing(Servable(export, tuned=False)) as servable:
             engine = _Loaded(servable)
             clips = self._clips_for(engine)
             with progress(str(export), len(clips), "clips") as step:

@@ -138,7 +138,9 @@ class Batcher:
                 batch[0].reply.set_exception(error)
             return
         for task, reply in zip(batch, replies, strict=True):
-            if not task.reply.done():
+            if len(batch) > 1 and "error" in reply and all(reply["error"]):
+                await self._compute(signature, [task])  # Alone, it fails with its own cause.
+            elif not task.reply.done():
                 task.reply.set_result(reply)
 
 

@@ -4,6 +4,7 @@ The client speaks to TensorFlow Serving and the embedded server alike, and needs
 """
 
 import itertools
+import json
 import random
 import re
 import time
@@ -37,6 +38,7 @@ from serving.server.protocol import (
     PredictRequest,
     PredictResponse,
     ServingError,
+    invalid,
     read_tensor,
     write_tensor,
 )
@@ -78,6 +80,12 @@ class SignatureEngine(TrainedModel):
         signature = signature_for("serving_default", self._style, self._description)
         style = [] if signature == "serving_default" else [self._style]
         return fingerprint([self._description, self._described, *style])
+
+    @property
+    def uses_key_frames(self) -> bool:
+        """Whether `serving_default` reads only the key frames of those that it is sent."""
+        _ = self.contract
+        return bool(json.loads(self._description).get("key_frames"))
 
     def from_frames(self, videos: Sequence[Frames]) -> list[Caption]:
         if self.contract.describes:
@@ -132,6 +140,8 @@ class SignatureEngine(TrainedModel):
             raise
         if version != self._described:
             self._expect(before)
+        if error := next(filter(None, outputs.get("error", ())), None):
+            raise invalid(error.decode())
         return outputs
 
     def _expect(self, before: Contract) -> None:

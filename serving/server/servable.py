@@ -1,24 +1,44 @@
 """One loaded export, in a session of its own so that unloading it frees its memory."""
 
+import io
+import json
+import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 import tensorflow as tf
 from grpc import StatusCode
+from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
 from tensorflow_serving.apis import prediction_log_pb2
 
 from pipeline.errors import CorruptError, CutlineError
-from preprocessing.features.contract import MAX_FRAMES
+from preprocessing.backbones import NETWORKS
+from preprocessing.backbones.picture_text import PICTURE_TEXT, PictureText
+from preprocessing.features.contract import BAD_VIDEO, MAX_FRAMES, Contract
+from preprocessing.features.key_frames import as_key_frames
 from preprocessing.features.streams import INPUTS
 from preprocessing.runtime.gpu import has_gpu
+from preprocessing.video.container import MAX_PIXELS
+from preprocessing.video.sampling import Sampling
 from serving.server.protocol import DTYPES, Arrays, ServingError, invalid, read_tensor
 from trainer.export.saved_model import FORMAT, WARM_UP
+from trainer.export.styles import BENCHMARK_SIGNATURES
 
+log = logging.getLogger("cutline")
 DEFAULT_SIGNATURE = "serving_default"
 MAX_VIDEOS = 256
 """In one request."""
+# For each signature that takes frames, the one that goes on from their vectors.
+_AFTER_ENCODING = {
+    DEFAULT_SIGNATURE: "from_features",
+    BENCHMARK_SIGNATURES[DEFAULT_SIGNATURE]: BENCHMARK_SIGNATURES["from_features"],
+    "segment": "boundaries",
+}
 
 
 class NoMemoryError(CutlineError):
@@ -26,9 +46,14 @@ class NoMemoryError(CutlineError):
 
 
 class Servable:
-    """Checks the export's files, loads it and runs its warm-up requests."""
+    """Checks the export's files, loads it and runs its warm-up requests.
 
-    def __init__(self, folder: Path) -> None:
+    Args:
+        tuned: Encode frames as `cutline caption` does, in 8 bits on LiteRT, if this machine can.
+            Otherwise the graph does everything, as in TensorFlow Serving.
+    """
+
+    def __init__(self, folder: Path, tuned: bool = True) -> None:
         FORMAT.read(folder)
         has_gpu()  # Before the session exists, or it would miss the GPU or take all its memory.
         self._session = tf.compat.v1.Session(graph=tf.Graph())
@@ -41,6 +66,7 @@ class Servable:
                 name: type(signature).FromString(signature.SerializeToString())
                 for name, signature in loaded.signature_def.items()
             }
+            self._tower = _TunedTower.of(self._description()) if tuned else None
             self._warm_up(folder)
         except (tf.errors.OpError, OSError, RuntimeError, ValueError, CutlineError) as error:
             self.close()
@@ -87,6 +113,21 @@ class Servable:
                     raise invalid(f"{count} must be from 1 to the padded length, at most {most}")
 
     def run(self, name: str, inputs: Arrays) -> Arrays:
+        """Returns a signature's outputs. Raises ServingError with TensorFlow's status code."""
+        if self._tower is None or name not in _AFTER_ENCODING:
+            return self._run_graph(name, inputs)
+        seen = self._tower.encode(inputs, every_frame=name == "segment")
+        outputs = self._run_graph(_AFTER_ENCODING[name], seen)
+        if name != "segment":
+            return outputs
+        errors = np.where(seen["appearance_count"], b"", BAD_VIDEO.encode()).astype(object)
+        return {**seen, **outputs, "error": errors}
+
+    def _description(self) -> str:
+        answer = self._run_graph("describe", {"dummy": np.zeros(1, np.int32)})
+        return str(answer["description"][0].decode())
+
+    def _run_graph(self, name: str, inputs: Arrays) -> Arrays:
         signature = self.signature(name)
         keys = sorted(signature.inputs)
         if name not in self._callables:
@@ -105,6 +146,72 @@ class Servable:
             request = prediction_log_pb2.PredictionLog.FromString(record).predict_log.request
             inputs = {name: read_tensor(name, proto) for name, proto in request.inputs.items()}
             self.run(request.model_spec.signature_name, inputs)
+
+
+@dataclass(frozen=True)
+class _TunedTower:
+    """An export's image tower, outside its graph."""
+
+    towers: PictureText
+    sampling: Sampling
+    key_frames: bool
+
+    @classmethod
+    def of(cls, description: str) -> Self | None:
+        """Returns None unless the very same weights are on this disk, and 8 bits suit them."""
+        contract, described = Contract.from_json(description), json.loads(description)
+        towers = PICTURE_TEXT.get(contract.backbone)
+        if not (towers and towers.in_8_bits and described.get("backbone_weights")) or has_gpu():
+            return None
+        if [stream.name for stream in contract.streams] != ["appearance"]:
+            return None
+        try:
+            if (status := towers.weights.status()).startswith("missing"):
+                raise CutlineError(status)
+            if NETWORKS[towers.name].identity() != described["backbone_weights"]:
+                raise CutlineError(f"{status}: not the export's weights")
+            towers.pictures([contract.sampling.jpeg_of(Image.new("RGB", (1, 1)))])  # Converts it.
+        except CutlineError as error:
+            log.warning("warning: %s runs in float32, which is slower: %s", towers.name, error)
+            return None
+        return cls(towers, contract.sampling, described["key_frames"])
+
+    def encode(self, inputs: Arrays, every_frame: bool) -> Arrays:
+        """Returns the inputs of `from_features`. A video that cannot be read gets a count of 0."""
+        frames, counts = inputs["frames"], inputs["frame_count"].copy()
+        places: list[tuple[int, list[int]]] = []  # For each JPEG, the frames that it stands for.
+
+        def jpegs() -> Iterator[bytes]:
+            for row, count in enumerate(counts):
+                try:
+                    video = [self._fitted(jpeg) for jpeg in frames[row, :count]]
+                except ServingError:
+                    counts[row] = 0
+                    if not counts.any():
+                        raise
+                    continue
+                video = as_key_frames(video) if self.key_frames and not every_frame else video
+                for jpeg in dict.fromkeys(video):
+                    places.append((row, [n for n, other in enumerate(video) if other == jpeg]))
+                    yield jpeg
+
+        appearance = np.zeros((*frames.shape, NETWORKS[self.towers.name].width), np.float32)
+        for n, vector in enumerate(self.towers.begin(jpegs())):
+            appearance[places[n]] = vector
+        return {"appearance": appearance, "appearance_count": counts}
+
+    def _fitted(self, jpeg: bytes) -> bytes:
+        """Returns a client's JPEG in RGB at the model's size, or refuses it as the graph would."""
+        try:
+            picture = JpegImageFile(io.BytesIO(jpeg))  # `Image.open` has a size limit of its own.
+            if picture.width * picture.height > MAX_PIXELS:
+                raise invalid(f"a frame is over the limit of {MAX_PIXELS} pixels")
+            picture.load()
+        except (OSError, SyntaxError, ValueError) as error:
+            raise invalid(f"a frame is not a whole JPEG ({error})") from None
+        if (picture.mode, *picture.size) == ("RGB", self.sampling.size, self.sampling.size):
+            return jpeg
+        return self.sampling.jpeg_of(picture.convert("RGB"))
 
 
 def _is_lack_of_memory(error: Exception) -> bool:

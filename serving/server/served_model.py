@@ -11,6 +11,7 @@ import numpy as np
 from grpc import StatusCode
 
 from preprocessing.features.contract import Contract, Frames, by_input, padded
+from preprocessing.features.key_frames import as_key_frames
 from serving.server.client import SignatureEngine
 from serving.server.protocol import Arrays, ServingError
 from tracks.cues import Caption
@@ -32,6 +33,8 @@ class ServedModel(SignatureEngine):
     def from_frames(self, videos: Sequence[Frames]) -> list[Caption]:
         if not self._can_be_sliced:
             return super().from_frames(videos)
+        if self.uses_key_frames:
+            videos = [as_key_frames(video) for video in videos]
         return self.from_features([self._activations(video) for video in videos])
 
     def segment(self, frames: Frames) -> tuple[np.ndarray, np.ndarray]:

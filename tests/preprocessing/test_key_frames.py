@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from preprocessing.features.key_frames import nearest_key_frames
+from preprocessing.features.key_frames import _thumbnails, nearest_key_frames
 
 
 def frame(shot, shift=0):
@@ -12,7 +12,7 @@ def frame(shot, shift=0):
     rng = np.random.default_rng(shot)
     patches = rng.integers(0, 256, (3, 3))[rng.integers(0, 3, (6, 6))].astype(np.uint8)
     picture = np.roll(patches.repeat(38, 0).repeat(38, 1), shift, 1)[:224, :224]
-    Image.fromarray(picture).save(jpeg := io.BytesIO(), "JPEG")
+    Image.fromarray(picture).save(jpeg := io.BytesIO(), "JPEG", subsampling=0)
     return jpeg.getvalue()
 
 
@@ -39,3 +39,11 @@ def test_plain_pictures_are_told_apart_by_their_colours():
     assert (
         nearest_key_frames([plain("red")] * 6 + [plain("blue")] * 2).tolist() == [0] * 6 + [6] * 2
     )
+
+
+@pytest.mark.parametrize("size", [16, 64, 224, 512])
+def test_thumbnails_are_pillows(size):
+    picture = np.random.default_rng(0).integers(0, 256, (size, size, 3), np.uint8)
+    expected = Image.fromarray(picture).resize((64, 64), Image.Resampling.BOX)
+    found = _thumbnails(np, picture[None].astype(np.float32))[0].transpose(1, 2, 0)
+    np.testing.assert_array_equal(found, expected)

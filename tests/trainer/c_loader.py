@@ -50,13 +50,15 @@ def main(library, export, spec):
     check()
 
     jpegs = [Path(path).read_bytes() for path in spec["jpegs"]]
-    frames, data = tensor(STRING, [1, len(jpegs)], STRING_BYTES * len(jpegs))
-    for n, jpeg in enumerate(jpegs):
+    batch = jpegs + [b"not a picture"] * len(jpegs)  # The second video must not fail the first.
+    frames, data = tensor(STRING, [2, len(jpegs)], STRING_BYTES * len(batch))
+    for n, jpeg in enumerate(batch):
         slot = c_void_p(data.value + n * STRING_BYTES)
         call("StringInit", slot)
         call("StringCopy", slot, jpeg, c_size_t(len(jpeg)))
-    count, data = tensor(INT32, [1], 4)
-    ctypes.cast(data, POINTER(c_int32))[0] = len(jpegs)
+    count, data = tensor(INT32, [2], 8)
+    counts = ctypes.cast(data, POINTER(c_int32))
+    counts[0] = counts[1] = len(jpegs)
 
     inputs = (Output * 2)(output(spec["frames"]), output(spec["frame_count"]))
     outputs, results = (Output * 1)(output(spec["caption"])), (c_void_p * 1)()

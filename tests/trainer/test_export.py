@@ -13,10 +13,14 @@ from tensorflow.core.protobuf import saved_model_pb2
 
 import cutline
 from preprocessing.datasets import load_dataset
-from preprocessing.features.contract import Contract
+from preprocessing.features.contract import Contract, padded, padded_frames
+from preprocessing.features.key_frames import nearest_key_frames
 from preprocessing.records.shards import build_records, parse
+from preprocessing.video.sampling import Sampling
 from serving.server.protocol import ServingError
 from serving.server.servable import Servable
+from tests.preprocessing.test_key_frames import frame
+from trainer.export.inputs import on_key_frames
 from trainer.export.saved_model import ALLOWED, export_packaged, operations
 
 
@@ -65,7 +69,7 @@ def test_all_signatures_agree_with_the_records(served, job, clips, tiny_shapes):
     frames = frames_of(spec.sampling.jpegs(clips[0]))
     seen = served.run("segment", frames)
     np.testing.assert_allclose(seen["appearance"], parse(record, spec)["appearance"], atol=1e-5)
-    assert seen.pop("boundary_probability").shape == (1, 12)
+    assert seen.pop("boundary_probability").shape == (1, 12) and seen.pop("error") == [b""]
 
     expected = local.caption(clips[0])
     for name, inputs in {
@@ -99,3 +103,61 @@ def test_the_graph_itself_refuses_bad_counts_and_huge_frames(served, job, clips)
     size = jpeg.index(b"\xff\xc0") + 5
     with pytest.raises(ServingError, match="over the limit"):
         served.run("serving_default", frames_of([jpeg[:size] + b"\x40\0\x40\0" + jpeg[size + 4 :]]))
+
+
+def test_the_graph_chooses_the_key_frames_that_a_process_does():
+    shots = [[0], [0, 0, 0, 1, 2, 2, 0, 2], [3, 3], [4] * 9 + [5, 5]]
+    videos = [[frame(shot, 3 * n) for n, shot in enumerate(video)] for video in shots]
+    every = sorted({jpeg for video in videos for jpeg in video})
+
+    def see(inputs):
+        """A frame's vector is which JPEG it is, and how many were seen."""
+        number = tf.argmax(inputs["frames"] == every, 1, tf.int32)
+        vector = tf.stack([number, tf.size(number) + 0 * number], 1)
+        return {"appearance": tf.ensure_shape(vector[:, None], (None, 1, 2))}
+
+    specs = {
+        "frames": tf.TensorSpec((None, None), "string"),
+        "frame_count": tf.TensorSpec((None,), "int32"),
+    }
+    graph = tf.function(lambda x: on_key_frames(see, Sampling(224, 8), x), [specs], autograph=False)
+    seen = graph(padded_frames(videos))["appearance"].numpy()
+    for video, row in zip(videos, seen, strict=True):
+        expected = [every.index(video[n]) for n in nearest_key_frames(video)]
+        assert row[:, 0].tolist() == expected + [0] * (11 - len(video))
+    assert seen[0, 0, 1] == sum(len(set(nearest_key_frames(video))) for video in videos) < 12
+
+
+def test_a_bad_video_fails_alone_in_the_graph(served, job, clips):
+    first, second = (cutline.load(job()).contract.sampling.jpegs(clip) for clip in clips[:2])
+    jpeg, size = first[0], first[0].index(b"\xff\xc0") + 5
+    huge = jpeg[:size] + b"\x40\0\x40\0" + jpeg[size + 4 :]
+    bad = [
+        [b"words"],
+        [jpeg, jpeg[:-200]],
+        [b""],
+        [huge],
+        [jpeg[:size] + bytes(999)],
+        [jpeg],
+        [jpeg],
+    ]
+    frames = padded_frames([first, *bad, second[:5]])
+    frames["frame_count"][-3:-1] = 0, 99
+    features = padded([np.ones((2, 24)), np.full((3, 24), np.nan), np.zeros((1, 24))])
+    record = tf.train.Example()
+    record.features.feature["appearance"].float_list.value.extend([1] * 24)
+    record.features.feature["appearance_count"].int64_list.value.append(1)
+    examples = np.array([record.SerializeToString(), b"words", record.SerializeToString()], object)
+    for name, inputs, output in [
+        ("serving_default", frames, "confidence"),
+        ("segment", frames, "appearance"),
+        ("from_features", features, "confidence"),
+        ("from_examples", {"examples": examples}, "confidence"),
+    ]:
+        together = served.run(name, inputs)
+        alone = served.run(name, {key: value[[0, -1]] for key, value in inputs.items()})
+        np.testing.assert_allclose(together[output][[0, -1]], alone[output], atol=1e-4)
+        assert not any(together["error"][[0, -1]]) and all(together["error"][1:-1])
+        assert alone[output].any() and not together[output][1:-1].any()
+        with pytest.raises(ServingError):
+            served.run(name, {key: value[1:-1] for key, value in inputs.items()})

@@ -2,11 +2,14 @@
 
 import logging
 from pathlib import Path
+from typing import Any
+
+from pipeline.locks import locked
 
 from pipeline.atomic import check_replaceable, locked, make_way, sweep
 from pipeline.cache import cache_home
 from pipeline.errors import CorruptError, CutlineError
-from pipeline.manifest import MANIFEST, Format
+from pipeline.manifest import MANIFEST, Format, fingerprint
 from preprocessing.features.contract import FORMAT_VERSION
 from preprocessing.runtime.gpu import has_gpu
 from trainer import storage
@@ -15,6 +18,8 @@ log = logging.getLogger("cutline")
 FORMAT = Format("export", FORMAT_VERSION)
 IN_JOB = Path("export") / "1"
 GRAPH = "saved_model.pb"
+GRAPH_REVISION = 1
+"""Raise it when the same model comes to give another graph. Exports are then made again."""
 WARM_UP = Path("assets.extra") / "tf_serving_warmup_requests"
 # TensorFlow Serving links TensorFlow's core kernels, but the Python package registers more: those
 # that call into Python, XLA, cuDNN or tensorflow-io. A graph with one of them loads here and fails
@@ -24,6 +29,8 @@ _BY_SUBJECT = {
         Assert Case Const EnsureShape Identity IdentityN If NoOp PartitionedCall Placeholder
         PlaceholderWithDefault PreventGradient StatefulPartitionedCall StatelessCase StatelessIf
         StatelessWhile StopGradient While OptionalFromValue OptionalGetValue OptionalNone""",
+    "catching errors": """
+        IgnoreErrorsDataset MapDataset RangeDataset ReduceDataset""",
     "variables": """
         AssignAddVariableOp AssignVariableOp DisableCopyOnRead MergeV2Checkpoints ReadVariableOp
         ResourceGather ResourceGatherNd RestoreV2 SaveV2 ShardedFilename VarHandleOp
@@ -86,7 +93,7 @@ def export_job(job_dir: Path) -> Path:
 
 def export_packaged() -> Path:
     """The packaged model's export, made in the cache on first use."""
-    base = cache_home() / "exports" / storage.identity(storage.locate(None)[1])
+    base = cache_home() / "exports" / _identity(storage.locate(None)[1])
     with locked(base, wait=True):
         return export(None, base / "1")
 
@@ -94,7 +101,7 @@ def export_packaged() -> Path:
 def export(source: Path | None, target: Path) -> Path:
     """Exports the model of a job directory, or the packaged one. The caller locks `target`."""
     folder, manifest = storage.locate(source)
-    inputs = storage.identity(manifest)
+    inputs = _identity(manifest)
     if FORMAT.current(target, inputs):
         return target
     _clear_damaged(target)
@@ -124,6 +131,10 @@ def versions(base: Path) -> dict[int, Path]:
     """Returns the numbered folders of a base path, newest first."""
     folders = [path for path in base.glob("[0-9]*") if path.name.isdecimal() and path.is_dir()]
     return {int(path.name): path for path in sorted(folders, key=lambda p: -int(p.name))}
+
+
+def _identity(manifest: dict[str, Any]) -> str:
+    return fingerprint([storage.identity(manifest), GRAPH_REVISION])
 
 
 def _clear_damaged(target: Path) -> None:

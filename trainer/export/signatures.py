@@ -12,56 +12,57 @@ import tensorflow as tf
 from PIL import Image
 from tensorflow_serving.apis import prediction_log_pb2
 
-from preprocessing.backbones import load_backbone
-from preprocessing.features.contract import MAX_FRAMES, Contract, padded, padded_frames
-from preprocessing.features.extraction import steps_at_once
+from preprocessing.backbones import NETWORKS, load_backbone
+from preprocessing.features.contract import Contract, padded, padded_frames
 from preprocessing.features.heads import Head, head
 from preprocessing.features.streams import INPUTS, Sampler, networks
 from preprocessing.records.shards import parse
 from preprocessing.text.vocabulary import END
-from preprocessing.video.container import MAX_PIXELS
 from preprocessing.video.sampling import Sampling, jpeg
 from trainer import storage
 from trainer.config import Decoding
+from trainer.export.inputs import (
+    OnBatch,
+    Tensors,
+    check_sampled,
+    checked_count,
+    checked_features,
+    failing_alone,
+    on_key_frames,
+    step_activations,
+)
 from trainer.export.styles import BENCHMARK_SIGNATURES, PLAIN, STYLES, styled
-from trainer.models import contract_of
+from trainer.models import contract_of, uses_key_frames
 from trainer.models.captioner import Captioner
 
-Tensors = dict[str, tf.Tensor]
 Specs = dict[str, tf.TensorSpec]
 Signature = tuple[Callable[..., Tensors], list[Any]]
 
 
-def signatures(
-    model: Captioner, stored: tuple[Path, dict[str, Any]] | None = None
-) -> dict[str, Signature]:
+def signatures(model: Captioner, stored: tuple[Path, dict[str, Any]]) -> dict[str, Signature]:
     """A model of ready-made features has no network to see with, and so takes no frames.
 
     `stored` is the model's folder and manifest. If it has a lexicon, captions are in the plain
     style, and two more signatures give the benchmark style.
     """
-    speaker = styled(model, stored, PLAIN) if stored else model
+    speaker = styled(model, stored, PLAIN)
     contract = contract_of(model.architecture, model.features, model.decoding)
     features = _specs(*((s.name, f"{s.name}_count", tf.float32, s.width) for s in contract.streams))
+    description = _description(model, contract, stored[1] if speaker is not model else None)
     # Functions of their own, so that the signatures share one copy of each graph.
     say = tf.function(lambda x: _say(speaker, model.decoding, x), [features], autograph=False)
 
-    def from_examples(examples: tf.Tensor) -> Tensors:
-        return dict(say(parse(examples, model.features, codes=False)))
-
-    # By the digest, a client that remembers captions can tell two models of one version apart.
-    digest = hashlib.sha256(safetensors.numpy.save(storage.get_weights(model))).hexdigest()
-    described = {**json.loads(contract.to_json()), "weights": digest}
-    if stored and speaker is not model:
-        described |= {"styles": STYLES, "lexicon": storage.identity(stored[1])}
-    description = json.dumps(described)
+    def parsed(inputs: Tensors) -> Tensors:
+        return parse(inputs["examples"], model.features, codes=False)
 
     def describe(dummy: tf.Tensor) -> Tensors:
         return {"description": tf.fill(tf.shape(dummy), description)}
 
+    from_examples = failing_alone(lambda x: say(parsed(x)), lambda x: checked_features(parsed(x)))
+    examples = tf.TensorSpec((None,), tf.string, "examples")
     found: dict[str, Signature] = {
-        "from_features": (lambda inputs: dict(say(inputs)), [features]),
-        "from_examples": (from_examples, [tf.TensorSpec((None,), tf.string, "examples")]),
+        "from_features": (failing_alone(say, checked_features), [features]),
+        "from_examples": (lambda examples: from_examples({"examples": examples}), [examples]),
         "describe": (describe, [tf.TensorSpec((None,), tf.int32, "dummy")]),
     }
     if contract.ready_made:
@@ -71,9 +72,16 @@ def signatures(
     raw = _specs(*((name, INPUTS[name].count, kind, None) for name, kind in kinds.items()))
     eyes = {name: load_backbone(network) for name, network in networks(model.features).items()}
     heads = {stream.name: head(model.features, stream) for stream in contract.streams}
-    see = tf.function(
-        lambda x: _see(contract, eyes, heads, x), input_signature=[raw], autograph=False
+    see = see_to_caption = tf.function(
+        lambda x: _see(contract, eyes, heads, x), [raw], autograph=False
     )
+    if uses_key_frames(model.architecture, model.features):
+        see_to_caption = tf.function(
+            lambda x: on_key_frames(see, contract.sampling, x), [raw], autograph=False
+        )
+
+    def on_frames(function: OnBatch) -> Signature:
+        return failing_alone(function, lambda x: check_sampled(contract.samplers, x)), [raw]
 
     def boundaries(seen: Tensors) -> Tensors:
         return {"boundary_probability": model.boundary_probability(seen)}
@@ -84,14 +92,30 @@ def signatures(
 
     if speaker is not model:
         guess = tf.function(lambda x: _say(model, model.decoding, x), [features], autograph=False)
-        found[BENCHMARK_SIGNATURES["from_features"]] = (lambda x: dict(guess(x)), [features])
-        found[BENCHMARK_SIGNATURES["serving_default"]] = (lambda x: dict(guess(see(x))), [raw])
+        names = BENCHMARK_SIGNATURES
+        found[names["from_features"]] = failing_alone(guess, checked_features), [features]
+        found[names["serving_default"]] = on_frames(lambda x: guess(see_to_caption(x)))
     return {
-        "serving_default": (lambda inputs: dict(say(see(inputs))), [raw]),
-        "segment": (segment, [raw]),
+        "serving_default": on_frames(lambda x: say(see_to_caption(x))),
+        "segment": on_frames(segment),
         "boundaries": (boundaries, [features]),
         **found,
     }
+
+
+def _description(model: Captioner, contract: Contract, styled_by: dict[str, Any] | None) -> str:
+    """Returns the answer of `describe`. `styled_by` is the manifest of a model with a lexicon."""
+    backbone = NETWORKS.get(contract.backbone)
+    described = {
+        **json.loads(contract.to_json()),
+        # By this digest, a client that remembers captions tells two models of one version apart.
+        "weights": hashlib.sha256(safetensors.numpy.save(storage.get_weights(model))).hexdigest(),
+        "backbone_weights": backbone.identity() if backbone and not contract.ready_made else None,
+        "key_frames": uses_key_frames(model.architecture, model.features),
+    }
+    if styled_by:
+        described |= {"styles": STYLES, "lexicon": storage.identity(styled_by)}
+    return json.dumps(described)
 
 
 def _specs(*sequences: tuple[str, str, tf.DType, int | None]) -> Specs:
@@ -123,15 +147,7 @@ def _see(
 
 
 def _say(speaker: Any, options: Decoding, inputs: Tensors) -> Tensors:
-    checked = {}
-    for name in (name for name in inputs if not name.endswith("_count")):
-        steps, count = inputs[name], f"{name}_count"
-        checked[count] = checked_count(inputs[count], steps, count)
-        real = tf.boolean_mask(steps, tf.sequence_mask(checked[count], tf.shape(steps)[1]))
-        finite = tf.reduce_all(tf.math.is_finite(real))
-        with tf.control_dependencies([tf.debugging.Assert(finite, [f"{name} is not finite"])]):
-            checked[name] = tf.identity(steps)
-    ids, scores, confidence = speaker.caption(checked, options)
+    ids, scores, confidence = speaker.caption(checked_features(inputs), options)
     spaced = ["" if n <= END else f" {word}" for n, word in enumerate(speaker.vocabulary.words)]
     texts = tf.strings.strip(tf.strings.reduce_join(tf.gather(spaced, ids), -1))
     texts, scores = (tf.ensure_shape(x, (None, options.beam)) for x in (texts, scores))
@@ -149,70 +165,6 @@ def ranked_outputs(
         "alternatives": texts,
         "alternative_scores": scores,
     }
-
-
-def checked_count(count: tf.Tensor, padded: tf.Tensor, name: str, group: int = 1) -> tf.Tensor:
-    """`count`, once it is known to give each row of `padded` from 1 to MAX_FRAMES whole steps."""
-    rows, length, most = tf.shape(padded)[0], tf.shape(padded)[1], MAX_FRAMES * group
-    fits = (tf.size(count) == rows) & (rows > 0) & (length <= most)
-    fits &= tf.reduce_all((count >= 1) & (count <= length) & tf.equal(count % group, 0))
-    message = f"{name} must be from 1 to the padded length for each video, at most {most}"
-    message += f", and a multiple of {group}" if group > 1 else ""
-    with tf.control_dependencies([tf.debugging.Assert(fits, [message])]):
-        return tf.identity(count)
-
-
-def step_activations(network: Any, sampler: Sampler, items: tf.Tensor, steps: tf.Tensor) -> Any:
-    """[batch, time * group] to [batch, time, width]. Padding is not decoded, and gives zeros.
-
-    A server's batch limit counts videos, so the steps go through the network a few at a time.
-    """
-    group, chunk = sampler.group, steps_at_once(sampler)
-    batch, time = tf.shape(items)[0], tf.shape(items)[1] // group
-    places = tf.where(tf.sequence_mask(steps, time))
-    real = tf.gather_nd(tf.reshape(items[:, : time * group], (batch, time, group)), places)
-    chunks = (tf.shape(real)[0] + chunk - 1) // chunk
-    widths = []
-
-    def one_chunk(n: tf.Tensor, done: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
-        seen = network(_decoded(real[n * chunk : (n + 1) * chunk], sampler))
-        widths.append(seen.shape[-1])
-        return n + 1, done.write(n, seen)
-
-    empty = tf.TensorArray(tf.float32, chunks, infer_shape=False, element_shape=(None, None))
-    _, done = tf.while_loop(lambda n, _: n < chunks, one_chunk, (0, empty), parallel_iterations=1)
-    seen = tf.scatter_nd(places, done.concat(), tf.cast([batch, time, widths[0]], tf.int64))
-    return tf.ensure_shape(seen, (None, None, widths[0]))
-
-
-def _decoded(steps: tf.Tensor, sampler: Sampler) -> tf.Tensor:
-    if not isinstance(sampler, Sampling):
-        return tf.ensure_shape(steps, (None, sampler.group))
-    size = sampler.size
-    pixels = tf.map_fn(
-        lambda jpeg: _pixels(jpeg, size),
-        tf.reshape(steps, (-1,)),
-        fn_output_signature=tf.TensorSpec((size, size, 3)),
-        parallel_iterations=2,
-    )
-    return tf.reshape(pixels, (-1, sampler.group, size, size, 3)) if sampler.group > 1 else pixels
-
-
-def _pixels(jpeg: tf.Tensor, size: int) -> tf.Tensor:
-    """A frame of the model's size is untouched; any other is resized as the client would."""
-    shape = tf.io.extract_jpeg_shape(jpeg, tf.int64)
-    small = tf.debugging.Assert(
-        shape[0] * shape[1] <= MAX_PIXELS, [f"a frame is over the limit of {MAX_PIXELS} pixels"]
-    )
-    with tf.control_dependencies([small]):
-        image = tf.io.decode_jpeg(jpeg, 3, dct_method="INTEGER_ACCURATE")
-    return tf.cond(
-        tf.reduce_all(shape[:2] == size),
-        lambda: tf.cast(image, tf.float32),
-        lambda: tf.clip_by_value(
-            tf.image.resize(image, (size, size), "bicubic", antialias=True), 0, 255
-        ),
-    )
 
 
 def write_warm_up(file: Path, contract: Contract) -> None:

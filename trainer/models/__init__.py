@@ -90,6 +90,12 @@ def contract_of(architecture: Architecture, features: FeatureSpec, decoding: Dec
     return Contract.of(architecture.model, inputs, rate, decoding.beam)
 
 
+def uses_key_frames(architecture: Architecture, features: FeatureSpec) -> bool:
+    """Whether a caption reads only the key frames. Their rule was tuned for SigLIP 2's vectors."""
+    read = [(stream.input, stream.backbone) for stream in streams(features)]
+    return read == [("frames", "siglip2")] and not reads_in_order(architecture)
+
+
 def build_parts(architecture: Architecture, features: FeatureSpec, words: int) -> tuple[Any, Any]:
     module = importlib.import_module(f"{__name__}.{KINDS[architecture.model].module}")
     encoder, decoder = module.build(architecture, features, words)

@@ -12,7 +12,7 @@ from preprocessing.runtime.gpu import has_gpu, naming_lack_of_memory
 from preprocessing.video.sampling import Sampling
 from serving.captioning.describer.checkpoint import Checkpoint
 from serving.captioning.describer.question import FRAMES, Question
-from trainer.export.saved_model import FORMAT, GRAPH, WARM_UP, check_operations
+from trainer.export.saved_model import FORMAT, GRAPH, GRAPH_REVISION, WARM_UP, check_operations
 
 log = logging.getLogger("cutline")
 _REVISION = 3  # Raise it when the same weights and question come to give other answers.
@@ -31,7 +31,7 @@ def describer_identity(checkpoint: Checkpoint, question: Question) -> str:
 def export_describer(checkpoint: Checkpoint, question: Question) -> Path:
     """The export's folder. It is in the cache, and is made on first use."""
     checkpoint.check_memory()
-    identity = describer_identity(checkpoint, question)
+    identity = fingerprint([describer_identity(checkpoint, question), GRAPH_REVISION])
     target = cache_home() / "exports" / identity / "1"
     with locked(target.parent, wait=True):
         if not FORMAT.current(target, identity):

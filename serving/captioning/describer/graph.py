@@ -12,13 +12,14 @@ from serving.captioning.describer.chat import Chat, tidying
 from serving.captioning.describer.checkpoint import Checkpoint
 from serving.captioning.describer.layers import LanguageModelHead, LlamaLayers, VisionEncoder
 from serving.captioning.describer.question import FRAMES, Question
-from trainer.export.signatures import (
-    Signature,
+from trainer.export.inputs import (
     Tensors,
+    check_sampled,
     checked_count,
-    ranked_outputs,
+    failing_alone,
     step_activations,
 )
+from trainer.export.signatures import Signature, ranked_outputs
 
 
 class DescriberGraph:
@@ -57,8 +58,9 @@ class DescriberGraph:
             "frames": tf.TensorSpec((None, None), tf.string, "frames"),
             "frame_count": tf.TensorSpec((None,), tf.int32, "frame_count"),
         }
+        check = functools.partial(check_sampled, self._contract.samplers)
         return {
-            "serving_default": (self._captions, [inputs]),
+            "serving_default": (failing_alone(self._captions, check), [inputs]),
             "describe": (self._description, [tf.TensorSpec((None,), tf.int32, "dummy")]),
         }
 

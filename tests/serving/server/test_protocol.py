@@ -81,7 +81,7 @@ def code_of(call, *arguments, **options):
 def test_a_reply_names_its_version_and_fills_the_typed_fields(predict):
     reply = predict()
     first_release = {"caption", "score", "alternatives", "alternative_scores"}
-    assert set(reply.outputs) == {*first_release, "confidence"}
+    assert set(reply.outputs) == {*first_release, "confidence", "error"}
     assert (reply.model_spec.name, reply.model_spec.signature_name) == (
         "cutline",
         "serving_default",
@@ -125,6 +125,26 @@ def test_captions_are_the_same_alone_together_and_over_rest(server, predict, vid
 )
 def test_status_codes(predict, how, code):
     assert code_of(predict, **how) == code
+
+
+def test_a_bad_video_fails_alone(predict, videos):
+    good, bad = videos[0], [videos[0][0][:-200]]
+    (expected,) = captions(predict([good]))
+    reply = predict([good, bad, good])
+    assert captions(reply) == [expected, "", expected]
+    assert [bool(error) for error in reply.outputs["error"].string_val] == [False, True, False]
+
+    def outcome(video):
+        """TensorFlow Serving can give a status only to a whole batch."""
+        try:
+            reply = predict([video])
+        except grpc.RpcError as error:
+            return "failed" if error.code() == Code.INVALID_ARGUMENT else error
+        return "failed" if reply.outputs["error"].string_val[0] else captions(reply)[0]
+
+    with ThreadPoolExecutor(5) as pool:
+        outcomes = list(pool.map(outcome, [good, good, bad, good, good]))
+    assert outcomes == [expected, expected, "failed", expected, expected]
 
 
 def test_metadata(channel, server):
