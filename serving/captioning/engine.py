@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-from trainer.models._grounding import is_grounded
 
 from pipeline.errors import CutlineError, VideoError
 from pipeline.manifest import fingerprint

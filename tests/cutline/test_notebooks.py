@@ -124,7 +124,7 @@ def test_5_gets_one_caption_by_every_route(run, capsys):
     (verdict, reply), variables = run(5)
     assert (verdict.version, verdict.served) == (1, None) and verdict.candidate > 0
     caption = variables["model"].caption(variables["videos"][0])
-    assert capsys.readouterr().out.splitlines()[-2:] == [caption, caption]
+    assert capsys.readouterr().out.splitlines()[-3:] == [caption] * 3
     assert reply["predictions"][0]["caption"] == caption
 
 

@@ -4,8 +4,6 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from pipeline.locks import locked
-
 from pipeline.atomic import check_replaceable, locked, make_way, sweep
 from pipeline.cache import cache_home
 from pipeline.errors import CorruptError, CutlineError

@@ -2,9 +2,12 @@
 
 import base64
 import json
+import re
+import runpy
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 
 import grpc
 import numpy as np
@@ -18,7 +21,10 @@ from tensorflow_serving.apis import (
     prediction_service_pb2_grpc,
 )
 
+from preprocessing.video.sampling import Sampling, pixels
 from serving.server.client import Client
+from tests.conftest import ROOT
+from tests.filming import number_of, write_video
 
 Code = grpc.StatusCode
 SIGNATURES = {"serving_default", "segment", "from_features", "from_examples", "describe"}
@@ -145,6 +151,26 @@ def test_a_bad_video_fails_alone(predict, videos):
     with ThreadPoolExecutor(5) as pool:
         outcomes = list(pool.map(outcome, [good, good, bad, good, good]))
     assert outcomes == [expected, expected, "failed", expected, expected]
+
+
+def test_the_example_client_sends_a_video_without_cutline(channel, server, clips):
+    source = (ROOT / "examples/grpc_client.py").read_text()
+    imported = set(re.findall(r"^\s*(?:from|import) (\w+)", source, re.MULTILINE))
+    assert imported == {"json", "sys", "av", "grpc", "numpy", "tensorflow", "tensorflow_serving"}
+    example = runpy.run_path(str(ROOT / "examples/grpc_client.py"))
+    with Client(server.target) as client:
+        sampling = client.contract.sampling
+        sent = list(example["sample"](clips[0], asdict(sampling)))
+        assert example["caption"](clips[0], channel) == client.from_frames([sent])[0] != ""
+    assert np.abs(pixels(sent) - pixels(sampling.sample(clips[0]))).mean() < 3
+
+
+@pytest.mark.parametrize(("most", "stride"), [(8, None), (99, None), (99, 5), (4, 5)])
+def test_the_example_client_takes_the_frames_that_cutline_does(most, stride, tmp_path):
+    video, sampling = write_video(tmp_path / "a.mp4", 43), Sampling(32, most, stride)
+    sample = runpy.run_path(str(ROOT / "examples/grpc_client.py"))["sample"]
+    theirs, ours = sample(video, asdict(sampling)), sampling.sample(video)
+    assert [*map(number_of, pixels(theirs))] == [*map(number_of, pixels(ours))]
 
 
 def test_metadata(channel, server):
