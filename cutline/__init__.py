@@ -39,7 +39,7 @@ __all__ = [
     "search",
     "train",
 ]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def load(

@@ -83,7 +83,8 @@ def main(target):
     target.mkdir(exist_ok=True)
     with tarfile.open(target / "stored.tar.xz", "w:xz") as archive:
         archive.add(".")
-    surface.write_listings(target, Path("boundary/export/1"))
+    signatures = surface.signatures(Path("boundary/export/1"))
+    (target / "signatures.json").write_text(json.dumps(signatures))
 
 
 if __name__ == "__main__":

@@ -1,15 +1,19 @@
-"""Whatever a script could import or pass in a release, it still can. Nothing joins by accident."""
+"""A program that follows the last release's manual and notebooks keeps working.
 
+names.json lists the names that those show, with their parameters. flags.json lists every flag.
+"""
+
+import dataclasses
 import json
 from pathlib import Path
 
 import pytest
 
+import cutline
 from tests.released import surface
 
-RELEASES = ("e770a79", "8590f1e")
+LAST = "1284a8c"
 ROOT = Path(__file__).parents[2]
-each_release = pytest.mark.parametrize("release", RELEASES)
 
 
 def released(release, listing):
@@ -49,9 +53,29 @@ def test_a_change_of_parameters_is_judged_by_the_old_calls(new, fits):
     assert takes_the_old_calls("a, b=, *, c=", new) == fits
 
 
-@each_release
-def test_every_flag_takes_what_it_took(release):
-    today, old = surface.flags(), released(release, "flags")
+@pytest.mark.parametrize(("name", "old"), released(LAST, "names").items())
+def test_a_documented_name_is_there_and_takes_the_old_calls(name, old):
+    value = pkgutil.resolve_name(name)
+    assert old is None or takes_the_old_calls(old, surface.parameters(value))
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields"),
+    [
+        (cutline.Moment, "video start end caption score fits matched quote time scene video_id"),
+        (cutline.Moment, "confidence original"),
+        (cutline.IndexReport, "added recognised updated unchanged removed away failed left_out"),
+        (cutline.IndexReport, "passed_over"),
+        (cutline.Timeline, "caption segments"),
+    ],
+)
+def test_results_have_their_documented_fields(kind, fields):
+    known = {*dir(kind), *(field.name for field in dataclasses.fields(kind))}
+    assert set(fields.split()) <= known
+
+
+def test_every_flag_takes_what_it_took():
+    today, old = surface.flags(), released(LAST, "flags")
     assert old.keys() <= today.keys()
     for flag, (values, required, choices) in old.items():
         new_values, new_required, new_choices = today[flag]
@@ -63,7 +87,7 @@ def test_every_flag_takes_what_it_took(release):
     assert not [flag for flag in added if today[flag][1] and flag.split()[0] in commands]
 
 
-@each_release
+@pytest.mark.parametrize("release", ["e770a79", "8590f1e"])
 def test_an_export_takes_the_same_inputs_and_gives_the_old_outputs(job, release):
     today, old = surface.signatures(job() / "export/1"), released(release, "signatures")
     assert {name: today.get(name) for name in old} == old
