@@ -31,6 +31,7 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 ROOT = Path(__file__).parents[1]
+SLOW_FIXTURES = {"job", "siglip", "java"}
 
 
 def pytest_configure(config):
@@ -56,6 +57,17 @@ def pytest_collection_finish():
 def pytest_addoption(parser):
     parser.addoption("--target", help="run the protocol tests against this gRPC HOST:PORT")
     parser.addoption("--rest-target", help="its REST address (default: the next port)")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks the tests whose fixtures make them slow, or need the datasets."""
+    for item in items:
+        fixtures = set(getattr(item, "fixturenames", ()))
+        if fixtures & SLOW_FIXTURES:
+            item.add_marker("slow")
+        if "shared" in fixtures:
+            item.add_marker("real_data")
 
 
 def unavailable(reason):

@@ -5,6 +5,7 @@ names.json lists the names that those show, with their parameters. flags.json li
 
 import dataclasses
 import json
+import pkgutil
 from pathlib import Path
 
 import pytest
