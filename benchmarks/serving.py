@@ -1,7 +1,6 @@
-"""The embedded server: the same captions by every route, batching, and version swaps under load."""
+"""The embedded server: batching, and version swaps under load."""
 
 import asyncio
-import base64
 import json
 import shutil
 import tempfile
@@ -14,47 +13,11 @@ import psutil
 
 import cutline
 from benchmarks.msvd import Clips, parser
-from preprocessing.features.contract import padded, padded_frames
+from preprocessing.features.contract import padded
 from preprocessing.features.extraction import extract
 from serving.rollout import base_path
 from serving.server.background import BackgroundServer
 from trainer.export.saved_model import export_job, export_packaged
-
-
-def parity(job_dir: Path | None, export: Path, videos: list[Path]) -> None:
-    import tensorflow as tf
-
-    engine, videos = cutline.load(job_dir), videos[:20]
-    features = [extract(engine.model.features, video) for video in videos]
-    offline = [engine.from_features([video])[0] for video in features]
-    jpegs = [engine.contract.sampling.jpegs(video) for video in videos]
-    loaded = tf.saved_model.load(export)
-    seen = [loaded.segment(padded_frames([frames])) for frames in jpegs]
-    error = max(np.abs(s["appearance"][0] - f).max() for s, f in zip(seen, features, strict=True))
-    routes = {
-        "SavedModel, alone": [
-            loaded.from_features({n: s[n] for n in ("appearance", "appearance_count")})["caption"][
-                0
-            ]
-            .numpy()
-            .decode()
-            for s in seen
-        ]
-    }
-    with BackgroundServer("--model-base-path", export.parent) as server:
-        routes["gRPC, in batches"] = list(cutline.connect(server.target).caption_many(videos))
-        routes["REST, alone"] = [_over_rest(server.url, frames) for frames in jpegs]
-    for route, said in routes.items():
-        same = sum(a == b for a, b in zip(said, offline, strict=True))
-        print(f"{route}: {same} of {len(videos)} captions are the offline ones")
-    print(f"Served features differ from the records' by at most {error:.1e}")
-
-
-def _over_rest(url: str, frames: list[bytes]) -> str:
-    encoded = [{"b64": base64.b64encode(jpeg).decode()} for jpeg in frames]
-    body = json.dumps({"instances": [{"frames": encoded, "frame_count": len(frames)}]}).encode()
-    with urllib.request.urlopen(f"{url}/v1/models/cutline:predict", body) as reply:
-        return json.load(reply)["predictions"][0]["caption"]
 
 
 def batching(job_dir: Path | None, export: Path, videos: list[Path]) -> None:
@@ -120,7 +83,7 @@ def swaps(job_dir: Path | None, export: Path, videos: list[Path]) -> None:
 
 
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (parity, batching, swaps)}
+    checks = {check.__name__: check for check in (batching, swaps)}
     flags = parser(__doc__)
     flags.add_argument("check", choices=checks)
     flags.add_argument("--job-dir", type=Path, help="in place of the packaged model")

@@ -32,8 +32,9 @@ IMAGE = "tensorflow/serving:2.21.0"
 CONFIG = Path(__file__).parent / "config"
 _BINARY = "tensorflow_model_server"
 _SPARE_THREADS = 64  # For status calls and health checks.
-_GROWTH, _LOG_LEVEL = "TF_FORCE_GPU_ALLOW_GROWTH", "TF_CPP_MIN_LOG_LEVEL"
-_POLL_SECONDS = 0.2
+_GROWTH = "TF_FORCE_GPU_ALLOW_GROWTH"  # Without it, the server takes all of a GPU's memory.
+_LOG_LEVEL = "TF_CPP_MIN_LOG_LEVEL"
+_POLL_SECONDS = 0.2  # Between asking whether the model has loaded.
 
 
 def run(options: ServerOptions, announce: Callable[[str, str], object]) -> int:

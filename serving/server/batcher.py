@@ -148,8 +148,8 @@ def _run_together(signature: str, batch: list[_Task]) -> list[Arrays]:
     inputs = {name: _joined([task.inputs[name] for task in batch]) for name in batch[0].inputs}
     outputs, replies, start = batch[0].servable.run(signature, inputs), [], 0
     for task in batch:
-        own = {name: value[start : start + task.videos] for name, value in outputs.items()}
-        replies.append(_trimmed(own, task.inputs))
+        rows = {name: value[start : start + task.videos] for name, value in outputs.items()}
+        replies.append(_trimmed(rows, task.inputs))
         start += task.videos
     return replies
 

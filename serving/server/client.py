@@ -48,7 +48,8 @@ from trainer.export.styles import PLAIN, checked_style, signature_for
 T = TypeVar("T")
 TIMEOUT = 600.0
 """Seconds. On a CPU, a describer may take minutes over one batch."""
-_RETRIES, _LONGEST_PAUSE = 5, 5.0
+_RETRIES = 5  # Of an unreachable server: about three seconds in all.
+_LONGEST_PAUSE = 5.0  # Seconds between two tries.
 _OPTIONS = [
     ("grpc.max_send_message_length", MAX_BYTES),
     ("grpc.max_receive_message_length", MAX_BYTES),
@@ -62,8 +63,12 @@ class ModelChangedError(CutlineError):
 
 
 class SignatureEngine(TrainedModel):
+    """Captions through an export's signatures. A subclass says how to call one."""
+
     _contract: Contract | None = None
-    _described, _description, _style = 0, "", PLAIN
+    _description = ""  # What `describe` answered, and the version that did.
+    _described = 0
+    _style = PLAIN
     _batch_limit = 256  # No server says what its limit is, so a refusal lowers this.
 
     @abstractmethod
@@ -99,9 +104,9 @@ class SignatureEngine(TrainedModel):
         outputs = self._predict("segment", padded_frames([frames]))
         names = [stream.name for stream in self.contract.streams]
         # TF Serving does not trim what it padded for a batch.
-        own = (0, slice(outputs[f"{names[0]}_count"][0]))
-        seen = np.concatenate([outputs[name][own] for name in names], 1)
-        return seen, outputs["boundary_probability"][own]
+        real = (0, slice(outputs[f"{names[0]}_count"][0]))
+        seen = np.concatenate([outputs[name][real] for name in names], 1)
+        return seen, outputs["boundary_probability"][real]
 
     def _in_batches(
         self, signature: str, pad: Callable[[Any], Arrays], videos: Sequence[Any]
@@ -145,12 +150,13 @@ class SignatureEngine(TrainedModel):
         return outputs
 
     def _expect(self, before: Contract) -> None:
+        """Asks for the description again, and raises if the model now reads other inputs."""
         if self._describe().streams != before.streams:
             raise ModelChangedError("the served model was replaced by one with other features")
 
 
 def _captions(outputs: Arrays) -> list[Caption]:
-    texts = [[text.decode() for text in own] for own in outputs["alternatives"]]
+    texts = [[text.decode() for text in row] for row in outputs["alternatives"]]
     confidences = outputs.get("confidence", [None] * len(texts))  # Older exports have none.
     ranked = zip(texts, outputs["alternative_scores"], confidences, strict=True)
     return [Caption.best_of(*one) for one in ranked]
@@ -186,7 +192,10 @@ class Client(SignatureEngine):
         self._style = checked_style(style)
         is_local = _is_this_machine(target)
         self._is_private = is_local or ca_cert is not None
-        key = checked_key(key) if key else given_key(None) if self._is_private else None
+        if key:
+            key = checked_key(key)
+        elif self._is_private:
+            key = given_key(None)
         options = [*_OPTIONS, ("grpc.enable_http_proxy", int(not is_local))]
         self._metadata = [("authorization", f"Bearer {key}")] if key else []
         self.target, self._timeout, self._retries = target, timeout, retries

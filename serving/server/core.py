@@ -23,11 +23,14 @@ from serving.server.servable import DEFAULT_SIGNATURE, NoMemoryError, Servable
 from trainer.export.saved_model import versions
 
 log = logging.getLogger("cutline")
-_SECONDS_UNTIL_RETRY = 60
+_SECONDS_UNTIL_RETRY = 60  # For a version that found too little memory.
 
 
 class Registry:
-    """Used from the event loop alone, so it needs no lock."""
+    """Follows a base path: loads a new version before it drops the old, and skips a broken one.
+
+    It is used from the event loop alone, so it needs no lock.
+    """
 
     def __init__(self, options: ServerOptions) -> None:
         self._options = options
@@ -133,6 +136,8 @@ def _return_memory() -> None:
 
 
 class Core:
+    """Predict, GetModelMetadata and GetModelStatus, whether they come by gRPC or REST."""
+
     def __init__(self, options: ServerOptions) -> None:
         self.options, self.metrics, self.registry = options, Metrics(), Registry(options)
         self._batcher = Batcher(options, self.metrics)
@@ -146,8 +151,8 @@ class Core:
         output_filter: Sequence[str] = (),
     ) -> tuple[Arrays, Any]:
         """The outputs, and the ModelSpec that gave them. `read_inputs` gets the SignatureDef."""
-        began, status = time.monotonic(), StatusCode.CANCELLED
-        deadline = began + (float("inf") if timeout is None else timeout)
+        started, status = time.monotonic(), StatusCode.CANCELLED
+        deadline = started + (float("inf") if timeout is None else timeout)
         name = spec.signature_name or DEFAULT_SIGNATURE
         try:
             with self.registry.use(spec) as (version, servable):
@@ -162,7 +167,7 @@ class Core:
             raise
         finally:
             self.metrics.requests.labels(status.name).inc()
-            self.metrics.seconds.observe(time.monotonic() - began)
+            self.metrics.seconds.observe(time.monotonic() - started)
         used = model_pb2.ModelSpec(name=spec.name, version={"value": version}, signature_name=name)
         return {key: outputs[key] for key in output_filter or outputs}, used
 

@@ -20,7 +20,8 @@ from serving.server.page import add_page
 from serving.server.rest_api import rest_app
 
 log = logging.getLogger("cutline")
-DRAIN_SECONDS, _POLL_SECONDS = 120, 1
+DRAIN_SECONDS = 120  # For requests under way after SIGTERM: as long as REST's deadline.
+_POLL_SECONDS = 1  # Between looks at the base path, as in TensorFlow Serving.
 
 
 async def serve(options: ServerOptions, announce: Callable[[str, str], object]) -> None:

@@ -17,7 +17,7 @@ from serving.server.access import guard
 from serving.server.core import Core
 from serving.server.protocol import DTYPES, MAX_BYTES, Arrays, ServingError, invalid
 
-TIMEOUT = 120.0
+TIMEOUT = 120.0  # Seconds for a prediction, as Cutline also sets in TensorFlow Serving.
 _METRICS_PATH = "/monitoring/prometheus/metrics"
 # A character takes up to 12 bytes in an address. This leaves room for a query or a question that
 # is well over its own limit, so that the refusal can name that limit.

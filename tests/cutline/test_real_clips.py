@@ -1,5 +1,6 @@
 """Real MSVD clips through the real backbone."""
 
+import io
 import json
 from unittest import mock
 
@@ -10,11 +11,13 @@ from PIL import Image
 
 import cutline as api
 from preprocessing.datasets import load_dataset
+from preprocessing.features.contract import padded_frames
 from preprocessing.features.extraction import extract
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.video.sampling import pixels
 from serving.server.background import BackgroundServer
 from serving.server.client import Client
+from serving.server.protocol import ServingError
 from tests.filming import write_video
 from tests.processes import python
 from tests.serving.server.test_protocol import b64, http
@@ -110,25 +113,31 @@ def test_a_picture_that_stays_is_seen_once(packaged, tmp_path):
 
 
 def test_every_route_gives_the_same_caption(packaged, guessing, real_clips):
-    """A server's backbone is in float32, and the local one in 8 bits."""
     real_clips = real_clips[:2]
     videos = [packaged.contract.sampling.jpegs(clip) for clip in real_clips]
+    offline = list(packaged.caption_many(real_clips))
+    assert packaged.from_frames(videos) == offline
     with BackgroundServer() as server, Client(server.target) as client:
-        features = [client.segment(video)[0] for video in videos]
-        offline, served = packaged.from_features(features), list(client.caption_many(real_clips))
+        served = list(client.caption_many(real_clips))
         assert served == offline
         assert served[0].confidence == pytest.approx(offline[0].confidence, abs=1e-3)
-        local = extract(FeatureSpec(packaged.contract.backbone), real_clips[0])
-        assert np.corrcoef(local.ravel(), features[0].ravel())[0, 1] > 0.98
+        every_frame = client.segment(videos[0][:2])[0]
+        np.testing.assert_allclose(every_frame, packaged.segment(videos[0][:2])[0], atol=1e-4)
+        Image.open(io.BytesIO(videos[0][0])).resize((301, 99)).convert("L").save(
+            grey := io.BytesIO(), "JPEG"
+        )
+        batch = padded_frames([[b"words"], [grey.getvalue()], [videos[0][0][:-200]]])
+        for signature in "serving_default", "segment":
+            assert [*map(bool, client.predict(signature, batch)[0]["error"])] == [True, False, True]
+        with pytest.raises(ServingError, match="not a whole JPEG"):
+            client.from_frames([[b"words"]])
         body = {"instances": [{"frames": b64(videos[0]), "frame_count": len(videos[0])}]}
         reply = http(f"{server.url}/v1/models/cutline:predict", body)[1]
         assert reply["predictions"][0]["caption"] == offline[0]
         described = http(f"{server.url}/describe?tracks=", real_clips[0].read_bytes())[1]
         assert described["caption"]["text"] == offline[0]
         with Client(server.target, style="benchmark") as other:
-            guesses = other.from_features(features)
-            assert guesses == guessing.from_features(features) != offline
-            assert other.from_frames(videos[:1]) == guesses[:1]
+            assert other.from_frames(videos[:1]) == guessing.from_frames(videos[:1]) != offline[:1]
             assert other.identity != client.identity
 
 

@@ -91,8 +91,8 @@ def checked_count(count: tf.Tensor, padded: tf.Tensor, name: str, group: int = 1
         return tf.identity(count)
 
 
-def on_key_frames(see: OnBatch, sampling: Sampling, inputs: Tensors) -> Tensors:
-    """As `see`, but it is shown only the key frames, whose vectors stand for the other frames'."""
+def on_key_frames(encode: OnBatch, sampling: Sampling, inputs: Tensors) -> Tensors:
+    """As `encode`, but only for the key frames, whose vectors stand for the other frames'."""
     frames = inputs["frames"]
     count = checked_count(inputs["frame_count"], frames, "frame_count")
     batch, time = tf.shape(frames)[0], tf.shape(frames)[1]
@@ -108,8 +108,8 @@ def on_key_frames(see: OnBatch, sampling: Sampling, inputs: Tensors) -> Tensors:
     shapes = tf.TensorShape(()), tf.TensorShape((None,))
     _, nearest = tf.while_loop(lambda n, _: n < tf.size(starts), choose, (0, starts[:0]), shapes, 1)
     keys, key_of_frame = tf.unique(nearest)
-    seen = see({"frames": tf.gather(real, keys)[:, None], "frame_count": tf.ones_like(keys)})
-    vectors = tf.gather(seen["appearance"][:, 0], key_of_frame)
+    encoded = encode({"frames": tf.gather(real, keys)[:, None], "frame_count": tf.ones_like(keys)})
+    vectors = tf.gather(encoded["appearance"][:, 0], key_of_frame)
     appearance = tf.scatter_nd(places, vectors, [batch, time, vectors.shape[-1]])
     return {"appearance": appearance, "appearance_count": count}
 
@@ -127,14 +127,14 @@ def step_activations(network: Any, sampler: Sampler, items: tf.Tensor, steps: tf
     widths = []
 
     def one_chunk(n: tf.Tensor, done: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
-        seen = network(_decoded(real[n * chunk : (n + 1) * chunk], sampler))
-        widths.append(seen.shape[-1])
-        return n + 1, done.write(n, seen)
+        encoded = network(_decoded(real[n * chunk : (n + 1) * chunk], sampler))
+        widths.append(encoded.shape[-1])
+        return n + 1, done.write(n, encoded)
 
     empty = tf.TensorArray(tf.float32, chunks, infer_shape=False, element_shape=(None, None))
     _, done = tf.while_loop(lambda n, _: n < chunks, one_chunk, (0, empty), parallel_iterations=1)
-    seen = tf.scatter_nd(places, done.concat(), tf.cast([batch, time, widths[0]], tf.int64))
-    return tf.ensure_shape(seen, (None, None, widths[0]))
+    encoded = tf.scatter_nd(places, done.concat(), tf.cast([batch, time, widths[0]], tf.int64))
+    return tf.ensure_shape(encoded, (None, None, widths[0]))
 
 
 def _decoded(steps: tf.Tensor, sampler: Sampler) -> tf.Tensor:

@@ -51,10 +51,12 @@ def _make(stored: Stored, options: Decoding | None, style: str) -> tuple[Any, li
 
     fix_shapes()
     model = storage.load_model(*stored)
-    speaker = styled(model, stored, style)
+    styled_model = styled(model, stored, style)
 
     def function(frames: Any, count: Any) -> Any:
         inputs = {"appearance": frames, "appearance_count": count}
-        return speaker.caption(inputs, options) if options else model.boundary_probability(inputs)
+        return (
+            styled_model.caption(inputs, options) if options else model.boundary_probability(inputs)
+        )
 
     return function, [((1, None, model.features.width), "float32"), ((1,), "int32")]

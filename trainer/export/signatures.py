@@ -40,17 +40,19 @@ Signature = tuple[Callable[..., Tensors], list[Any]]
 
 
 def signatures(model: Captioner, stored: tuple[Path, dict[str, Any]]) -> dict[str, Signature]:
-    """A model of ready-made features has no network to see with, and so takes no frames.
+    """Returns each signature's function and inputs. A model of ready-made features takes no frames.
 
     `stored` is the model's folder and manifest. If it has a lexicon, captions are in the plain
     style, and two more signatures give the benchmark style.
     """
-    speaker = styled(model, stored, PLAIN)
+    styled_model = styled(model, stored, PLAIN)
     contract = contract_of(model.architecture, model.features, model.decoding)
     features = _specs(*((s.name, f"{s.name}_count", tf.float32, s.width) for s in contract.streams))
-    description = _description(model, contract, stored[1] if speaker is not model else None)
+    description = _description(model, contract, stored[1] if styled_model is not model else None)
     # Functions of their own, so that the signatures share one copy of each graph.
-    say = tf.function(lambda x: _say(speaker, model.decoding, x), [features], autograph=False)
+    caption = tf.function(
+        lambda x: _caption(styled_model, model.decoding, x), [features], autograph=False
+    )
 
     def parsed(inputs: Tensors) -> Tensors:
         return parse(inputs["examples"], model.features, codes=False)
@@ -58,10 +60,12 @@ def signatures(model: Captioner, stored: tuple[Path, dict[str, Any]]) -> dict[st
     def describe(dummy: tf.Tensor) -> Tensors:
         return {"description": tf.fill(tf.shape(dummy), description)}
 
-    from_examples = failing_alone(lambda x: say(parsed(x)), lambda x: checked_features(parsed(x)))
+    from_examples = failing_alone(
+        lambda x: caption(parsed(x)), lambda x: checked_features(parsed(x))
+    )
     examples = tf.TensorSpec((None,), tf.string, "examples")
     found: dict[str, Signature] = {
-        "from_features": (failing_alone(say, checked_features), [features]),
+        "from_features": (failing_alone(caption, checked_features), [features]),
         "from_examples": (lambda examples: from_examples({"examples": examples}), [examples]),
         "describe": (describe, [tf.TensorSpec((None,), tf.int32, "dummy")]),
     }
@@ -70,33 +74,35 @@ def signatures(model: Captioner, stored: tuple[Path, dict[str, Any]]) -> dict[st
 
     kinds = {name: tf.string if INPUTS[name].is_jpeg else tf.float32 for name in contract.samplers}
     raw = _specs(*((name, INPUTS[name].count, kind, None) for name, kind in kinds.items()))
-    eyes = {name: load_backbone(network) for name, network in networks(model.features).items()}
+    backbones = {name: load_backbone(network) for name, network in networks(model.features).items()}
     heads = {stream.name: head(model.features, stream) for stream in contract.streams}
-    see = see_to_caption = tf.function(
-        lambda x: _see(contract, eyes, heads, x), [raw], autograph=False
+    encode = encode_to_caption = tf.function(
+        lambda x: _encode(contract, backbones, heads, x), [raw], autograph=False
     )
     if uses_key_frames(model.architecture, model.features):
-        see_to_caption = tf.function(
-            lambda x: on_key_frames(see, contract.sampling, x), [raw], autograph=False
+        encode_to_caption = tf.function(
+            lambda x: on_key_frames(encode, contract.sampling, x), [raw], autograph=False
         )
 
     def on_frames(function: OnBatch) -> Signature:
         return failing_alone(function, lambda x: check_sampled(contract.samplers, x)), [raw]
 
-    def boundaries(seen: Tensors) -> Tensors:
-        return {"boundary_probability": model.boundary_probability(seen)}
+    def boundaries(encoded: Tensors) -> Tensors:
+        return {"boundary_probability": model.boundary_probability(encoded)}
 
     def segment(inputs: Tensors) -> Tensors:
-        seen = see(inputs)
-        return {**seen, **boundaries(seen)}
+        encoded = encode(inputs)
+        return {**encoded, **boundaries(encoded)}
 
-    if speaker is not model:
-        guess = tf.function(lambda x: _say(model, model.decoding, x), [features], autograph=False)
+    if styled_model is not model:
+        benchmark = tf.function(
+            lambda x: _caption(model, model.decoding, x), [features], autograph=False
+        )
         names = BENCHMARK_SIGNATURES
-        found[names["from_features"]] = failing_alone(guess, checked_features), [features]
-        found[names["serving_default"]] = on_frames(lambda x: guess(see_to_caption(x)))
+        found[names["from_features"]] = failing_alone(benchmark, checked_features), [features]
+        found[names["serving_default"]] = on_frames(lambda x: benchmark(encode_to_caption(x)))
     return {
-        "serving_default": on_frames(lambda x: say(see_to_caption(x))),
+        "serving_default": on_frames(lambda x: caption(encode_to_caption(x))),
         "segment": on_frames(segment),
         "boundaries": (boundaries, [features]),
         **found,
@@ -126,29 +132,31 @@ def _specs(*sequences: tuple[str, str, tf.DType, int | None]) -> Specs:
     return specs
 
 
-def _see(
-    contract: Contract, eyes: dict[str, Any], heads: dict[str, Head], inputs: Tensors
+def _encode(
+    contract: Contract, backbones: dict[str, Any], heads: dict[str, Head], inputs: Tensors
 ) -> Tensors:
-    seen, steps = {}, {}
+    encoded, steps = {}, {}
     for name, sampler in contract.samplers.items():
         items, count, group = inputs[name], INPUTS[name].count, sampler.group
         steps[name] = checked_count(inputs[count], items, count, group) // group
-        if name in eyes:
-            seen[name] = step_activations(eyes[name], sampler, items, steps[name])
+        if name in backbones:
+            encoded[name] = step_activations(backbones[name], sampler, items, steps[name])
         else:
-            seen[name] = items[..., None]
+            encoded[name] = items[..., None]
     outputs = {}
     for stream in contract.streams:
         assert stream.input is not None
         count = outputs[f"{stream.name}_count"] = steps[stream.input]
-        own = heads[stream.name](seen[stream.input], count)
-        outputs[stream.name] = tf.ensure_shape(own, (None, None, stream.width))
+        vectors = heads[stream.name](encoded[stream.input], count)
+        outputs[stream.name] = tf.ensure_shape(vectors, (None, None, stream.width))
     return outputs
 
 
-def _say(speaker: Any, options: Decoding, inputs: Tensors) -> Tensors:
-    ids, scores, confidence = speaker.caption(checked_features(inputs), options)
-    spaced = ["" if n <= END else f" {word}" for n, word in enumerate(speaker.vocabulary.words)]
+def _caption(styled_model: Any, options: Decoding, inputs: Tensors) -> Tensors:
+    ids, scores, confidence = styled_model.caption(checked_features(inputs), options)
+    spaced = [
+        "" if n <= END else f" {word}" for n, word in enumerate(styled_model.vocabulary.words)
+    ]
     texts = tf.strings.strip(tf.strings.reduce_join(tf.gather(spaced, ids), -1))
     texts, scores = (tf.ensure_shape(x, (None, options.beam)) for x in (texts, scores))
     return ranked_outputs(texts, scores, confidence)
