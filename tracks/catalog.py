@@ -36,6 +36,8 @@ class TrackOptions:
         language: The code of the language that is spoken, such as "de".
         soundtrack: Which one to listen to, counted from 1.
         subtitles: Whether subtitles that the video has are used in place of recognition.
+        context: A synopsis, names and terms for the recogniser.
+        screen_terms: Whether it is given the text on the screen too, which is then made first.
         keeps: Whether tracks are kept in the cache.
     """
 
@@ -46,6 +48,8 @@ class TrackOptions:
     language: str | None = None
     soundtrack: int | None = None
     subtitles: bool = True
+    context: str = ""
+    screen_terms: bool = False
     keeps: bool = True
 
 
@@ -137,6 +141,8 @@ def _makers(options: TrackOptions) -> list[TrackMaker]:
         language=options.language,
         soundtrack=options.soundtrack,
         subtitles=options.subtitles,
+        context=options.context,
+        screen_terms=options.screen_terms,
     )
     descriptions = DescriptionMaker(soundtrack=options.soundtrack)
     return [ShotMaker(), scenes, speech, ReadingMaker(), TextMaker(), ChapterMaker(), descriptions]

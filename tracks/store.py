@@ -150,8 +150,7 @@ class TrackStore:
         if not (key and self._keeps):
             return None
         provenance = self.provenance(video, name)
-        folder = cache_home() / "tracks" / f"v{FORMAT_VERSION}" / key
-        return TrackFile(folder / f"{name}-{fingerprint(provenance)}.jsonl", provenance)
+        return TrackFile(_folder(key) / f"{name}-{fingerprint(provenance)}.jsonl", provenance)
 
     def _made(self, video: Path, name: str, file: TrackFile | None) -> Generator[Cue, None, None]:
         tracks = {need: self.track(video, need) for need in self._needs(name)}
@@ -183,3 +182,17 @@ class TrackStore:
 
     def _needs(self, name: str) -> list[str]:
         return [need for need in self.makers[name].needs if need in self.makers]
+
+
+def cached_tracks(video: Path, names: Iterable[str]) -> Iterator[Track]:
+    """Yields what the cache holds of these tracks of a video, whatever model made them."""
+    if key := quick_key(video):
+        for name in names:
+            for path in sorted(_folder(key).glob(f"{name}-*.jsonl")):
+                yield Track(name, tuple(TrackFile(path, {}).cues))
+
+
+def _folder(key: str) -> Path:
+    return cache_home() / "tracks" / f"v{FORMAT_VERSION}" / key
+
+

@@ -239,7 +239,7 @@ def _inputs(flags: argparse.Namespace) -> Iterator[tuple[Path, str]]:
     if reads_speech and not flags.no_subtitles and flags.output and flags.output.exists():
         role = "holds subtitles that this run reads (--no-subtitles --overwrite replaces them)"
         for video in (video for video in videos if video.exists()):
-            yield from ((beside.path, role) for beside in sidecars(video))
+            yield from ((video.with_name(file.name), role) for file in sidecars(video))
 
 
 def _is_part_of(output: Path, other: Path) -> bool:

@@ -13,7 +13,7 @@ from tests.serving.talking import soundtrack, srt, voice, write
 from tracks.cues import Cue
 from tracks.narration.narrate import check_narration, narrate, read_descriptions
 from tracks.narration.voice import DEFAULT_VOICE, Voice, _voice_files
-from tracks.speech.subtitles import own_subtitles
+from tracks.speech.subtitles import subtitles_of
 
 SPEECH = [Cue(0, 2, "First."), Cue(2, 4, "Second.")]
 CUES = [Cue(1.9, 3, "A door opens wide."), Cue(5, 7, "A dog runs.")]
@@ -81,7 +81,7 @@ def test_extended_holds_the_picture_and_keeps_all_in_step(video, suffix):
     assert levels(out, 0, 2.1 + held, 4.1 + held) == pytest.approx((0.3, 0), abs=0.03)
     assert plan.heard_at() == pytest.approx([2.25, 5 + held], abs=0.01)
     if suffix == ".mkv":
-        starts = [cue.start for cue in own_subtitles(out, None, None)]
+        starts = [cue.start for cue in next(subtitles_of(out, None, None)).cues]
         assert starts == pytest.approx([0.1, 2.1 + held], abs=0.06)
 
 
@@ -89,7 +89,7 @@ def test_an_edited_file_is_narrated_in_a_video_without_sound(tmp_path, caplog):
     video, edited = write(tmp_path / "mute.mp4", 4), tmp_path / "mute.vtt"
     edited.write_text("WEBVTT\n\n0:01.0 --> 0:02.0\nA dog runs.\n\n0:09.0 --> 0:10.0\nToo late.\n")
     cues = read_descriptions(edited)
-    narrate(video, cues, tmp_path / "out.mkv", speech=own_subtitles(video, None, None))
+    narrate(video, cues, tmp_path / "out.mkv", speech=next(subtitles_of(video, None, None)).cues)
     assert (
         levels(tmp_path / "out.mkv", 0, 0, 0.9)[1] < 0.01 < levels(tmp_path / "out.mkv", 0, 1, 2)[1]
     )

@@ -1,5 +1,6 @@
 """Whisper, from a passage of sound to its words and their times."""
 
+import statistics
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,15 @@ from pipeline.errors import CutlineError, require
 from tracks.speech.voice_activity import RATE, Passage, Span
 
 _TEMPERATURES = (0.0, 0.4, 0.8)  # A later one is tried only if the text loops or is improbable.
-_IMPROBABLE, _MAYBE_NO_SPEECH = -0.9, 0.25  # A mean log-probability, and a probability.
+_IMPROBABLE = -0.9  # A mean log-probability below which a text may be a guess,
+_MAYBE_NO_SPEECH = 0.25  # and is one if Whisper gives silence more than this probability.
 _LOOPING = 2.4  # Whisper's own limit on how well a text may compress.
-_SURE_OF_LANGUAGE = 0.8
-_SECONDS_TO_TELL_A_LANGUAGE = 5.0
+_SURE_OF_LANGUAGE = 0.8  # The probability that it takes to leave the language heard so far.
+_SECONDS_TO_TELL_A_LANGUAGE = 2.0
+SLOWEST_SPEECH = 5.0  # Bytes of text a second. People say 10 to 20, so with fewer some is missing.
+_DOUBTED_WORDS = 0.5  # The mean probability below which a span's words may be of another language.
+_WORTH_A_RETRY = 0.8  # Seconds of voice. Less is mostly a breath or a laugh.
+_MOST_RETRIES = 2  # How often a part of a passage, and then a part of that, is heard again.
 
 
 @dataclass(frozen=True)
@@ -24,9 +30,12 @@ class Word:
     end: float
     text: str
     probability: float
+    language: str = ""
 
 
 class Recogniser:
+    """Whisper, with a second hearing of the speech that it passes over."""
+
     def __init__(self, folder: Path) -> None:
         whisper = require("faster_whisper", "speech")
         try:
@@ -42,18 +51,55 @@ class Recogniser:
         if not is_known or language not in self._model.supported_languages:
             raise CutlineError(f"this speech model does not know the language {language!r}")
 
-    def language(self, passage: Passage, so_far: str | None) -> str:
-        """The passage's language. It takes clear evidence to leave the one heard `so_far`."""
+    def language(self, passage: Passage, so_far: str | None = None) -> tuple[str, bool]:
+        """Returns the passage's language, and whether that is sure. In doubt it is `so_far`."""
         if not self._model.model.is_multilingual:
-            return "en"
-        if so_far and len(passage.samples) < _SECONDS_TO_TELL_A_LANGUAGE * RATE:
-            return so_far
+            return "en", True
+        if so_far and _seconds(passage.voiced) < _SECONDS_TO_TELL_A_LANGUAGE:
+            return so_far, True
         features = self._model.feature_extractor(passage.samples)[:, :-1]
         language, probability, _ = self._model.detect_language(features=features)
-        return so_far if so_far and probability < _SURE_OF_LANGUAGE else str(language)
+        is_sure = probability >= _SURE_OF_LANGUAGE
+        return so_far if so_far and not is_sure else str(language), is_sure
 
-    def words(self, passage: Passage, language: str) -> list[Word]:
-        """What is said, on the player's clock. Nothing if the sound was not speech after all."""
+    def words(
+        self,
+        passage: Passage,
+        *,
+        language: str | None = None,
+        so_far: str | None = None,
+        hint: str = "",
+        retries: int = _MOST_RETRIES,
+    ) -> list[Word]:
+        """Returns what is said, on the player's clock. Sound that was not speech gives nothing.
+
+        Whisper reads a passage in one language and one voice, and skips or garbles the rest. So
+        the spans for which it has few or improbable words are heard again on their own.
+
+        Args:
+            language: The one that the user named. Otherwise it is told from the sound.
+            so_far: The language of the speech before this passage.
+            hint: Names and terms that may be said.
+        """
+        heard_in, is_sure = (language, True) if language else self.language(passage, so_far)
+        words = self._transcribe(passage, heard_in, hint)
+        parts = _doubtful_parts(passage, words, is_sure, bool(language)) if retries else []
+        for voiced in parts:
+            part, before = passage.only(voiced), _words_in(words, voiced, passage.voiced)
+            again = self.words(
+                part, language=language, so_far=heard_in, hint=hint, retries=retries - 1
+            )
+            if _probability(again) >= _DOUBTED_WORDS and _is_better(again, before, voiced):
+                others = [word for word in words if word not in before]
+                if before and len(parts) == 1:  # They may be a neighbour's words, wrongly timed.
+                    rest = passage.only([span for span in passage.voiced if span not in voiced])
+                    others = self.words(
+                        rest, language=language, so_far=heard_in, hint=hint, retries=0
+                    )
+                words = sorted(others + again, key=lambda word: word.start)
+        return words
+
+    def _transcribe(self, passage: Passage, language: str, hint: str) -> list[Word]:
         segments, _ = self._model.transcribe(
             passage.samples,
             language,
@@ -62,6 +108,7 @@ class Recogniser:
             temperature=_TEMPERATURES,
             without_timestamps=True,
             word_timestamps=True,
+            initial_prompt=hint or None,
         )
         # A second segment would be what Whisper makes of the silence after the last word.
         segment = next(iter(segments), None)
@@ -73,15 +120,73 @@ class Recogniser:
                 continue  # A loop's repetitions are aligned with no sound.
             start, end = _trimmed(passage.on_the_clock((word.start, word.end)), passage.voiced)
             start = max(start, words[-1].end) if words else start
-            words.append(
-                Word(round(start, 2), round(max(start, end), 2), word.word, word.probability)
-            )
+            times = round(start, 2), round(max(start, end), 2)
+            words.append(Word(*times, word.word, float(word.probability), language))
         return words
 
     def _encode_once(self, features: np.ndarray) -> Any:
         if self._last is None or not np.array_equal(features, self._last[0]):
             self._last = features, self._encode(features)
         return self._last[1]
+
+
+def _doubtful_parts(
+    passage: Passage, words: list[Word], is_sure: bool, is_named: bool
+) -> list[list[Span]]:
+    """Returns the groups of the passage's spans to hear again.
+
+    Whisper may translate fluently from a second language. So a passage whose language is not
+    sure, although no span is doubtful, is heard again in two halves. If the user has
+    named the language, only missing words are looked for.
+    """
+    voiced, doubtful = passage.voiced, []
+    for span in voiced:
+        said = _words_in(words, [span], voiced)
+        if _is_sparse(said, [span]) or (not is_named and _probability(said) < _DOUBTED_WORDS):
+            doubtful.append(span)
+    if _seconds(doubtful) >= _WORTH_A_RETRY and len(doubtful) < len(voiced):
+        return [doubtful]
+    if is_sure or not words:
+        return []
+    cuts = [
+        n
+        for n in range(1, len(voiced))
+        if min(_seconds(voiced[:n]), _seconds(voiced[n:])) >= _SECONDS_TO_TELL_A_LANGUAGE
+    ]
+    cut = max(cuts, key=lambda n: voiced[n][0] - voiced[n - 1][1], default=0)
+    return [voiced[:cut], voiced[cut:]] if cut else []
+
+
+def _is_better(again: list[Word], before: list[Word], voiced: list[Span]) -> bool:
+    """Whether a second hearing found what was missing, or another language."""
+    if _is_sparse(before, voiced):
+        return _size(again) > _size(before)
+    return {word.language for word in again} != {word.language for word in before}
+
+
+def _words_in(words: list[Word], spans: list[Span], voiced: list[Span]) -> list[Word]:
+    """Returns the words that are nearer to one of `spans` than to any other of `voiced`."""
+
+    def nearest(word: Word) -> Span:
+        return max(voiced, key=lambda span: min(span[1], word.end) - max(span[0], word.start))
+
+    return [word for word in words if nearest(word) in spans]
+
+
+def _is_sparse(words: list[Word], voiced: list[Span]) -> bool:
+    return _size(words) < SLOWEST_SPEECH * _seconds(voiced)
+
+
+def _size(words: list[Word]) -> int:
+    return sum(len(word.text.encode()) for word in words)
+
+
+def _seconds(spans: list[Span]) -> float:
+    return sum(end - start for start, end in spans)
+
+
+def _probability(words: list[Word]) -> float:
+    return statistics.fmean(word.probability for word in words) if words else 0.0
 
 
 def _is_speech(segment: Any) -> bool:

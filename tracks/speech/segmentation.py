@@ -37,8 +37,11 @@ def subtitle_cues(words: Sequence[Word], limit: float) -> Iterator[Cue]:
             start,
             round(max(end, min(wanted, room)), 2),
             text,
-            round(sum(float(word.probability) for word in group) / len(group), 3),
-            {"words": [[word.start, word.end, word.text.strip()] for word in group]},
+            round(sum(word.probability for word in group) / len(group), 3),
+            {
+                "words": [[word.start, word.end, word.text.strip()] for word in group],
+                "language": group[0].language,
+            },
         )
 
 
@@ -66,6 +69,7 @@ def _fits(words: Sequence[Word]) -> bool:
     )
     return (
         words[-1].end - words[0].start <= _LONGEST
+        and words[0].language == words[1].language
         and words[1].start - words[0].end <= _LONGEST_PAUSE
         and len(textwrap.wrap(wide, _LINE)) <= _LINES
     )

@@ -1,4 +1,7 @@
-"""Chooses among the subtitles that a video has, beside it or embedded in it."""
+"""Finds the subtitles that a video has, beside it or in it, and tells whether they are of speech.
+
+A file of the right name may instead hold a camera's log, or Cutline's own output.
+"""
 
 import bisect
 import functools
@@ -9,7 +12,7 @@ import re
 import time
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -33,132 +36,227 @@ from tracks.formats.subtitles import (
     substation_event,
 )
 from tracks.media import probe
+from tracks.speech.languages import language_code
+from tracks.store import cached_tracks
 
 log = logging.getLogger("cutline")
 _TEXT_CODECS = {"ass", "mov_text", "srt", "ssa", "subrip", "text", "webvtt"}
 _FLAGS = av.stream.Disposition
-# Forced subtitles translate only a few lines.
+# Forced subtitles translate only signs and a few lines.
 _NOT_THE_SPEECH = _FLAGS.forced | _FLAGS.descriptions | _FLAGS.metadata | _FLAGS.comment
+_TITLED_AS_SUCH = re.compile(r"(?<!non.)(?<!not )\b(forc|forz|signs\b|commentary)", re.IGNORECASE)
+_TITLED_AS_FULL = re.compile(r"\b(full|dialog)", re.IGNORECASE)
+# In a file's name, any other word but a language means another video or another kind of track.
+_PLAIN_TAGS = {"auto", "captions", "cc", "default", "full", "sdh", "speech", "subs", "subtitles"}
+_PLAIN_TAGS |= {"transcript"}
+_WEBVTT_OF_ANOTHER_KIND = re.compile(
+    rb"^(NOTE Made by Cutline: track (?!speech)|Kind: *(descriptions|chapters|metadata))", re.M
+)
+_CAPTION_TRACKS = ("scenes", "summary", "caption", "descriptions")
+_TIME_SLACK = 0.06  # Seconds. Times are rounded, and a container may move them by a frame.
+_FOLDER_SETTLES = 3  # Seconds. A folder may change again within one tick of its disk's clock.
+_FULL_TRACK_SHARE = 1 / 3  # Of the text of the fullest track in the language. Signs have less.
+_TELEMETRY_SHARE = 0.8  # Of a file's cues.
+_NUMBERS_IN_A_FORM, _NUMBERS_IN_A_RECORD = 2, 8  # In a cue whose letters recur, and in any other.
 
 
 @dataclass(frozen=True)
-class _Source:
+class Subtitles:
+    """One file or embedded track.
+
+    Attributes:
+        language: What its name or its tag says.
+        fault: Why a file with a line that cannot be read has no cues.
+    """
+
     name: str
     language: str | None
-    read: Callable[[], Sequence[Cue]]
+    cues: tuple[Cue, ...]
+    fault: str | None = None
 
 
-def own_subtitles(video: Path, wanted: str | None, spoken: str | None) -> list[Cue]:
-    """The cues of the best subtitles, or none. A file comes before an embedded track.
+def subtitles_of(video: Path, wanted: str | None, spoken: str | None) -> Iterator[Subtitles]:
+    """Yields the subtitles of speech, the likeliest first: a file before an embedded track.
 
     Args:
-        wanted: The user's language. Subtitles that are marked as in another are not used.
+        wanted: The user's language. Subtitles that are marked as in another are left out.
         spoken: The language that the soundtrack is marked as. Such marks are often wrong, so
             subtitles in another language only come last.
+
+    Raises:
+        SubtitleError: On coming to a file with a line that cannot be read.
     """
     file, span = split_excerpt(video)
     first, last = span or (0.0, math.inf)
-    sources = [
-        _Source(beside.path.name, beside.language, functools.partial(list, beside.cues))
-        for beside in sidecars(file)
-    ]
-    sources = [
-        s for s in (*sources, *_embedded(file)) if not wanted or s.language in (wanted, None)
-    ]
-    for source in sorted(sources, key=lambda s: s.language not in (wanted or spoken, None)):
-        if cues := source.read():
-            others = sorted({s.language for s in sources if s.language} - {source.language})
-            hint = f"; --language chooses {' or '.join(others)}" if others else ""
-            log.info("%s", one_line(f"{file.name}: speech is read from {source.name}{hint}"))
-            details = {"source": source.name, "language": source.language}
-            return [
-                replace(cue, start=max(cue.start, first), end=min(cue.end, last), details=details)
-                for cue in cues
-                if cue.end > first and cue.start < last
-            ]
-    return []
+    embedded = functools.cache(lambda: list(_embedded(file)))  # That reads the whole file.
+    for is_preferred in (True,) if wanted else (True, False):
+        for source in (lambda: sidecars(file), embedded):
+            for found in source():
+                if (found.language in (wanted or spoken, None)) != is_preferred:
+                    continue
+                if found.fault:
+                    raise SubtitleError(found.fault)
+                details = {"source": found.name, "language": found.language}
+                cues = tuple(
+                    Cue(max(cue.start, first), min(cue.end, last), cue.text, details=details)
+                    for cue in found.cues
+                    if cue.end > first and cue.start < last
+                )
+                yield replace(found, cues=cues)
 
 
-def _embedded(file: Path) -> Iterator[_Source]:
-    """The tracks of text, the default one first. Subtitles that are pictures are not read."""
-    if not file.is_file() or is_still(file):
-        return
-    with blamed_on(file), open_container(file) as container:
-        streams = list(enumerate(container.streams.subtitles, 1))
-        for number, stream in sorted(streams, key=lambda s: not s[1].disposition & _FLAGS.default):
-            is_text = stream.codec_context is not None and stream.codec_context.name in _TEXT_CODECS
-            if is_text and not stream.disposition & _NOT_THE_SPEECH:
-                read = functools.partial(_read_stream, file, stream.index)
-                yield _Source(f"subtitle track {number}", language_code(stream.language), read)
-
-
-def _read_stream(file: Path, index: int) -> list[Cue]:
-    found: list[Event] = []
-    zero = player_zero(file)
-    with blamed_on(file), open_container(file) as container, suppress(av.FFmpegError, IndexError):
-        for packet in container.demux(container.streams[index]):
-            if packet.size and packet.pts is not None and packet.time_base:
-                start = float(packet.pts * packet.time_base) - zero
-                end = start + float((packet.duration or 0) * packet.time_base)
-                with suppress(av.FFmpegError):  # One damaged cue does not cost the rest.
-                    for part in packet.decode():
-                        styled = part.ass.decode(errors="replace").split(",", 8)[-1]
-                        found.append(substation_event(round(start, 3), round(end, 3), styled))
-    cues = cues_of(found)
-    return [] if are_readings(cues) or are_scene_captions(cues, file) else cues
-
-
-# Any other word in a name means another video, or another kind of track: "part2", "forced".
-_NEUTRAL = {"auto", "captions", "cc", "default", "sdh", "speech", "subs", "subtitles", "transcript"}
-_SETTLED = 3  # Seconds. A folder may change again within one tick of its file system's clock.
-
-
-@dataclass(frozen=True)
-class Sidecar:
-    path: Path
-    language: str | None
-    cues: tuple[Cue, ...]
-
-
-def sidecars(video: Path) -> Iterator[Sidecar]:
-    """Yields those that hold speech, by name. One that cannot be read gets a warning."""
-    stem, listed = _key(video.stem), _subtitle_files(video.parent)
+def sidecars(video: Path) -> Iterator[Subtitles]:
+    """Yields the files of speech beside a video: talk.srt, talk.en.vtt, talk.mp4.Greek.sdh.srt."""
+    stem, listed = _folded(video.stem), _subtitle_files(video.parent)
     for name, path in listed[bisect.bisect_left(listed, (f"{stem}.",)) :]:
         if not name.startswith(f"{stem}."):
             break
-        tags = set(name[len(stem) :].split(".")[1:-1]) - _NEUTRAL - {video.suffix[1:].lower()}
-        languages = [language_code(tag) for tag in sorted(tags)]
+        plain = _PLAIN_TAGS | {video.suffix[1:].lower()}
+        tags = [tag for tag in name[len(stem) :].split(".")[1:-1] if tag not in plain]
+        if len(tags) > 1:  # Beside a language, "hi" means "hearing impaired", and not Hindi.
+            tags = [tag for tag in tags if tag != "hi"] or ["hi"]
+        languages = [None if _TITLED_AS_SUCH.search(tag) else language_code(tag) for tag in tags]
         if not (all(languages) and path.is_file() and (status := path.stat()).st_size):
             continue
-        if cues := _speech_in(path, video, status.st_size, status.st_ctime_ns):
-            yield Sidecar(path, next(iter(languages), None), cues)
+        if found := _read_sidecar(path, video, status.st_size, status.st_ctime_ns):
+            yield replace(found, language=next(iter(languages), None))
+
+
+def is_telemetry(texts: Sequence[str]) -> bool:
+    """Whether the cues with these texts are a camera's log, such as a drone's positions.
+
+    Nearly every one then holds coordinates, or fills numbers into a form that others have too.
+    """
+    forms = ["".join(filter(str.isalpha, text)) for text in texts]
+    counts = Counter(forms)
+    records = sum(
+        len(re.findall(r"\d[.,]\d{4}", text)) >= 2
+        or len(re.findall(r"\d+", text))
+        >= (_NUMBERS_IN_A_FORM if counts[form] > 1 else _NUMBERS_IN_A_RECORD)
+        for text, form in zip(texts, forms, strict=True)
+    )
+    return records > _TELEMETRY_SHARE * len(texts)
+
+
+def fills_the_video(cues: Sequence[Cue], video: Path) -> bool:
+    """Whether cues run from the first frame to the last with no gap, as captions of scenes do."""
+    has_gaps = any(abs(b.start - a.end) > _TIME_SLACK for a, b in itertools.pairwise(cues))
+    if not cues or has_gaps or not probe(video).has_pictures:
+        return False
+    pictures = open_video(video)
+    ends_with_it = abs(cues[-1].end - pictures.start - pictures.duration) < _TIME_SLACK
+    return ends_with_it and cues[0].start < pictures.start + _TIME_SLACK
+
+
+def read_streams(file: Path) -> dict[int, list[Cue]]:
+    """Returns the cues of each embedded track of text, by its stream's index."""
+    with blamed_on(file), open_container(file) as container:
+        streams = [s for s in container.streams.subtitles if _is_text(s)]
+        events: dict[int, list[Event]] = {stream.index: [] for stream in streams}
+        zero = player_zero(file) if streams else 0.0
+        with suppress(av.FFmpegError, IndexError):  # IndexError: a stream appeared midway.
+            for packet in container.demux(streams) if streams else ():
+                with suppress(av.FFmpegError):  # One damaged cue does not cost the rest.
+                    events[packet.stream.index] += _events(packet, zero)
+    return {index: cues_of(found) for index, found in events.items()}
+
+
+def _is_text(stream: av.stream.Stream) -> bool:
+    return stream.codec_context is not None and stream.codec_context.name in _TEXT_CODECS
+
+
+def _events(packet: av.Packet, zero: float) -> Iterator[Event]:
+    if packet.size and packet.pts is not None and packet.time_base:
+        start = float(packet.pts * packet.time_base) - zero
+        end = start + float((packet.duration or 0) * packet.time_base)
+        for part in packet.decode():
+            # FFmpeg gives every format as a SubStation event, whose ninth field is the text.
+            styled = getattr(part, "ass", b"").decode(errors="replace").split(",", 8)[-1]
+            yield substation_event(round(start, 3), round(end, 3), styled)
+
+
+def _embedded(file: Path) -> Iterator[Subtitles]:
+    """Yields the embedded tracks of speech: full ones first, and of those the default one."""
+    if not file.is_file() or is_still(file):
+        return
+    cues, found = read_streams(file), []
+    with blamed_on(file), open_container(file) as container:
+        streams = list(enumerate(container.streams.subtitles, 1))
+        for number, stream in sorted(streams, key=lambda s: not s[1].disposition & _FLAGS.default):
+            title = stream.metadata.get("title") or stream.metadata.get("name", "")
+            is_titled = _TITLED_AS_SUCH.search(title) and not _TITLED_AS_FULL.search(title)
+            if cues.get(stream.index) and not (is_titled or stream.disposition & _NOT_THE_SPEECH):
+                name, language = f"subtitle track {number}", language_code(stream.language)
+                found.append(Subtitles(name, language, tuple(cues[stream.index])))
+    found = [track for track in found if not _why_not_speech(track.cues, file)]
+
+    def is_sparse(track: Subtitles) -> bool:
+        fullest = max(len(_letters(t.cues)) for t in found if t.language == track.language)
+        return len(_letters(track.cues)) < _FULL_TRACK_SHARE * fullest
+
+    yield from sorted(found, key=is_sparse)
 
 
 @functools.lru_cache(maxsize=16)
-def _speech_in(path: Path, video: Path, *state: int) -> tuple[Cue, ...]:
+def _read_sidecar(path: Path, video: Path, *state: int) -> Subtitles | None:
+    """Returns None for a file that holds no speech. `state` changes when the file does."""
     try:
-        cues = [] if is_marked(path) else read_subtitles(path)
-    except SubtitleError:
-        raise
+        with path.open("rb") as file:
+            top = file.read(512).replace(b"\0", b"")
+        if _WEBVTT_OF_ANOTHER_KIND.search(top) or is_ours(path):
+            return None
+        cues = tuple(read_subtitles(path))
+    except SubtitleError as error:
+        return Subtitles(path.name, None, (), str(error))
     except (CutlineError, OSError) as error:
         log.warning("warning: %s; these subtitles are not used", one_line(error))
-        return ()
-    if are_readings(cues):
-        log.info("%s holds a camera's readings, so it is not taken for speech", one_line(path))
-        return ()
-    if are_scene_captions(cues, video):
-        log.info(
-            "%s reads like captions of the scenes, so it is not taken for speech", one_line(path)
-        )
-        return ()
-    return tuple(cues)
+        return None
+    if cues and (reason := _why_not_speech(cues, video)):
+        log.info("%s holds %s, so it is not taken for speech", one_line(path), reason)
+        return None
+    return Subtitles(path.name, None, cues) if cues else None
+
+
+def _why_not_speech(cues: Sequence[Cue], video: Path) -> str | None:
+    """Returns what the cues are, if they are not a person's record of what is said.
+
+    Cutline's own output may have been saved by a shell's `>`, or renamed, and then has no
+    receipt. It is known by the tracks that the cache holds of this video.
+    """
+    if is_telemetry([cue.text for cue in cues]):
+        return "a camera's readings"
+    letters, starts = _letters(cues), [round(cue.start, 3) for cue in cues]
+    captions: set[str] = set()
+    for track in cached_tracks(video, (*_CAPTION_TRACKS, "speech", "text", "chapters")):
+        is_made = not any("source" in cue.details for cue in track.cues)
+        if track.name in _CAPTION_TRACKS:
+            captions.update(_letters([cue]) for cue in track.cues)
+        elif is_made and _words(track.cues) == _words(cues):
+            if starts == [round(cue.start, 3) for cue in track.cues]:
+                return f"Cutline's own {track.name} track, unedited"
+    is_copied = (
+        sum(letters.count(caption) * len(caption) for caption in captions) > len(letters) / 2
+    )
+    # The trained models write no capitals and no punctuation.
+    is_bare = all(re.fullmatch(r"[a-z0-9' -]+( \(\?\))?", cue.text) for cue in cues)
+    if is_copied or (is_bare and fills_the_video(cues, video)):
+        return "Cutline's captions of what is shown"
+    return None
+
+
+def _words(cues: Sequence[Cue]) -> list[str]:
+    return [word for cue in cues for word in cue.text.split()]
+
+
+def _letters(cues: Sequence[Cue]) -> str:
+    return "".join(c for cue in cues for c in cue.text.casefold() if c.isalnum())
 
 
 def _subtitle_files(folder: Path) -> list[tuple[str, Path]]:
     """Sorted by name. A folder of thousands of videos is not listed again for each."""
     try:
         changed = folder.stat().st_ctime
-        listing = _listing if time.time() - changed > _SETTLED else _listing.__wrapped__
+        listing = _listing if time.time() - changed > _FOLDER_SETTLES else _listing.__wrapped__
         return listing(folder.absolute(), changed)
     except OSError:
         return []
@@ -166,79 +264,8 @@ def _subtitle_files(folder: Path) -> list[tuple[str, Path]]:
 
 @functools.lru_cache(maxsize=4)
 def _listing(folder: Path, changed: float) -> list[tuple[str, Path]]:
-    return sorted((_key(p.name), p) for p in folder.iterdir() if p.suffix.lower() in SUFFIXES)
+    return sorted((_folded(p.name), p) for p in folder.iterdir() if p.suffix.lower() in SUFFIXES)
 
 
-def _key(name: str) -> str:
+def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).lower()
-
-
-_NOTE = re.compile(
-    rb"^(NOTE Made by Cutline: track (?!speech)|Kind: *(descriptions|chapters|metadata))", re.M
-)
-_CAPTION = re.compile(
-    r"(an?|two|three|four|several|some|someone|people|there (is|are)|text reads)\b"
-    r"|(the|this|in (the|this)) (video|image|scene|screen|picture|clip)\b"
-    r"|(\w+ ){1,4}(is|are) \w+ing\b",
-    re.IGNORECASE,
-)
-_SLACK = 0.06  # Seconds. Times are rounded, and a container may move them by a frame.
-_ENOUGH_CUES = 5
-
-
-def is_marked(path: Path) -> bool:
-    """Whether a file is as Cutline wrote it, or says at its top that it is not of speech."""
-    with path.open("rb") as file:
-        return bool(_NOTE.search(file.read(512).replace(b"\0", b""))) or is_ours(path)
-
-
-def are_readings(cues: Sequence[Cue]) -> bool:
-    """Whether the cues are a camera's log, such as a drone's positions, and not what is said.
-
-    Each holds coordinates, or fills several numbers into a form that other cues have too.
-    """
-    forms = ["".join(filter(str.isalpha, cue.text)) for cue in cues]
-    counts = Counter(forms)
-    readings = sum(
-        len(re.findall(r"\d[.,]\d{4}", cue.text)) >= 2
-        or len(re.findall(r"\d+", cue.text)) >= (2 if counts[form] > 1 else 8)
-        for cue, form in zip(cues, forms, strict=True)
-    )
-    return readings > 0.8 * len(cues)
-
-
-def are_scene_captions(cues: Sequence[Cue], video: Path) -> bool:
-    """Whether nearly all cues read like captions, or many do and they cover the video exactly.
-
-    A long caption is spread over several cues, and only the first of them reads like one.
-    """
-    share = sum(bool(_CAPTION.match(cue.text)) for cue in cues) / max(1, len(cues))
-    if len(cues) >= _ENOUGH_CUES and share >= 0.8:
-        return True
-    has_gaps = any(abs(b.start - a.end) > _SLACK for a, b in itertools.pairwise(cues))
-    if share < 0.25 or has_gaps or not probe(video).has_pictures:
-        return False
-    pictures = open_video(video)
-    ends_with_it = abs(cues[-1].end - pictures.start - pictures.duration) < _SLACK
-    return ends_with_it and cues[0].start < pictures.start + _SLACK
-
-
-# Where Whisper's code is not ISO 639-1's, or that standard has none.
-_WHISPERS = {"jv": "jw", "jw": "jw", "nb": "no", "fil": "tl", "haw": "haw", "yue": "yue"}
-
-
-def language_code(name: str | None) -> str | None:
-    """Whisper's code for a language's code or English name. None if it is neither.
-
-    >>> [language_code(name) for name in ("de", "ger", "deu", "German", "de-AT", "und", "part2")]
-    ['de', 'de', 'de', 'de', 'de', None, None]
-    """
-    import pycountry
-
-    base = re.split(r"[-_]", name or "")[0].strip().lower()
-    if base in _WHISPERS:
-        return _WHISPERS[base]
-    for field in ("alpha_2", "alpha_3", "bibliographic", "name"):
-        if code := getattr(pycountry.languages.get(**{field: base}), "alpha_2", None):
-            return _WHISPERS.get(code, str(code))
-    return None

@@ -1,6 +1,6 @@
 """Finds where somebody speaks, with the Silero detector, and cuts the sound into passages."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,9 @@ _LOOKAHEAD = 60.0  # Seconds of sound in memory.
 _FULL_ENOUGH = 22.0  # Whisper takes as long over a short passage as over a full window.
 _MARGIN = 0.4  # Seconds kept around speech, since the detector misses faint beginnings and ends.
 _SHORTEST_PAUSE_MS, _SHORTEST_SPEECH_MS = 100, 100
+_QUIET = 10 ** (-26 / 20)  # Sound whose loudest moments are below -26 dB is raised to that level,
+_MOST_GAIN = 10 ** (24 / 20)  # by at most 24 dB, lest a room's noise pass for a voice.
+_LEVEL_STEP, _LEVEL_REACH = 0.1, 0.6  # Seconds: of one measure of loudness, and around a moment.
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,23 @@ class Passage:
         start, end = np.clip(np.add(span, self.pieces[n][0] - edges[n]), *self.pieces[n])
         return float(start), float(end)
 
+    def only(self, voiced: list[Span]) -> "Passage":
+        """Returns the passage with just these of its `voiced` spans."""
+        others = [span for span in self.voiced if span not in voiced]
+        edges = np.cumsum([0.0, *(end - start for start, end in self.pieces)])
+        pieces, parts = [], []
+        for start, end in _padded(voiced, others):
+            for (first, last), edge in zip(self.pieces, edges, strict=False):
+                if (a := max(start, first)) < (b := min(end, last)):
+                    pieces.append((a, b))
+                    parts.append(_between(self.samples, a - first + edge, b - first + edge))
+        return Passage(np.concatenate(parts), pieces, voiced, self.next_voice)
+
 
 def voiced_spans(samples: np.ndarray, start: float = 0.0) -> list[Span]:
     """The seconds in which somebody speaks, in 16 kHz `samples` that begin at `start`."""
     found = require("faster_whisper", "speech").vad.get_speech_timestamps(
-        samples,
+        _levelled(samples),
         min_silence_duration_ms=_SHORTEST_PAUSE_MS,
         min_speech_duration_ms=_SHORTEST_SPEECH_MS,
         max_speech_duration_s=_WINDOW - 3 * _MARGIN,
@@ -79,9 +94,8 @@ class PassageReader:
             if is_last and count == len(voiced):
                 stop = min(voiced[-1][1] + _MARGIN, end)
             pieces = [(max(a, start), min(b, stop)) for a, b in _padded(voiced[:count])]
-            parts = [
-                samples[round((a - start) * RATE) : round((b - start) * RATE)] for a, b in pieces
-            ]
+            levelled = _levelled(samples)
+            parts = [_between(levelled, a - start, b - start) for a, b in pieces]
             self.position = round(stop, 2)
             yield Passage(np.concatenate(parts), pieces, voiced[:count], next_voice)
 
@@ -110,9 +124,28 @@ def _passage_length(voiced: list[Span], horizon: float) -> int:
     return max(late, key=lambda n: starts[n] - voiced[n - 1][1])
 
 
-def _padded(voiced: list[Span]) -> list[Span]:
+def _padded(voiced: list[Span], others: Sequence[Span] = ()) -> list[Span]:
+    """Returns the spans with margins, joined where those meet. None reaches into `others`."""
     pieces: list[Span] = []
     for start, end in voiced:
-        joins = pieces and start - _MARGIN <= pieces[-1][1]
-        pieces.append((pieces.pop()[0] if joins else start - _MARGIN, end + _MARGIN))
+        first = max([start - _MARGIN, *(b for _, b in others if b <= start)])
+        last = min([end + _MARGIN, *(a for a, _ in others if a >= end)])
+        pieces.append((pieces.pop()[0] if pieces and first <= pieces[-1][1] else first, last))
     return pieces
+
+
+def _levelled(samples: np.ndarray) -> np.ndarray:
+    """Raises quiet stretches. Beside a loud voice, the detector and Whisper miss a quiet one."""
+    if not len(samples):
+        return samples
+    step, reach = round(_LEVEL_STEP * RATE), round(_LEVEL_REACH / _LEVEL_STEP)
+    starts = np.arange(0, len(samples), step)
+    levels = np.pad(np.sqrt(np.add.reduceat(samples**2, starts) / step), reach)
+    loudest = np.lib.stride_tricks.sliding_window_view(levels, 2 * reach + 1).max(1)
+    gains = np.clip(_QUIET / np.maximum(loudest, _QUIET / _MOST_GAIN), 1, None)
+    gain = np.interp(np.arange(len(samples)), starts + step / 2, gains)
+    return np.asarray(samples * gain, np.float32)
+
+
+def _between(samples: np.ndarray, start: float, end: float) -> np.ndarray:
+    return samples[round(start * RATE) : round(end * RATE)]
