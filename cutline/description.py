@@ -30,6 +30,7 @@ def describe(
     language: str | None = None,
     soundtrack: int | None = None,
     subtitles: bool = True,
+    context: str | os.PathLike[str] | None = None,
 ) -> "Description":
     """What is said, shown and written in a video or a sound file.
 
@@ -44,6 +45,7 @@ def describe(
         language: The language that is spoken, such as "de". By default it is told from the sound.
         soundtrack: Which one to listen to, counted from 1.
         subtitles: Without it, speech is recognised even where the video has subtitles.
+        context: A synopsis, names and terms to spell right, or a file that holds them.
 
     Returns:
         An object with the `duration`, the `tracks` by name, and `transcript(format)`. A track is
@@ -52,27 +54,30 @@ def describe(
     Raises:
         CutlineError: If the file cannot be played, or a track that was named cannot be made.
     """
+    from cutline.speech_flags import context_text
     from preprocessing.video import as_path, name_of
-    from tracks.catalog import TrackOptions, open_catalog
+    from tracks.catalog import TRACKS, TrackOptions, open_catalog
 
     if sum(map(bool, (fast, model, describer))) > 1:
         raise CutlineError("give a model, a describer or fast=True, not both")
     names = [tracks] if isinstance(tracks, str) else list(tracks or ())
-    is_path = isinstance(video, str | os.PathLike)
+    paths = [Path(video)] if isinstance(video, str | os.PathLike) else []
     options = TrackOptions(
         model or scene_model(names, fast, describer, describer_model),
         speech_model=speech_model,
         language=language,
         soundtrack=soundtrack,
         subtitles=subtitles,
-        keeps=is_path,
+        context=context_text(context),
+        screen_terms=has_screen_text(names or TRACKS, paths),
+        keeps=bool(paths),
     )
     catalog = open_catalog(options)
     with as_path(video) as path:
         description = described(catalog, path, names)
     if notice := catalog.notice():
         log.warning("%s", notice)
-    return replace(description, video=name_of(video), path=description.path if is_path else None)
+    return replace(description, video=name_of(video), path=description.path if paths else None)
 
 
 def scene_model(
@@ -85,6 +90,18 @@ def scene_model(
     if fast or (names and {"scenes", "chapters", "descriptions"}.isdisjoint(names)):
         return LocalModel()
     return open_describer(describer, model)
+
+
+def has_screen_text(names: Collection[str], videos: Iterable[Path]) -> bool:
+    """Whether the recogniser can have the text on the screen at no cost.
+
+    It can if the tracks `names` need that text anyway, or if the cache has it for every video.
+    """
+    from tracks.store import cached_tracks
+
+    is_cached = [any(cached_tracks(video, ["text"])) for video in videos]
+    is_needed = {"text", "chapters", "descriptions"}.intersection(names)
+    return bool(is_needed or (is_cached and all(is_cached)))
 
 
 def described(

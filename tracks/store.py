@@ -194,5 +194,3 @@ def cached_tracks(video: Path, names: Iterable[str]) -> Iterator[Track]:
 
 def _folder(key: str) -> Path:
     return cache_home() / "tracks" / f"v{FORMAT_VERSION}" / key
-
-

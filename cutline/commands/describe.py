@@ -1,4 +1,4 @@
-"""The flags of `cutline describe`, and the calls that are refused before any slow work."""
+"""`cutline describe`: a video's tracks as a transcript, subtitles, clips or a narration."""
 
 import argparse
 import json
@@ -10,10 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from cutline.clips import add_editing_flags, save_clips
-from cutline.description import described, scene_model
+from cutline.description import described, has_screen_text, scene_model
 from cutline.flags import add_describer_choice, add_longest_part_flag, format_for
+from cutline.speech_flags import add_speech_flags, speech_options
 from pipeline.errors import CutlineError, MissingError, VideoError, one_line
-from pipeline.flags import whole_number
 from pipeline.outputs import add_overwrite_flag, check_output, is_ours, output_path
 from preprocessing.video.excerpts import split_excerpt
 from tracks.catalog import TRACKS, Catalog, TrackOptions, open_catalog
@@ -26,21 +26,62 @@ from tracks.narration.narrate import check_narration, narrate, read_descriptions
 from tracks.speech.subtitles import sidecars
 
 log = logging.getLogger("cutline")
+_ONE_TRACK = (*SUBTITLES, *EDIT_LISTS)
+_FORMATS = (*TRANSCRIPTS, "json", *_ONE_TRACK)
+_FORMAT_OF = {
+    ".txt": "text",
+    ".md": "markdown",
+    ".htm": "html",
+    ".jsonl": "json",
+    **{f".{name}": name for name in ("html", "json", *_ONE_TRACK)},
+}
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    add_describe_flags(parser)
+    flag = parser.add_argument
+    flag("videos", nargs="+", metavar="VIDEO", help="a video, or a file with sound only")
+    flag(
+        "--track",
+        action="append",
+        choices=TRACKS,
+        default=[],
+        help="give only this track, and make only what it needs; may be repeated",
+    )
+    flag(
+        "--format",
+        choices=_FORMATS,
+        help="subtitles and edit lists hold one track. Default: by --output's suffix, else text",
+    )
+    flag("--output", type=Path, metavar="FILE", help="write there, not to stdout")
+    add_overwrite_flag(parser)
+    add_editing_flags(parser)
+
+    scenes = parser.add_argument_group("scenes")
+    which = scenes.add_mutually_exclusive_group()
+    which.add_argument(
+        "--fast", action="store_true", help="use the packaged model, not the describer"
+    )
+    add_describer_choice(parser, which)
+    add_longest_part_flag(parser, "let no scene last longer")
+
+    add_speech_flags(parser)
+
+    flag = parser.add_argument_group("audio description").add_argument
+    flag("--narrate", type=Path, metavar="OUT", help="write the video with its descriptions spoken")
+    flag("--extended", action="store_true", help="hold the picture where there is no pause")
+    flag("--descriptions", type=Path, metavar="FILE", help="narrate this edited WebVTT or SRT file")
+    flag("--voice", metavar="NAME", help="a Piper voice, or its .onnx file")
 
 
 def run(flags: argparse.Namespace) -> int:
-    flags = checked(flags)
+    flags = _checked(flags)
+    wanted, speech = _wanted(flags), speech_options(flags)
+    describer = flags.describer, flags.describer_model
     options = TrackOptions(
-        scene_model(_wanted(flags), flags.fast, flags.describer, flags.describer_model),
+        scene_model(wanted, flags.fast, *describer, context=speech.get("context", "")),
         longest=flags.longest_part,
-        speech_model=flags.speech_model,
-        language=flags.language,
-        soundtrack=flags.soundtrack,
-        subtitles=not flags.no_subtitles,
+        screen_terms=has_screen_text(wanted, map(Path, flags.videos)),
+        **speech,
     )
     catalog = open_catalog(options)
     if flags.narrate:
@@ -135,58 +176,7 @@ def _narrate(catalog: Catalog, video: Path, flags: argparse.Namespace) -> None:
     )
 
 
-_ONE_TRACK = (*SUBTITLES, *EDIT_LISTS)
-_FORMATS = (*TRANSCRIPTS, "json", *_ONE_TRACK)
-_FORMAT_OF = {
-    ".txt": "text",
-    ".md": "markdown",
-    ".htm": "html",
-    ".jsonl": "json",
-    **{f".{name}": name for name in ("html", "json", *_ONE_TRACK)},
-}
-
-
-def add_describe_flags(parser: argparse.ArgumentParser) -> None:
-    flag = parser.add_argument
-    flag("videos", nargs="+", metavar="VIDEO", help="a video, or a file with sound only")
-    flag(
-        "--track",
-        action="append",
-        choices=TRACKS,
-        default=[],
-        help="give only this track, and make only what it needs; may be repeated",
-    )
-    flag(
-        "--format",
-        choices=_FORMATS,
-        help="subtitles and edit lists hold one track. Default: by --output's suffix, else text",
-    )
-    flag("--output", type=Path, metavar="FILE", help="write there, not to stdout")
-    add_overwrite_flag(parser)
-    add_editing_flags(parser)
-
-    scenes = parser.add_argument_group("scenes")
-    which = scenes.add_mutually_exclusive_group()
-    which.add_argument(
-        "--fast", action="store_true", help="use the packaged model, not the describer"
-    )
-    add_describer_choice(parser, which)
-    add_longest_part_flag(parser, "let no scene last longer")
-
-    flag = parser.add_argument_group("speech").add_argument
-    flag("--speech-model", metavar="NAME", help="a Whisper model, such as small, or a folder")
-    flag("--language", metavar="CODE", help="such as de (default: told from the sound)")
-    flag("--soundtrack", type=whole_number(1), metavar="N", help="which one, counted from 1")
-    flag("--no-subtitles", action="store_true", help="recognise it even if the video has subtitles")
-
-    flag = parser.add_argument_group("audio description").add_argument
-    flag("--narrate", type=Path, metavar="OUT", help="write the video with its descriptions spoken")
-    flag("--extended", action="store_true", help="hold the picture where there is no pause")
-    flag("--descriptions", type=Path, metavar="FILE", help="narrate this edited WebVTT or SRT file")
-    flag("--voice", metavar="NAME", help="a Piper voice, or its .onnx file")
-
-
-def checked(given: argparse.Namespace) -> argparse.Namespace:
+def _checked(given: argparse.Namespace) -> argparse.Namespace:
     """The flags with `format` and `track` filled in. `format` is None if only videos are wanted."""
     flags = argparse.Namespace(**vars(given))
     flags.track = list(dict.fromkeys(flags.track))
@@ -228,14 +218,12 @@ def _inputs(flags: argparse.Namespace) -> Iterator[tuple[Path, str]]:
     """Yields each file or folder that the run reads, and what to say if it is an output too."""
     videos = [split_excerpt(Path(name))[0] for name in flags.videos]
     yield from ((video, "is named as a video too") for video in videos)
-    for flag in ("descriptions", "voice", "speech_model", "describer"):
-        if value := getattr(flags, flag):
+    for flag in ("descriptions", "voice", "speech_model", "describer", "context"):
+        if (value := getattr(flags, flag)) and os.path.exists(value):
             yield Path(value), f"is read for --{flag.replace('_', '-')}"
     if flags.voice:
         yield Path(f"{flags.voice}.json"), "is read for --voice"
-    reads_speech = flags.narrate or {"speech", "chapters", "descriptions"} & {
-        *(flags.track or TRACKS)
-    }
+    reads_speech = {"speech", "chapters", "descriptions"}.intersection(_wanted(flags))
     if reads_speech and not flags.no_subtitles and flags.output and flags.output.exists():
         role = "holds subtitles that this run reads (--no-subtitles --overwrite replaces them)"
         for video in (video for video in videos if video.exists()):

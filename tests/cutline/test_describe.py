@@ -140,6 +140,8 @@ def test_an_interrupted_run_keeps_its_scenes(cutline, tmp_path, describer, monke
         ("--track=speech --output=red-blue.srt", "--overwrite"),
         ("--track=speech --output=red-blue.srt --overwrite", "subtitles that this run reads"),
         ("--track=chapters --output=./red-blue.srt --overwrite", "subtitles that this run reads"),
+        ("--context=notes.txt", "notes.txt: no such file"),
+        ("--context=red-blue.srt --track=shots --output=red-blue.srt --overwrite", "for --context"),
         ("--language=klingon", "not a language"),
     ],
 )
@@ -149,6 +151,24 @@ def test_a_wrong_call_is_refused_at_once(cutline, video, describer, monkeypatch,
     result.refused(words)
     assert result.err.count("\n") == 1 and not describer.calls
     assert video.with_suffix(".srt").read_text() == SUBTITLES
+
+
+def test_the_recogniser_gets_the_context_and_any_text_that_costs_nothing(
+    cutline, video, monkeypatch
+):
+    def make(maker, video, tracks, done):
+        yield Cue(0, 1, f"{maker.provenance(video)['context']} {[*tracks]}")
+
+    def said(*flags):
+        out = cutline("describe", video, "--track=speech", "--format=json", *flags).out
+        return json.loads(out)["tracks"]["speech"][0]["text"]
+
+    monkeypatch.setattr("tracks.speech.maker.SpeechMaker.make", make)
+    (notes := video.with_name("notes")).write_text("Zoë\n", "utf-16")
+    assert said("--context=Dart and Flutter") == "Dart and Flutter []"
+    assert said("--context", notes) == "Zoë []"
+    assert said("--context=a", "--track=text") == said("--context=a") == "a ['text']"
+    assert api.describe(video, "speech", context=notes).tracks["speech"][0].text == "Zoë ['text']"
 
 
 def test_speech_alone_imports_no_tensorflow(video):

@@ -3,6 +3,7 @@
 import itertools
 import sys
 import textwrap
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,13 +13,19 @@ from hypothesis import strategies as st
 from pipeline.errors import CutlineError, MissingError, VideoError
 from tests.conftest import unavailable
 from tests.serving.talking import RATE, soundtrack, spoken, srt, write
+from tracks.cues import Cue, Track
+from tracks.formats.subtitles import subtitles
 from tracks.speech import voice_activity
 from tracks.speech.checkpoints import Checkpoint
+from tracks.speech.hints import hint
 from tracks.speech.maker import SpeechMaker
 from tracks.speech.recogniser import Word
 from tracks.speech.segmentation import subtitle_cues
+from tracks.store import TrackStore
 
+SAMPLES = Path(__file__).with_name("samples")
 FIRST, SECOND = "The river runs through the old town.", "We will meet again on Monday morning."
+LOOK = "Somebody is standing beside a large red bus."
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +66,80 @@ def test_another_soundtrack_is_heard_although_there_are_subtitles(maker, tmp_pat
     assert "monday morning" in words(second.make(video, {}, ()))
     with pytest.raises(VideoError, match=r"has no soundtrack 3; it has 1 .*, 2 "):
         list(SpeechMaker("tiny", soundtrack=3).make(video, {}, ()))
+
+
+@pytest.mark.slow
+def test_a_second_language_is_heard(maker):
+    cues = list(maker.make(SAMPLES / "two_languages.mkv", {}, ()))
+    spanish, english = ([c for c in cues if c.details["language"] == code] for code in ("es", "en"))
+    assert "mi familia vive" in words(spanish) and spanish[-1].end < 9
+    assert "train to the coast" in words(english) and english[0].start > 9
+
+
+@pytest.mark.slow
+def test_a_quiet_voice_is_heard_between_loud_ones(maker):
+    cues = list(maker.make(SAMPLES / "telephone.mkv", {}, ()))
+    assert "the kitchen door" in words(cue for cue in cues if 3.5 < cue.start < 6.5)
+    assert "garden gate" in words(cues[:1]) and "village school" in words(cues[-1:])
+
+
+@pytest.fixture
+def talk(tmp_path):
+    return write(tmp_path / "talk.mp4", 12, [soundtrack(12, [(1, FIRST), (5, SECOND), (9, FIRST)])])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "written", "expected"),
+    [
+        ("talk.srt", [(1, 3.2, "Mine."), (5, 7.5, SECOND)], ["mine", "monday", "town"]),
+        ("talk.srt", [(1, 3.2, FIRST.replace("town", "Toun"))], ["toun", "monday", "town"]),
+        ("talk.srt", [(0, 2, "Untertitel von X")], ["untertitel", "town", "monday", "town"]),
+        ("talk.de.srt", [(0, 2, "Untertitel von X")], ["town", "monday", "town"]),
+        ("talk.srt", [(0, 4, LOOK), (4, 8, LOOK), (8, 12, LOOK)], ["town", "monday", "town"]),
+    ],
+)
+def test_subtitles_hide_no_speech(maker, talk, name, written, expected):
+    talk.with_name(name).write_text(srt(*written))
+    cues = list(maker.make(talk, {}, ()))
+    assert len(cues) == len(expected)
+    assert all(word in words([cue]) for word, cue in zip(expected, cues, strict=True))
+    if name == "talk.srt" and len(written) == 1:
+        assert list(maker.make(talk, {}, cues[:2])) == cues[2:]
+
+
+def test_subtitles_of_all_the_speech_need_no_recogniser(talk, monkeypatch):
+    monkeypatch.setattr(Checkpoint, "folder", None)
+    written = [(1.3, 3, "Der Fluss."), (5, 7, "Bis Montag."), (9, 11, "Der Fluss.")]
+    talk.with_name("talk.de.srt").write_text(srt(*written))
+    assert [(c.start, c.end, c.text) for c in SpeechMaker().make(talk, {}, ())] == written
+
+
+@pytest.mark.slow
+def test_saved_speech_does_not_stand_in_for_another_model(maker, talk):
+    cues = TrackStore([maker]).track(talk, "speech").cues
+    before = SpeechMaker("small").provenance(talk)
+    talk.with_suffix(".srt").write_text(subtitles("speech", cues, "srt"))
+    assert SpeechMaker("small").provenance(talk) == before
+    assert all("words" in cue.details for cue in maker.make(talk, {}, ()))
+
+
+@pytest.mark.slow
+def test_the_context_and_the_screen_spell_a_name(maker, tmp_path):
+    memo = write(tmp_path / "memo.wav", 0, [soundtrack(4, [(0.5, "Please call Katherine today.")])])
+    for name in ("Kathryn", "Catherine"):
+        told = SpeechMaker("tiny", language="en", context=f"A message about {name}.")
+        assert name.lower() in words(told.make(memo, {}, ()))
+    screen = {"text": Track("text", (Cue(0, 4, "Call Kathryn"),))}
+    assert "kathryn" in words(maker.make(memo, screen, ()))
+
+
+def test_a_hint_has_what_is_new_on_the_screen_first_and_the_context_last():
+    screen = [Cue(0, 99, "EXPLORER"), Cue(1, 5, "long gone"), Cue(50, 55, "> runApp(3); HTML")]
+    assert hint("Hot\nreload", screen, 45, 60) == "runApp, HTML, Explorer. Hot reload."
+    assert hint("", [], 0, 30) == ""
+    crowded = [Cue(0, 9, "".join(letters)) for letters in itertools.permutations("abcdef")]
+    assert 350 < len(hint("", crowded, 0, 9)) < 410
 
 
 def test_silence_tones_and_noise_give_no_words(maker, tmp_path):

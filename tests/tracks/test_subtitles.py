@@ -1,6 +1,7 @@
 """The speech track of a video that has subtitles. No test here loads a model."""
 
 import re
+from pathlib import Path
 
 import av
 import pytest
@@ -8,10 +9,12 @@ import pytest
 from pipeline.atomic import write_text
 from pipeline.errors import CutlineError
 from tests.serving.talking import srt, write
-from tracks.formats.subtitles import read_subtitles
+from tracks.cues import Cue
+from tracks.formats.subtitles import read_subtitles, subtitles
 from tracks.speech.maker import SpeechMaker
 from tracks.store import TrackStore
 
+SAMPLES = Path(__file__).with_name("samples")
 SAID = [(1.0, 2.5, "Tom & Jerry, café"), (3.0, 4.0, "42")]
 FORMS = {
     "plain": srt(*SAID).encode(),
@@ -186,7 +189,16 @@ def test_subtitles_beside_the_video_are_used(video, name):
     assert speech(video, subtitles=False) == []
 
 
-@pytest.mark.parametrize("name", ["talk2.srt", "talk.part2.srt", "talk.en.forced.srt"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "talk2.srt",
+        "talk.part2.srt",
+        "talk.en.forced.srt",
+        "talk.English (Forced).srt",
+        "talk.part2.en.srt",
+    ],
+)
 def test_other_files_are_not(video, name):
     video.with_name(name).write_text(srt(*SAID))
     assert speech(video) == []
@@ -220,10 +232,91 @@ def test_cutlines_own_captions_are_never_speech(video):
     )
 
 
-def test_speech_that_covers_the_video_is_still_speech(video):
-    said = [(0, 2, "Welcome back."), (2, 6, "Today we cook.")]
+@pytest.mark.parametrize(
+    "said",
+    [
+        [(0, 2, "Welcome back."), (2, 6, "Today we cook.")],
+        [(0, 2, "A lioness waits in the grass."), (2, 6, "The herd is moving closer.")],
+        [(n, n + 0.8, f"A lioness is waiting, {word}.") for n, word in enumerate("abcde")],
+        [(1, 2, "In 1914 and 1915 it rained."), (3, 4, "By 1916 or 1917 it had stopped.")],
+    ],
+)
+def test_speech_that_reads_like_captions_or_readings_is_still_speech(video, said):
     video.with_suffix(".srt").write_text(srt(*said))
     assert speech(video) == said
+
+
+class Made:
+    """Stands in for the model that makes a track."""
+
+    needs = ()
+
+    def __init__(self, name, *cues):
+        self.name, self._cues = name, cues
+
+    def provenance(self, video):
+        return {}
+
+    def make(self, video, tracks, done):
+        return (Cue(*cue) for cue in self._cues)
+
+
+LONG = "A soldier in a long grey coat is seen climbing a high wall, while two dogs wait below him."
+
+
+@pytest.mark.parametrize("name", ["scenes", "descriptions", "speech", "text", "chapters"])
+def test_output_that_a_shell_saved_is_known_by_the_cache(video, name):
+    track = TrackStore([Made(name, (0.5, 3, LONG), (4, 5, "It rains."))]).track(video, name)
+    video.with_suffix(".srt").write_text(text := subtitles(name, track.cues, "srt"))
+    assert speech(video) == []
+    video.with_suffix(".srt").write_text(text.replace("rains", "snows"))
+    assert bool(speech(video)) == (name not in ("scenes", "descriptions"))
+
+
+@pytest.mark.parametrize(
+    ("tags", "language"),
+    [
+        ("Greek", "el"),
+        ("Swahili", "sw"),
+        ("Deutsch", "de"),
+        ("Español", "es"),
+        ("English (SDH)", "en"),
+        ("Brazilian Portuguese", "pt"),
+        ("sv.hi", "sv"),
+        ("hi", "hi"),
+        ("hi.hi", "hi"),
+    ],
+)
+def test_a_name_tells_the_language(video, tags, language):
+    video.with_name(f"talk.{tags}.srt").write_text(srt(*SAID))
+    assert speech(video) == speech(video, language=language) == SAID
+    assert speech(video, language="fi") == []
+
+
+def test_a_broken_file_in_another_language_does_no_harm(video):
+    video.with_name("talk.de.srt").write_text("1\n00:01 --> 00:02\nHallo\n")
+    video.with_name("talk.en.srt").write_text(srt(*SAID))
+    assert speech(video, language="en") == SAID
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        (
+            "forced_by_title.mkv",
+            ["We should take the path by the river.", "Not today, the water is too high."],
+        ),
+        ("drawing.mkv", ["The ferry is late again.", "Then we will walk."]),
+    ],
+)
+def test_signs_and_shapes_in_embedded_tracks_are_not_speech(name, said):
+    assert [text for _, _, text in speech(SAMPLES / name)] == said
+
+
+def test_a_track_with_a_few_lines_comes_after_a_full_one(tmp_path):
+    default = av.stream.Disposition.default.value
+    tracks = [(srt((1, 2, "EXIT")), "eng", default), (srt(*SAID), "eng", 0)]
+    assert speech(write(tmp_path / "film.mkv", 6, subtitles=tracks)) == SAID
 
 
 def test_embedded_tracks_are_chosen_by_language_and_flags(tmp_path):

@@ -29,9 +29,9 @@ from tracks.narration.privacy import (
     bare_picture,
     harmless_tags,
     is_font,
-    is_telemetry,
     packet_cleaner,
 )
+from tracks.speech.subtitles import is_telemetry
 
 log = logging.getLogger("cutline")
 FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}

@@ -7,7 +7,7 @@ harmless is kept.
 
 import io
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from PIL import Image
@@ -40,11 +40,6 @@ _HEVC_SEI, _HEVC_UNSPECIFIED = (39, 40), range(48, 62)  # 62 and 63 are Dolby Vi
 def harmless_tags(tags: Mapping[str, str]) -> dict[str, str]:
     """Returns those of a file's, a stream's or a chapter's tags that may be published."""
     return {name: text for name, text in tags.items() if name.lower() in _HARMLESS_TAGS}
-
-
-def is_telemetry(texts: Sequence[str]) -> bool:
-    """Returns whether subtitles are a camera's readings: most of them hold several numbers."""
-    return 2 * sum(len(re.findall(r"\d+", text)) >= 4 for text in texts) > len(texts)
 
 
 def is_font(data: bytes) -> bool:

@@ -152,7 +152,7 @@ class SpeechMaker:
         screen: Sequence[Cue],
         done: Sequence[Cue],
     ) -> Iterator[Cue]:
-        """Yields the cues after `done`. It goes on from the passage that the last of them was in."""
+        """Yields the cues after `done`. It goes on from the passage of the last of them."""
         start, language, said_until, shown_until = _start(video), None, -1.0, 0.0
         if done:
             last = done[-1].details

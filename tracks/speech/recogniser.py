@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import CutlineError, require
-from tracks.speech.voice_activity import RATE, Passage, Span
+from tracks.speech.voice_activity import Passage, Span
 
 _TEMPERATURES = (0.0, 0.4, 0.8)  # A later one is tried only if the text loops or is improbable.
 _IMPROBABLE = -0.9  # A mean log-probability below which a text may be a guess,

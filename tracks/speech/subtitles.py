@@ -225,15 +225,14 @@ def _why_not_speech(cues: Sequence[Cue], video: Path) -> str | None:
     """
     if is_telemetry([cue.text for cue in cues]):
         return "a camera's readings"
-    letters, starts = _letters(cues), [round(cue.start, 3) for cue in cues]
+    letters = _letters(cues)
     captions: set[str] = set()
     for track in cached_tracks(video, (*_CAPTION_TRACKS, "speech", "text", "chapters")):
         is_made = not any("source" in cue.details for cue in track.cues)
         if track.name in _CAPTION_TRACKS:
             captions.update(_letters([cue]) for cue in track.cues)
-        elif is_made and _words(track.cues) == _words(cues):
-            if starts == [round(cue.start, 3) for cue in track.cues]:
-                return f"Cutline's own {track.name} track, unedited"
+        elif is_made and _timed_words(track.cues) == _timed_words(cues):
+            return f"Cutline's own {track.name} track, unedited"
     is_copied = (
         sum(letters.count(caption) * len(caption) for caption in captions) > len(letters) / 2
     )
@@ -244,8 +243,9 @@ def _why_not_speech(cues: Sequence[Cue], video: Path) -> str | None:
     return None
 
 
-def _words(cues: Sequence[Cue]) -> list[str]:
-    return [word for cue in cues for word in cue.text.split()]
+def _timed_words(cues: Sequence[Cue]) -> list[tuple[int, str]]:
+    """Returns what a subtitle file keeps of each cue: its millisecond and its characters."""
+    return [(round(cue.start * 1000), "".join(cue.text.split())) for cue in cues]
 
 
 def _letters(cues: Sequence[Cue]) -> str:
