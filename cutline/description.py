@@ -61,14 +61,15 @@ def describe(
     if sum(map(bool, (fast, model, describer))) > 1:
         raise CutlineError("give a model, a describer or fast=True, not both")
     names = [tracks] if isinstance(tracks, str) else list(tracks or ())
+    context = context_text(context)
     paths = [Path(video)] if isinstance(video, str | os.PathLike) else []
     options = TrackOptions(
-        model or scene_model(names, fast, describer, describer_model),
+        model or scene_model(names, fast, describer, describer_model, context=context),
         speech_model=speech_model,
         language=language,
         soundtrack=soundtrack,
         subtitles=subtitles,
-        context=context_text(context),
+        context=context,
         screen_terms=has_screen_text(names or TRACKS, paths),
         keeps=bool(paths),
     )
@@ -81,7 +82,11 @@ def describe(
 
 
 def scene_model(
-    names: Collection[str], fast: bool, describer: str | None = None, model: str | None = None
+    names: Collection[str],
+    fast: bool,
+    describer: str | None = None,
+    model: str | None = None,
+    context: str = "",
 ) -> "Engine":
     """The describer, if the tracks `names` need it, and otherwise the packaged model."""
     from serving.captioning.describer.choice import open_describer
@@ -89,7 +94,7 @@ def scene_model(
 
     if fast or (names and {"scenes", "chapters", "descriptions"}.isdisjoint(names)):
         return LocalModel()
-    return open_describer(describer, model)
+    return open_describer(describer, model, context=context)
 
 
 def has_screen_text(names: Collection[str], videos: Iterable[Path]) -> bool:

@@ -14,7 +14,7 @@ _TEMPERATURES = (0.0, 0.4, 0.8)  # A later one is tried only if the text loops o
 _IMPROBABLE = -0.9  # A mean log-probability below which a text may be a guess,
 _MAYBE_NO_SPEECH = 0.25  # and is one if Whisper gives silence more than this probability.
 _LOOPING = 2.4  # Whisper's own limit on how well a text may compress.
-_SURE_OF_LANGUAGE = 0.8  # The probability that it takes to leave the language heard so far.
+_SURE_OF_LANGUAGE = 0.8  # The probability above which no other language is tried.
 _SECONDS_TO_TELL_A_LANGUAGE = 2.0
 SLOWEST_SPEECH = 5.0  # Bytes of text a second. People say 10 to 20, so with fewer some is missing.
 _DOUBTED_WORDS = 0.5  # The mean probability below which a span's words may be of another language.
@@ -51,17 +51,6 @@ class Recogniser:
         if not is_known or language not in self._model.supported_languages:
             raise CutlineError(f"this speech model does not know the language {language!r}")
 
-    def language(self, passage: Passage, so_far: str | None = None) -> tuple[str, bool]:
-        """Returns the passage's language, and whether that is sure. In doubt it is `so_far`."""
-        if not self._model.model.is_multilingual:
-            return "en", True
-        if so_far and _seconds(passage.voiced) < _SECONDS_TO_TELL_A_LANGUAGE:
-            return so_far, True
-        features = self._model.feature_extractor(passage.samples)[:, :-1]
-        language, probability, _ = self._model.detect_language(features=features)
-        is_sure = probability >= _SURE_OF_LANGUAGE
-        return so_far if so_far and not is_sure else str(language), is_sure
-
     def words(
         self,
         passage: Passage,
@@ -81,8 +70,9 @@ class Recogniser:
             so_far: The language of the speech before this passage.
             hint: Names and terms that may be said.
         """
-        heard_in, is_sure = (language, True) if language else self.language(passage, so_far)
-        words = self._transcribe(passage, heard_in, hint)
+        languages, is_sure = ([language], True) if language else self._languages(passage, so_far)
+        readings = {code: self._transcribe(passage, code, hint) for code in languages}
+        heard_in, words = max(readings.items(), key=lambda reading: _probability(reading[1]))
         parts = _doubtful_parts(passage, words, is_sure, bool(language)) if retries else []
         for voiced in parts:
             part, before = passage.only(voiced), _words_in(words, voiced, passage.voiced)
@@ -98,6 +88,18 @@ class Recogniser:
                     )
                 words = sorted(others + again, key=lambda word: word.start)
         return words
+
+    def _languages(self, passage: Passage, so_far: str | None) -> tuple[list[str], bool]:
+        """Returns the languages to try, and whether one is sure. In doubt, `so_far` is one."""
+        if not self._model.model.is_multilingual:
+            return ["en"], True
+        if so_far and _seconds(passage.voiced) < _SECONDS_TO_TELL_A_LANGUAGE:
+            return [so_far], True
+        features = self._model.feature_extractor(passage.samples)[:, :-1]
+        likeliest, probability, _ = self._model.detect_language(features=features)
+        if probability >= _SURE_OF_LANGUAGE:
+            return [likeliest], True
+        return list(dict.fromkeys([so_far or likeliest, likeliest])), False
 
     def _transcribe(self, passage: Passage, language: str, hint: str) -> list[Word]:
         segments, _ = self._model.transcribe(
