@@ -19,6 +19,7 @@ from PIL import Image
 
 from benchmarks.talks import LOGO
 from tests.conftest import ROOT
+from trainer.experiments.published import SCORES
 
 NOTEBOOKS = {int(path.name[0]): path for path in (ROOT / "notebooks").glob("*.ipynb")}
 
@@ -36,11 +37,11 @@ def run(jobs, tiny_shapes, tmp_path, monkeypatch, no_java):
     """`run(number)`: the values that the notebook's cells show, and its variables."""
     monkeypatch.chdir(tmp_path)
 
-    def executed(number):
+    def executed(number, **settings):
         first, *others = code_cells(nbformat.read(NOTEBOOKS[number], 4))
         variables, shown = {}, []
         exec(first.source, variables)
-        variables.update(DATA_DIR=tiny_shapes, JOBS=jobs)
+        variables.update(DATASET="shapes", DATA_DIR=tiny_shapes, JOBS=jobs, **settings)
         for cell in others:
             *statements, last = ast.parse(cell.source.replace("%matplotlib inline", "")).body
             is_shown = isinstance(last, ast.Expr)
@@ -82,14 +83,15 @@ def test_every_notebook_is_tested_and_is_stored_with_outputs_and_no_error():
         assert "execute_result" in kinds and "error" not in kinds, path
 
 
-def test_1_shows_the_sampling_a_ranked_list_and_a_captioned_strip(run):
-    (sampling, ranked, strip), variables = run(1)
-    assert (sampling.size, sampling.max_frames) == (64, 12)
+def test_1_downloads_a_video_and_shows_its_caption_its_rivals_and_a_strip(run, siglip, clips):
+    (said, sampling, ranked, strip), variables = run(1, SAMPLE=clips[0].as_uri())
+    assert Path("bigbuckbunny.mp4").read_bytes() == clips[0].read_bytes()
+    assert (sampling.size, sampling.max_frames) == (224, 8)
     scores, sentences = zip(*ranked, strict=True)
     assert len({*sentences}) == 5 and list(scores) == sorted(scores, reverse=True)
-    assert sentences[0] == variables["caption"]
+    assert sentences[0] == said[0] and 0 <= said[1] <= 1
     drawn(strip)
-    first = variables["model"].timeline(variables["video"]).segments[0]
+    first = variables["model"].timeline(variables["video"], longest=3).segments[0]
     assert " ".join(first.caption.split()[:2]) in words_in(strip)
 
 
@@ -110,12 +112,16 @@ def test_3_shows_that_the_encoding_tells_a_clip_from_its_reverse(run):
     assert any(label in caption for label in variables["spec"].object_labels)
 
 
-def test_4_shows_each_jobs_own_scores_curves_and_report(run, jobs):
-    (scores, curves, report), _ = run(4)
-    assert [*scores] == ["boundary", "gru-eve"]
-    for model, own in scores.items():
+def test_4_shows_a_record_and_each_jobs_scores_beside_its_papers(run, jobs, monkeypatch):
+    monkeypatch.setitem(SCORES, "shapes", SCORES["msvd"])
+    (counts, record, table, curves, report), _ = run(4)
+    assert counts["test"] == {"clips": 8, "captions": 24, "videos": 8}
+    assert record["appearance"] == 12 * 24 and record["captions"] == 3
+    assert "| boundary, in its paper | 42.5 | 32.4 |  | 63.5 |" in table.data
+    for model in "boundary", "gru-eve":
         stored = json.loads((jobs / f"shapes-{model}" / "metrics.json").read_text())
-        assert own["CIDEr"] == stored["val"]["CIDEr"] > 0
+        row = next(row for row in table.data.splitlines() if f"{model}, here" in row)
+        assert row.endswith(f"| {stored['test']['CIDEr']:.1f} |")
         assert model in words_in(curves) and f"shapes-{model}" in report.data
     drawn(curves)
 

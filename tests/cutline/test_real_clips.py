@@ -168,9 +168,12 @@ def test_a_file_of_sentences_teaches_the_packaged_model_new_words(
     assert [caption.split()[-1] for caption in said] == ["forsooth"] * 2
 
 
-def test_a_model_that_saw_only_sentences_reads_video(cutline, packaged, real_clips, tmp_path):
-    known = [packaged.caption(clip) for clip in real_clips[1:]]
+def test_a_model_that_saw_only_sentences_reads_video(cutline, real_clips, tmp_path):
+    known = ["someone stirs rice in a glass bowl", "a rocket explodes in a ball of fire"]
     (tmp_path / "mine.txt").write_text("\n".join([*known, "a horse gallops", "snow falls"]))
     flags = f"--captions-only={tmp_path}/mine.txt", f"--job-dir={tmp_path / 'job'}", "--epochs=3"
     assert cutline("train", *flags, "--no-export").status == 0
-    assert list(api.load(tmp_path / "job").caption_many(real_clips[1:])) == known
+    said = list(api.load(tmp_path / "job", n_best=2).caption_many(real_clips[1:]))
+    assert said == known
+    # Each wins by far more than processors' rounding could change.
+    assert all(one.score > 1.2 * one.alternatives[1].score for one in said)
