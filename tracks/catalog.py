@@ -144,5 +144,5 @@ def _makers(options: TrackOptions) -> list[TrackMaker]:
         context=options.context,
         screen_terms=options.screen_terms,
     )
-    descriptions = DescriptionMaker(soundtrack=options.soundtrack)
+    descriptions = DescriptionMaker(options.engine, soundtrack=options.soundtrack)
     return [ShotMaker(), scenes, speech, ReadingMaker(), TextMaker(), ChapterMaker(), descriptions]

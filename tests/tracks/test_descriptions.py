@@ -1,12 +1,18 @@
 """What is described, and where it is placed."""
 
+import base64
 import itertools
+from unittest.mock import Mock
 
+import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from preprocessing.video.sampling import midpoints
 from tests.serving.talking import RATE, soundtrack, spoken, write
-from tracks.cues import Cue, Track
+from tracks.cues import Caption, Cue, Track
+from tracks.descriptions.characters import Cast
 from tracks.descriptions.maker import DescriptionMaker, fitting, place, report_unfitted
 from tracks.descriptions.pauses import SoundSurvey
 from tracks.descriptions.wording import scene_candidates, speaking_seconds, text_candidates
@@ -109,3 +115,98 @@ def test_a_caption_that_only_reads_the_slide_is_not_told_as_a_picture(tmp_path):
         "text": Track("text", (Cue(0, 9, DOG, 0.99, {"standing": True}),)),
     }
     assert not list(DescriptionMaker().make(write(tmp_path / "a.mp4", 9), tracks, ()))
+
+
+def seen(start, end, text, *directions):
+    """A scene whose frames' vectors, evenly spread, point along those axes."""
+    vectors = np.eye(4, dtype="<f2")[list(directions or [0])] + np.float16(0.1)
+    times = midpoints(len(vectors), end - start, start).tolist()
+    details = {"vectors": base64.b64encode(vectors.tobytes()).decode(), "times": times, "shots": []}
+    return Cue(start, end, text, 0.9, details)
+
+
+def told(captions, context=""):
+    """The descriptions of scenes of 10 s. A caption may come with the axis of its setting."""
+    pairs = [(caption, 0) if isinstance(caption, str) else caption for caption in captions]
+    scenes = [seen(10 * n, 10 * n + 10, *pair) for n, pair in enumerate(pairs)]
+    cues = place([], scene_candidates(scenes, []), SoundSurvey(0, 200, []), Cast(context))
+    return [cue.text for cue in cues]
+
+
+@pytest.mark.parametrize(
+    "caption",
+    [
+        "a child goes down a slide",
+        "a woman reads a book",
+        "a man gives a presentation",
+        "a picture of a dog hangs on a wall",
+    ],
+)
+def test_the_screen_and_no_word_decides_whether_a_caption_is_about_text(caption):
+    name = [written(0, 9, "Ann Lee", heading=True)]
+    slide = [written(0, 9, "Tides", box=[0.1, top, 0.9, top + 0.05]) for top in (0.1, 0.3, 0.5)]
+    (candidate,) = scene_candidates([Cue(0, 9, caption)], [], name)
+    assert candidate.wordings[0] == f"{caption.capitalize()}."
+    assert not list(scene_candidates([Cue(0, 9, caption)], [], slide))
+
+
+def test_a_persons_caption_is_told_word_for_word():
+    scenes = [Cue(9 * n, 9 * n + 9, 'there is a "sign"', 0.1, edited=True) for n in range(2)]
+    cues = place([], scene_candidates(scenes, []), SoundSurvey(0, 20, []))
+    assert [(cue.text, cue.edited) for cue in cues] == [('there is a "sign"', True)] * 2
+
+
+def test_a_caption_is_not_cut_between_a_verb_and_its_object():
+    (candidate,) = scene_candidates([Cue(0, 9, "a young boy is turning on a lamp in a den")], [])
+    assert candidate.wordings[1:] == ("A young boy is turning on a lamp.",)
+
+
+def test_a_slide_is_not_read_over_the_cut_away_that_follows_it():
+    speech = [(0, 4, "First this."), (4, 10.5, "Then on and on."), (16, 20, "More.")]
+    slide, dog = described([(10, 16, DOG)], speech, [written(5, 10, "Spring tides")])
+    assert (dog.text, dog.details["fits"]) == ("A dog is running on a beach.", True)
+    assert not slide.details["fits"] and 5 <= slide.start < 10
+
+
+def test_a_character_is_introduced_once():
+    captions = [
+        "a big white rabbit stands in a meadow",
+        "a cartoon rabbit smells the flowers",
+        "a squirrel throws a nut at a rabbit",
+        "a brown rabbit is digging a hole",
+        "a white rabbit is sleeping",
+        ("a squirrel is crossing a road", 1),
+    ]
+    assert told(captions) == [
+        "A big white rabbit stands in a meadow.",
+        "The rabbit smells the flowers.",
+        "A squirrel throws a nut at the rabbit.",
+        "A brown rabbit is digging a hole.",
+        "The big white rabbit is sleeping.",
+        "A squirrel is crossing a road.",
+    ]
+    assert told(captions[:3], "A fable. Big Buck is a white rabbit.\nFrank: a flying squirrel") == [
+        "Big Buck, a big white rabbit, stands in a meadow.",
+        "Big Buck smells the flowers.",
+        "Frank, a squirrel, throws a nut at Big Buck.",
+    ]
+
+
+def test_a_new_action_is_told_without_the_clothes():
+    man = "a man in a gray shirt and dark pants"
+    assert told([f"{man} is juggling", f"{man} is falling"])[1] == "The man is falling."
+
+
+def test_a_long_scene_gets_a_sentence_for_each_change_in_a_pause(tmp_path):
+    actions = {12: "a dog is digging a hole", 24: "a dog falls asleep"}
+    captioner = Mock(caption_clips=lambda clips: (Caption(actions[c.span[0]]) for c in clips))
+    tracks = {
+        "scenes": Track("scenes", (seen(0, 30, DOG, 0, 0, 0, 0, 0, 1, 0, 2, 0, 3),)),
+        "speech": Track("speech", (Cue(17.5, 24, "Good boy."),)),
+    }
+    cues = DescriptionMaker(captioner).make(write(tmp_path / "a.mp4", 30), tracks, ())
+    assert [(round(cue.start), cue.text) for cue in cues] == [
+        (0, "A dog is running on a beach."),
+        (12, "The dog is digging a hole."),
+        (24, "The dog falls asleep."),
+    ]

@@ -19,7 +19,8 @@ MARGIN = 0.25  # Seconds between a description and any other voice.
 _SECONDS_AT_ONCE = 60
 _LEVEL_STEP = 0.25  # Seconds.
 _SENTENCE_END = re.compile(r"[.?!\u3002\uff1f\uff01]\W*$")
-_FARTHEST_BREAK = 6.0  # Seconds.
+_FARTHEST_BREAK = 6.0  # Seconds that a hold may wait for the end of a sentence.
+_LAST_FRAMES = 0.1  # Seconds before a cut, where a hold could land on the next picture.
 
 
 @dataclass(frozen=True)
@@ -42,25 +43,30 @@ class SoundSurvey:
         first, last = (max(0, int((time - self.start) / _LEVEL_STEP)) for time in span)
         return self.levels[first : last + 1]
 
-    def break_near(self, time: float, latest: float = math.inf) -> float:
-        """Where the video can be held for a description of `time`, without cutting a word.
+    def break_near(self, time: float, gone: float = math.inf) -> float:
+        """Returns where the video can be held for a description of `time`, before that is `gone`.
 
-        That is the end of the sentence if it comes soon and by `latest`, else that of the cue.
+        That is the end of the sentence if it comes soon, else that of the cue, else that of a word.
         """
+        latest, wanted = gone - _LAST_FRAMES, time
         around = [cue for cue in self.said if cue.start + MARGIN < time < cue.end]
         if around:
             ends = [c for c in self.said if time <= c.end <= min(latest, time + _FARTHEST_BREAK)]
             time = next((c for c in ends if _SENTENCE_END.search(c.text)), around[0]).end
+        if time > latest:
+            word_ends = (end for cue in around for _, end, _ in cue.details.get("words", ()))
+            time = next((end for end in word_ends if wanted <= end <= latest), wanted)
         for start, end in self.voiced:
             if start < time < end:
-                nearest = min(start - 0.05, end + 0.05, key=lambda edge: abs(edge - time))
-                time = nearest if abs(nearest - time) <= _FARTHEST_BREAK / 2 else time
+                edges = (edge for edge in (start - 0.05, end + 0.05) if wanted <= edge <= latest)
+                near = (edge for edge in edges if abs(edge - time) <= _FARTHEST_BREAK / 2)
+                time = min(near, key=lambda edge: abs(edge - time), default=time)
                 break
         return min(max(time, self.start), self.end)
 
 
 def survey(video: Path, speech: Iterable[Cue], sound: Soundtrack | None) -> SoundSurvey:
-    """Listens to the whole of `sound`, a minute at a time."""
+    """Finds the voices and the levels in the whole of `sound`, a minute at a time."""
     span = split_excerpt(video)[1]
     start, step = span[0] if span else 0.0, round(_LEVEL_STEP * RATE)
     voiced: list[Span] = []
@@ -89,7 +95,7 @@ class Pauses:
             self.take(start, end)
 
     def find(self, earliest: float, latest: float, seconds: float) -> float | None:
-        """The first start from `earliest` to `latest` that has `seconds` free after it."""
+        """Returns the first start from `earliest` to `latest` that has `seconds` free after it."""
         for start, end in self._free[self._first_after(earliest) :]:
             start = max(start, earliest)
             if start > latest:
