@@ -36,7 +36,7 @@ class TrackOptions:
         language: The code of the language that is spoken, such as "de".
         soundtrack: Which one to listen to, counted from 1.
         subtitles: Whether subtitles that the video has are used in place of recognition.
-        context: A synopsis, names and terms for the recogniser.
+        context: A synopsis, names and terms, for the recogniser and the descriptions.
         screen_terms: Whether it is given the text on the screen too, which is then made first.
         keeps: Whether tracks are kept in the cache.
     """
@@ -144,5 +144,7 @@ def _makers(options: TrackOptions) -> list[TrackMaker]:
         context=options.context,
         screen_terms=options.screen_terms,
     )
-    descriptions = DescriptionMaker(options.engine, soundtrack=options.soundtrack)
+    descriptions = DescriptionMaker(
+        options.engine, soundtrack=options.soundtrack, context=options.context
+    )
     return [ShotMaker(), scenes, speech, ReadingMaker(), TextMaker(), ChapterMaker(), descriptions]

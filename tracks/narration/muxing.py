@@ -31,7 +31,7 @@ from tracks.narration.privacy import (
     is_font,
     packet_cleaner,
 )
-from tracks.speech.subtitles import is_telemetry
+from tracks.speech.subtitles import is_telemetry, read_streams
 
 log = logging.getLogger("cutline")
 FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
@@ -55,7 +55,7 @@ class _Clock:
         self._delays = [0.0, *itertools.accumulate(seconds for _, seconds in holds)]
 
     def moved(self, stamp: int, tick: Any, is_end: bool = False) -> int:
-        """A frame that begins just at a hold is the one that is held."""
+        """Returns the new timestamp. A frame that begins just at a hold is the one that is held."""
         time = float(stamp * tick) - self._zero + (1e-3 if is_end else -1e-3)
         delay: float = self._delays[bisect.bisect(self._times, time)] - self._zero
         return stamp + round(delay / float(tick))
@@ -150,18 +150,13 @@ def _leave_out(video: Path, what: str, reason: str = "does not fit this format")
 
 def _subtitles(source: InputContainer, video: Path) -> Iterator[Any]:
     """Yields the subtitle streams, but for those in which a camera logs its position."""
+    cues = read_streams(video)
     for number, stream in enumerate(source.streams.subtitles, 1):
-        if stream.disposition & _FLAGS.metadata or is_telemetry(_texts(video, stream)):
+        texts = [cue.text for cue in cues.get(stream.index, ())]
+        if stream.disposition & _FLAGS.metadata or is_telemetry(texts):
             _leave_out(video, f"subtitle track {number}", "holds a camera's readings")
         else:
             yield stream
-
-
-def _texts(video: Path, stream: Any) -> list[str]:
-    with open_container(video) as again:
-        packets = _packets(again, {stream.index: None}) if stream.codec_context else ()
-        parts = (part for packet in packets for part in packet.decode())
-        return [getattr(part, "dialogue", b"").decode(errors="replace") for part in parts]
 
 
 def _copies(streams: Iterable[Any], output: OutputContainer, video: Path) -> dict[int, Any]:
@@ -227,7 +222,7 @@ def _copy_attachments(source: InputContainer, output: OutputContainer, video: Pa
     for name, mimetype, data in _attachments(source, video):
         picture = bare_picture(data)
         if not (picture or is_font(data)):
-            _leave_out(video, f"attachment {name}", "is no picture or font, may be private")
+            _leave_out(video, f"attachment {name}", "may be private, being no picture or font")
         elif output.format.name == "matroska":
             if picture and mimetype != f"image/{picture[1]}":
                 name, mimetype = f"{Path(name).stem}.{picture[1]}", f"image/{picture[1]}"
@@ -265,7 +260,7 @@ def _cover_packet(output: OutputContainer, data: bytes, kind: str) -> Any:
 
 
 def _described_track(output: OutputContainer, language: str, others: Sequence[Any]) -> Any:
-    """Marked so that players offer it to those who have asked for descriptions."""
+    """Adds the new soundtrack, marked so that players offer it to those who want descriptions."""
     codec = "libopus" if output.format.name == "webm" else "aac"
     track: Any = output.add_stream(codec, RATE, layout="stereo", bit_rate=_BITS_A_SECOND)
     track.metadata.update(title=_TITLE, handler_name=_TITLE, language=language)
@@ -286,7 +281,7 @@ def _copy_chapters(source: InputContainer, output: OutputContainer, clock: _Cloc
 
 
 def _packets(source: InputContainer, copies: dict[int, Any]) -> Iterator[Any]:
-    """As far as the file can be read. Opening it has warned of any damage."""
+    """Yields packets as far as the file can be read. Opening it has warned of any damage."""
     with suppress(av.FFmpegError, IndexError):
         for packet in source.demux([source.streams[index] for index in copies]):
             if packet.size and (packet.pts is not None or packet.dts is not None):
