@@ -1,4 +1,4 @@
-"""How long a file plays, and whether it has pictures. Sound-only files have tracks too."""
+"""A file's duration, whether it has pictures, and the soundtrack that a user chose."""
 
 import functools
 import os
@@ -65,5 +65,7 @@ def chosen_soundtrack(video: Path, number: int | None) -> Soundtrack | None:
     for track in found:
         if track.number + 1 == number:
             return track
-    names = sorted(f"{own.number + 1} ({own.title or own.language or 'unnamed'})" for own in found)
+    names = sorted(
+        f"{track.number + 1} ({track.title or track.language or 'unnamed'})" for track in found
+    )
     raise VideoError(f"{video}: has no soundtrack {number}; it has {', '.join(names) or 'none'}")

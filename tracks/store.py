@@ -25,6 +25,8 @@ _END = {"end_of_track": True}
 
 
 class TrackMaker(Protocol):
+    """Turns a video, and other tracks of it, into a track."""
+
     @property
     def name(self) -> str: ...
 
@@ -43,8 +45,8 @@ class TrackMaker(Protocol):
         """Yields the cues that follow `done`, which are those that an interrupted run had kept."""
 
 
-class TrackFile:
-    """Reads `path` as far as it is sound. What follows a damaged line is made again."""
+class _TrackFile:
+    """Reads `path` as far as it is intact. What follows a damaged line is made again."""
 
     def __init__(self, path: Path, provenance: Mapping[str, Any]) -> None:
         self._path = path
@@ -65,8 +67,8 @@ class TrackFile:
         try:
             self._read()
             with self._path.open("ab") as stream:
-                stream.truncate(self._sound_bytes)
-            if not self._sound_bytes:
+                stream.truncate(self._intact_bytes)
+            if not self._intact_bytes:
                 self._write(self._header)
             yield
         finally:
@@ -83,12 +85,12 @@ class TrackFile:
 
     def _read(self) -> None:
         self.cues: list[Cue] = []
-        self.is_whole, self._sound_bytes = False, 0
+        self.is_whole, self._intact_bytes = False, 0
         with suppress(OSError):
             for n, (record, size) in enumerate(checksummed_log.read(self._path)):
                 if record is None:
                     return
-                self._sound_bytes += size
+                self._intact_bytes += size
                 if record == _END:
                     self.is_whole = True
                 elif n:
@@ -131,7 +133,7 @@ class TrackStore:
         return self._cues(key, video, name, self._file(key, video, name))
 
     def _cues(
-        self, key: str | None, video: Path, name: str, file: TrackFile | None
+        self, key: str | None, video: Path, name: str, file: _TrackFile | None
     ) -> Generator[Cue, None, None]:
         known = file.cues if file and file.is_whole else self._recent.get((key, name))
         if known is not None:
@@ -143,16 +145,16 @@ class TrackStore:
                 cues.append(cue)
                 yield cue
         if key and not self._keeps:
-            same_video = {both: own for both, own in self._recent.items() if both[0] == key}
+            same_video = {entry: kept for entry, kept in self._recent.items() if entry[0] == key}
             self._recent = {**same_video, (key, name): cues}
 
-    def _file(self, key: str | None, video: Path, name: str) -> TrackFile | None:
+    def _file(self, key: str | None, video: Path, name: str) -> _TrackFile | None:
         if not (key and self._keeps):
             return None
         provenance = self.provenance(video, name)
-        return TrackFile(_folder(key) / f"{name}-{fingerprint(provenance)}.jsonl", provenance)
+        return _TrackFile(_folder(key) / f"{name}-{fingerprint(provenance)}.jsonl", provenance)
 
-    def _made(self, video: Path, name: str, file: TrackFile | None) -> Generator[Cue, None, None]:
+    def _made(self, video: Path, name: str, file: _TrackFile | None) -> Generator[Cue, None, None]:
         tracks = {need: self.track(video, need) for need in self._needs(name)}
         with ExitStack() as stack:
             if file:
@@ -189,7 +191,7 @@ def cached_tracks(video: Path, names: Iterable[str]) -> Iterator[Track]:
     if key := quick_key(video):
         for name in names:
             for path in sorted(_folder(key).glob(f"{name}-*.jsonl")):
-                yield Track(name, tuple(TrackFile(path, {}).cues))
+                yield Track(name, tuple(_TrackFile(path, {}).cues))
 
 
 def _folder(key: str) -> Path:

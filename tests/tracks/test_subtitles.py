@@ -136,6 +136,9 @@ def test_a_last_line_of_digits_is_text(tmp_path, is_webvtt):
     [
         (f"WEBVTT\n\n{TWO[0]}\nIts times are gone.\n\n{TWO[1]}", 6),
         (f"1\n{TWO[0]}\n2\nIts times are gone.\n", 5),
+        (f"WEBVTT\n\n{TWO[0]}\nNOTE check {TWO[1]}", 6),
+        (f"WEBVTT\n\n{TWO[0]}\nAbove its times.\n00:03.000 --> 00:04.000\n", 6),
+        (f"{TWO[0]}\nNOTE check\n\n{TWO[1]}", 4),
         (f"Its times are gone.\n\n{TWO[0]}", 1),
         (f"{TWO[0]}\n0:03 Two\n", 4),
         (FORMS["substation"].decode() + "on a line of its own\n", 10),

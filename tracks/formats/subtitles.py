@@ -1,4 +1,4 @@
-"""Cues as SubRip and WebVTT. A caption stays text in each."""
+"""Reads SubRip, WebVTT and SubStation files as plain cues, and writes the first two."""
 
 import html
 import io
@@ -21,105 +21,13 @@ from pipeline.text_files import read_text
 from tracks.cues import Cue, clock
 from tracks.formats.wording import clean
 
-_LINE, _LINES_IN_CUE = 42, 2  # The limits of broadcasters' and streaming services' style guides.
+SUBTITLES = ("srt", "vtt")  # The formats that are written.
+LINE_LENGTH, LINES_IN_CUE = 42, 2  # The limits of broadcasters' style guides.
 _UNSURE_MARK = "(?)"
 _TOUCHING = 1e-3  # Seconds: a subtitle's clock shows no less.
-_Cue = tuple[float, float, str]  # A start, an end, and the lines of a subtitle.
+_Block = tuple[float, float, str]  # A start, an end, and the lines of a subtitle.
 
-
-def srt(cues: Sequence[Cue]) -> str:
-    return _srt(_cues(cues))
-
-
-def vtt(cues: Sequence[Cue]) -> str:
-    return _vtt(_cues(cues))
-
-
-def _srt(cues: Iterable[_Cue]) -> str:
-    # SubRip has no escapes, so what players read as markup becomes look-alike characters.
-    plain = str.maketrans("<>{}", "\u2039\u203a()")
-    return "".join(
-        f"{n}\n{clock(start, ',')} --> {clock(end, ',')}\n{text.translate(plain)}\n\n"
-        for n, (start, end, text) in enumerate(cues, 1)
-    )
-
-
-def _vtt(cues: Iterable[_Cue], note: str = "") -> str:
-    blocks = [f"{clock(a)} --> {clock(b)}\n{html.escape(text, quote=False)}" for a, b, text in cues]
-    return "\n\n".join(["WEBVTT", *([f"NOTE {note}"] if note else []), *blocks, ""])
-
-
-def _cues(cues: Sequence[Cue]) -> Iterator[_Cue]:
-    """Time spans and their text. A caption too long for one cue shares its part among several."""
-    for part in _merged(cues):
-        words = part.caption.split() + [_UNSURE_MARK] * part.caption.is_unsure
-        lines = _even_lines(" ".join(words))
-        each = (part.end - part.start) / len(lines)
-        for first in range(0, len(lines), _LINES_IN_CUE):
-            last = min(first + _LINES_IN_CUE, len(lines))
-            yield part.start + first * each, part.start + last * each, "\n".join(lines[first:last])
-
-
-def _merged(cues: Sequence[Cue]) -> list[Cue]:
-    """Joins parts that touch and say the same, and drops those that say nothing.
-
-    A joined part is unsure only if all of it is.
-    """
-    merged: list[Cue] = []
-    for part in (part for part in cues if part.caption.strip()):
-        last = merged[-1] if merged else None
-        if last and last.caption == part.caption and abs(part.start - last.end) < _TOUCHING:
-            caption = part.caption if last.caption.is_unsure else last.caption
-            merged[-1] = Cue.of(caption, last.start, part.end)
-        else:
-            merged.append(part)
-    return merged
-
-
-def _even_lines(text: str) -> list[str]:
-    """The fewest lines that fit, at the narrowest width that needs no more of them."""
-    fewest = textwrap.wrap(text, _LINE) or [""]
-    for width in range(max(1, math.ceil(len(text) / len(fewest)) - 1), _LINE):
-        lines = textwrap.wrap(text, width, break_long_words=False)
-        if len(lines) == len(fewest) and max(map(len, lines)) <= _LINE:
-            return lines
-    return fewest
-
-
-SUBTITLES = ("srt", "vtt")
-
-
-def subtitles(track: str, cues: Sequence[Cue], format: str) -> str:
-    """The file's text. WebVTT names any track but speech, so that it is never taken for speech."""
-    laid_out: list[tuple[float, float, str]] = []
-    for is_model_caption, run in itertools.groupby(
-        enumerate(cues, 1), lambda pair: track == "scenes" and not pair[1].edited
-    ):
-        if is_model_caption:  # As `cutline caption --timeline` writes them.
-            laid_out += _cues([cue for _, cue in run])
-        else:
-            laid_out += [(c.start, c.end, text) for n, c in run if (text := _cue_text(track, c, n))]
-    if format == "srt":
-        return _srt(laid_out)
-    return _vtt(laid_out, "" if track == "speech" else f"Made by Cutline: track {track}")
-
-
-def _cue_text(track: str, cue: Cue, number: int) -> str:
-    """A title stands in a menu and a description is spoken, so neither is broken into lines.
-
-    A person's own line breaks are kept, and none of their words is divided.
-    """
-    text = clean(cue.text)
-    if track in ("chapters", "descriptions"):
-        return text
-    if cue.edited:
-        typed = [*filter(None, map(clean, cue.text.splitlines()))]
-        even = _even_lines(text)
-        return "\n".join(even if len(typed) == 1 and " ".join(even) == text else typed)
-    return f"Shot {number}" if track == "shots" else "\n".join(_even_lines(text))
-
-
-SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
+SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")  # Of the files that are read.
 _MAX_BYTES = 50 << 20
 _UNSEEN_GAP = 0.05  # Seconds between two cues, or of one, that a viewer does not notice.
 _GAP_BETWEEN_WORDS = 0.5  # Seconds. A longer silence is a pause.
@@ -130,7 +38,7 @@ _ARROW = r"[ \t]*(?:[-=\u2013\u2014]+ ?>+|\u2192)[ \t]*"
 _SETTINGS = r"(?:[ \t]+(?:align|line|position|region|size|vertical|[XYxy][12]):\S+)*"
 _TIMING = re.compile(rf"^[ \t]*{_TIME}{_ARROW}{_TIME}{_SETTINGS}(?P<text>.*)", re.MULTILINE)
 _MEANT_AS_TIMING = re.compile(
-    r"(?!NOTE\b).*(\d:\d\d[\d.,;: ]{0,12}-->|--> *\d+:\d)"  # A time beside a cue's arrow.
+    r".*(\d:\d\d[\d.,;: ]{0,12}-->|--> *\d+:\d)"  # A time beside a cue's arrow.
     rf"|\s*-?\d+:[\d.,:;]+{_ARROW}\d+:\d"  # Rough times around any arrow.
     r"|\s*\d+:[\d:]+[.,]\d+(\W+|\s+\w+\s+)\d+:\d"  # Exact times with no arrow.
     r"|\s*(\d+:)?\d\d:\d\d[.,]\d{3}\b"  # A start with no end.
@@ -276,11 +184,15 @@ def _check_timed_text(path: Path, lines: list[str], is_webvtt: bool) -> None:
         if starts_block and not is_timing:
             is_before_times = _TIMING.match(below) or _MEANT_AS_TIMING.match(below)
             if is_webvtt:
-                belongs = _WEBVTT_COMMENT.match(line) or (is_before_times and lines[number])
+                # A sentence above times that have no text below is no identifier.
+                names_a_cue = is_before_times and (
+                    " " not in line or any(lines[number + 1 : number + 2])
+                )
+                belongs = _WEBVTT_COMMENT.match(line) or (names_a_cue and lines[number])
             elif line.isdecimal():
                 belongs = is_before_times
             else:  # SubRip's text may have a blank line in it.
-                belongs = has_cues and not re.match(r"\d+:\d\d", line)
+                belongs = has_cues and not (is_before_times or re.match(r"\d+:\d\d|NOTE\b", line))
             if not belongs:
                 raise SubtitleError(
                     f"{path}, line {number}: {line[:60]!r} belongs to no cue; "
@@ -305,3 +217,98 @@ def _substation_events(path: Path, text: str) -> Iterator[Event]:
         raise CutlineError(f"{path}: not SubStation subtitles that can be read") from error
     for event in (event for event in events if not event.is_comment):
         yield substation_event(event.start / 1000, event.end / 1000, event.text)
+
+
+def subtitles(track: str, cues: Sequence[Cue], format: str) -> str:
+    """Returns a track as a file's text. WebVTT notes any track but speech, to tell it from that."""
+    laid_out: list[_Block] = []
+    for is_model_caption, run in itertools.groupby(
+        enumerate(cues, 1), lambda pair: track == "scenes" and not pair[1].edited
+    ):
+        if is_model_caption:  # As `cutline caption --timeline` writes them.
+            laid_out += _caption_blocks([cue for _, cue in run])
+        else:
+            laid_out += [(c.start, c.end, text) for n, c in run if (text := _cue_text(track, c, n))]
+    if format == "srt":
+        return _srt(laid_out)
+    return _vtt(laid_out, "" if track == "speech" else f"Made by Cutline: track {track}")
+
+
+def srt(cues: Sequence[Cue]) -> str:
+    """Returns a model's captions as SubRip."""
+    return _srt(_caption_blocks(cues))
+
+
+def vtt(cues: Sequence[Cue]) -> str:
+    """Returns a model's captions as WebVTT."""
+    return _vtt(_caption_blocks(cues))
+
+
+def _srt(blocks: Iterable[_Block]) -> str:
+    # SubRip has no escapes, so what players read as markup becomes look-alike characters.
+    plain = str.maketrans("<>{}", "\u2039\u203a()")
+    return "".join(
+        f"{n}\n{clock(start, ',')} --> {clock(end, ',')}\n{text.translate(plain)}\n\n"
+        for n, (start, end, text) in enumerate(blocks, 1)
+    )
+
+
+def _vtt(blocks: Iterable[_Block], note: str = "") -> str:
+    cues = [f"{clock(a)} --> {clock(b)}\n{html.escape(text, quote=False)}" for a, b, text in blocks]
+    return "\n\n".join(["WEBVTT", *([f"NOTE {note}"] if note else []), *cues, ""])
+
+
+def _caption_blocks(cues: Sequence[Cue]) -> Iterator[_Block]:
+    """Yields captions laid out. One that is too long for a cue shares its scene among several."""
+    for scene in _merged(cues):
+        words = scene.caption.split() + [_UNSURE_MARK] * scene.caption.is_unsure
+        lines = _even_lines(" ".join(words))
+        each = (scene.end - scene.start) / len(lines)
+        for first in range(0, len(lines), LINES_IN_CUE):
+            last = min(first + LINES_IN_CUE, len(lines))
+            yield (
+                scene.start + first * each,
+                scene.start + last * each,
+                "\n".join(lines[first:last]),
+            )
+
+
+def _merged(cues: Sequence[Cue]) -> list[Cue]:
+    """Joins scenes that touch and say the same, and drops those that say nothing.
+
+    A joined scene is unsure only if all of it is.
+    """
+    merged: list[Cue] = []
+    for scene in (scene for scene in cues if scene.caption.strip()):
+        last = merged[-1] if merged else None
+        if last and last.caption == scene.caption and abs(scene.start - last.end) < _TOUCHING:
+            caption = scene.caption if last.caption.is_unsure else last.caption
+            merged[-1] = Cue.of(caption, last.start, scene.end)
+        else:
+            merged.append(scene)
+    return merged
+
+
+def _even_lines(text: str) -> list[str]:
+    """Returns the fewest lines that fit, at the narrowest width that needs no more of them."""
+    fewest = textwrap.wrap(text, LINE_LENGTH) or [""]
+    for width in range(max(1, math.ceil(len(text) / len(fewest)) - 1), LINE_LENGTH):
+        lines = textwrap.wrap(text, width, break_long_words=False)
+        if len(lines) == len(fewest) and max(map(len, lines)) <= LINE_LENGTH:
+            return lines
+    return fewest
+
+
+def _cue_text(track: str, cue: Cue, number: int) -> str:
+    """A title stands in a menu and a description is spoken, so neither is broken into lines.
+
+    A person's own line breaks are kept, and none of their words is divided.
+    """
+    text = clean(cue.text)
+    if track in ("chapters", "descriptions"):
+        return text
+    if cue.edited:
+        typed = [*filter(None, map(clean, cue.text.splitlines()))]
+        even = _even_lines(text)
+        return "\n".join(even if len(typed) == 1 and " ".join(even) == text else typed)
+    return f"Shot {number}" if track == "shots" else "\n".join(_even_lines(text))

@@ -38,6 +38,10 @@ MODELS = {
 }
 _FORMAT = Format("speech model", 1)
 _CONVERTED_WEIGHTS = "model.bin"
+_WEIGHTS = "model.safetensors"
+_COPIED = ("tokenizer.json", "preprocessor_config.json")
+_FILES = ("config.json", "generation_config.json", *_COPIED, _WEIGHTS)
+_SECONDS_PER_TIMESTAMP = 0.02
 
 
 class Checkpoint:
@@ -46,21 +50,21 @@ class Checkpoint:
     def __init__(self, name: str) -> None:
         self.name = name
         self._hub = MODELS.get(name)
-        if not self._hub and not self._own_weights():
+        if not self._hub and not self._local_weights():
             raise CutlineError(
                 f"there is no speech model {name!r}; choose from {', '.join(MODELS)}, "
-                f"or name a folder that holds a Whisper's {WEIGHTS} or {_CONVERTED_WEIGHTS}"
+                f"or name a folder that holds a Whisper's {_WEIGHTS} or {_CONVERTED_WEIGHTS}"
             )
 
     def identity(self) -> str:
         """Changes when the weights do. Downloads nothing."""
-        if weights := self._own_weights():
+        if weights := self._local_weights():
             return remembered_digest(weights)
         return f"{self._hub.repository}@{self._hub.revision}" if self._hub else self.name
 
     def folder(self) -> Path:
         """The folder for faster-whisper to load. Raises MissingError if it cannot be fetched."""
-        weights = self._own_weights()
+        weights = self._local_weights()
         if weights and weights.name == _CONVERTED_WEIGHTS:
             if not weights.with_name("tokenizer.json").is_file():
                 raise CutlineError(f"{weights.parent}: has no tokenizer.json")
@@ -69,17 +73,17 @@ class Checkpoint:
         target = cache_home() / "converted" / f"whisper-{fingerprint(identity)}" / "model"
         with locked(target.parent, wait=True):
             if not _FORMAT.current(target, identity):
-                self._convert({name: self._file(name) for name in FILES}, target, identity)
+                self._convert({name: self._file(name) for name in _FILES}, target, identity)
         return target
 
     def _convert(self, files: dict[str, Path], target: Path, identity: str) -> None:
         log.info("Converting the speech model %s, once", self.name)
         with _FORMAT.write(target, {"inputs": identity}) as draft:
             try:
-                convert(files, draft)
+                _write_converted(files, draft)
             except (SafetensorError, KeyError, ValueError) as error:
                 raise CutlineError(
-                    f"{files[WEIGHTS].parent}: not a whole Whisper model ({error}); fetch it again"
+                    f"{files[_WEIGHTS].parent}: not a whole Whisper model ({error}); fetch it again"
                 ) from error
 
     def _file(self, name: str) -> Path:
@@ -92,28 +96,22 @@ class Checkpoint:
             raise CutlineError(f"{self.name}: has no {name}")
         return path
 
-    def _own_weights(self) -> Path | None:
+    def _local_weights(self) -> Path | None:
         """The weights in a folder of the user's, if one is named."""
         folder = os.environ.get(self._hub.variable) if self._hub else self.name
-        found = (Path(folder, name) for name in (_CONVERTED_WEIGHTS, WEIGHTS) if folder)
+        found = (Path(folder, name) for name in (_CONVERTED_WEIGHTS, _WEIGHTS) if folder)
         return next((path for path in found if path.is_file()), None)
 
 
-WEIGHTS = "model.safetensors"
-_COPIED = ("tokenizer.json", "preprocessor_config.json")
-FILES = ("config.json", "generation_config.json", *_COPIED, WEIGHTS)
-_SECONDS_PER_TIMESTAMP = 0.02
-
-
-def convert(files: Mapping[str, Path], target: Path) -> None:
-    """Writes the model, in 8 bits, into the folder `target`. `files` has each of `FILES`."""
+def _write_converted(files: Mapping[str, Path], target: Path) -> None:
+    """Writes a checkpoint of transformers into `target`, in CTranslate2's format and in 8 bits."""
     config = json.loads(files["config.json"].read_bytes())
     generation = json.loads(files["generation_config.json"].read_bytes())
     layers, heads = config["decoder_layers"], config["decoder_attention_heads"]
     spec = require("ctranslate2.specs", "speech").WhisperSpec(
         config["encoder_layers"], config["encoder_attention_heads"], layers, heads
     )
-    weights = Tensors(safe_open(files[WEIGHTS], framework="numpy"), "model")
+    weights = Tensors(safe_open(files[_WEIGHTS], framework="numpy"), "model")
     encoder, decoder = weights.within("encoder"), weights.within("decoder")
     _fill_stack(spec.encoder, encoder)
     _fill_stack(spec.decoder, decoder)
@@ -141,13 +139,13 @@ def _fill_stack(stack: Any, weights: Tensors) -> None:
     stack.position_encodings.encodings = weights["embed_positions.weight"]
     _fill_norm(stack.layer_norm, weights, "layer_norm")
     for n, layer in enumerate(stack.layer):
-        own, attention = weights.within(f"layers.{n}"), layer.self_attention
-        _fill_norm(attention.layer_norm, own, "self_attn_layer_norm")
-        _fill_linear(attention.linear[0], own.within("self_attn"), "q_proj", "k_proj", "v_proj")
-        _fill_linear(attention.linear[1], own, "self_attn.out_proj")
-        _fill_norm(layer.ffn.layer_norm, own, "final_layer_norm")
-        _fill_linear(layer.ffn.linear_0, own, "fc1")
-        _fill_linear(layer.ffn.linear_1, own, "fc2")
+        part, attention = weights.within(f"layers.{n}"), layer.self_attention
+        _fill_norm(attention.layer_norm, part, "self_attn_layer_norm")
+        _fill_linear(attention.linear[0], part.within("self_attn"), "q_proj", "k_proj", "v_proj")
+        _fill_linear(attention.linear[1], part, "self_attn.out_proj")
+        _fill_norm(layer.ffn.layer_norm, part, "final_layer_norm")
+        _fill_linear(layer.ffn.linear_0, part, "fc1")
+        _fill_linear(layer.ffn.linear_1, part, "fc2")
 
 
 def _fill_cross_attention(attention: Any, layer: Tensors) -> None:

@@ -15,6 +15,7 @@ _IMPROBABLE = -0.9  # A mean log-probability below which a text may be a guess,
 _MAYBE_NO_SPEECH = 0.25  # and is one if Whisper gives silence more than this probability.
 _LOOPING = 2.4  # Whisper's own limit on how well a text may compress.
 _SURE_OF_LANGUAGE = 0.8  # The probability above which no other language is tried.
+_MAYBE_THE_LANGUAGE = 0.3  # The probability below which the language so far is not left.
 _SECONDS_TO_TELL_A_LANGUAGE = 2.0
 SLOWEST_SPEECH = 5.0  # Bytes of text a second. People say 10 to 20, so with fewer some is missing.
 _DOUBTED_WORDS = 0.5  # The mean probability below which a span's words may be of another language.
@@ -73,7 +74,9 @@ class Recogniser:
         languages, is_sure = ([language], True) if language else self._languages(passage, so_far)
         readings = {code: self._transcribe(passage, code, hint) for code in languages}
         heard_in, words = max(readings.items(), key=lambda reading: _probability(reading[1]))
-        parts = _doubtful_parts(passage, words, is_sure, bool(language)) if retries else []
+        parts = _doubtful_spans(passage, words, is_named=bool(language)) if retries else []
+        if words and not (parts or is_sure) and retries == _MOST_RETRIES:
+            parts = _halves(passage.voiced)  # Whisper may have translated one of them fluently.
         for voiced in parts:
             part, before = passage.only(voiced), _words_in(words, voiced, passage.voiced)
             again = self.words(
@@ -99,7 +102,8 @@ class Recogniser:
         likeliest, probability, _ = self._model.detect_language(features=features)
         if probability >= _SURE_OF_LANGUAGE:
             return [likeliest], True
-        return list(dict.fromkeys([so_far or likeliest, likeliest])), False
+        is_rival = so_far != likeliest and probability >= _MAYBE_THE_LANGUAGE
+        return [so_far, likeliest] if so_far and is_rival else [so_far or likeliest], False
 
     def _transcribe(self, passage: Passage, language: str, hint: str) -> list[Word]:
         segments, _ = self._model.transcribe(
@@ -132,24 +136,22 @@ class Recogniser:
         return self._last[1]
 
 
-def _doubtful_parts(
-    passage: Passage, words: list[Word], is_sure: bool, is_named: bool
-) -> list[list[Span]]:
-    """Returns the groups of the passage's spans to hear again.
+def _doubtful_spans(passage: Passage, words: list[Word], is_named: bool) -> list[list[Span]]:
+    """Returns the spans to hear again, as one group or none.
 
-    Whisper may translate fluently from a second language. So a passage whose language is not
-    sure, although no span is doubtful, is heard again in two halves. If the user has
-    named the language, only missing words are looked for.
+    Improbable words hint at another language, so they do not count if the language `is_named`.
     """
-    voiced, doubtful = passage.voiced, []
-    for span in voiced:
-        said = _words_in(words, [span], voiced)
+    doubtful = []
+    for span in passage.voiced:
+        said = _words_in(words, [span], passage.voiced)
         if _is_sparse(said, [span]) or (not is_named and _probability(said) < _DOUBTED_WORDS):
             doubtful.append(span)
-    if _seconds(doubtful) >= _WORTH_A_RETRY and len(doubtful) < len(voiced):
-        return [doubtful]
-    if is_sure or not words:
-        return []
+    is_worth_it = _seconds(doubtful) >= _WORTH_A_RETRY and doubtful != passage.voiced
+    return [doubtful] if is_worth_it else []
+
+
+def _halves(voiced: list[Span]) -> list[list[Span]]:
+    """Returns the spans before and after the longest pause, if each side can tell a language."""
     cuts = [
         n
         for n in range(1, len(voiced))

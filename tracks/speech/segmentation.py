@@ -10,11 +10,12 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from tracks.cues import Cue
+from tracks.formats.subtitles import LINE_LENGTH, LINES_IN_CUE
 from tracks.speech.recogniser import Word
 
-_LINE, _LINES = 42, 2
-_LONGEST, _SHORTEST = 7.0, 1.0  # Seconds.
-_CHARACTERS_A_SECOND = 17
+_LONGEST = 7.0  # Seconds that a cue lasts at most,
+_SHORTEST = 1.0  # and at least, where there is room.
+_CHARACTERS_A_SECOND = 17  # How fast viewers read.
 _LONGEST_PAUSE = 1.5  # Seconds. A cue that outlasted one would give away what follows.
 _LINGER = 0.5  # Seconds that a cue may stay on for its reading speed's sake.
 _SENTENCE_ENDS = tuple(".?!\u2026\u3002\uff1f\uff01\u061f\u0964")
@@ -22,6 +23,19 @@ _CLAUSE_ENDS = tuple(",;:\u2014\u3001\uff0c\uff1b\u060c")
 _TITLES = {"mr.", "mrs.", "ms.", "dr.", "st.", "prof."}
 _BEGIN_A_CLAUSE = {"and", "but", "or", "so", "because", "which", "that", "when", "if", "who"}
 _LEAN_FORWARD = {"a", "an", "the", "of", "to", "in", "and", "my", "his", "our", "their", *_TITLES}
+
+# The costs of a division, in which one more cue costs 1.
+_BREAK_AFTER_CLAUSE = 1.0
+_BREAK_BEFORE_CONJUNCTION = 3.0
+_BREAK_BETWEEN_WORDS = 4.5
+_BREAK_AFTER_ARTICLE = 7.0  # Or after another word that leans on the next.
+_BREAK_IN_WORD = 9.0
+_PAUSE_BONUS = 4.0  # For each second of a pause at a break,
+_CLEAR_PAUSE = 0.5  # up to this many seconds.
+_SENTENCE_END_INSIDE = 1.5
+_BRIEF = 1.3  # Seconds. A cue that is spoken in less costs,
+_BRIEFNESS_COST = 8.0  # for each second less,
+_NO_DURATION_COST = 100.0  # and one that would never be shown is all but forbidden.
 
 
 def subtitle_cues(words: Sequence[Word], limit: float) -> Iterator[Cue]:
@@ -65,32 +79,37 @@ def _grouped(words: Sequence[Word]) -> list[Sequence[Word]]:
 def _fits(words: Sequence[Word]) -> bool:
     # A Chinese or Japanese character is as wide as two letters, and such a cue has one line.
     wide = "".join(
-        c * (2 * _LINES if unicodedata.east_asian_width(c) in "WF" else 1) for c in _text(words)
+        c * (2 * LINES_IN_CUE if unicodedata.east_asian_width(c) in "WF" else 1)
+        for c in _text(words)
     )
     return (
         words[-1].end - words[0].start <= _LONGEST
         and words[0].language == words[1].language
         and words[1].start - words[0].end <= _LONGEST_PAUSE
-        and len(textwrap.wrap(wide, _LINE)) <= _LINES
+        and len(textwrap.wrap(wide, LINE_LENGTH)) <= LINES_IN_CUE
     )
 
 
 def _cue_cost(words: Sequence[Word]) -> float:
     seconds = words[-1].end - words[0].start
-    flash = 8 * max(0.0, 1.3 * _SHORTEST - seconds) + (100 if seconds <= 0 else 0)
-    return 1 + flash + 1.5 * sum(map(_ends_sentence, words[:-1]))
+    brief = _BRIEFNESS_COST * max(0.0, _BRIEF - seconds) + _NO_DURATION_COST * (seconds <= 0)
+    return 1 + brief + _SENTENCE_END_INSIDE * sum(map(_ends_sentence, words[:-1]))
 
 
 def _break_cost(before: Word, after: Word) -> float:
     if _ends_sentence(before):
         return 0.0
     if before.text.endswith(_CLAUSE_ENDS):
-        return 1.0
+        return _BREAK_AFTER_CLAUSE
     if before.text.strip().lower() in _LEAN_FORWARD:
-        return 7.0
-    splits_a_word = before.text.startswith(" ") and not after.text.startswith(" ")
-    cost = 9.0 if splits_a_word else 3.0 if after.text.strip() in _BEGIN_A_CLAUSE else 4.5
-    return cost - 4 * min(after.start - before.end, 0.5)
+        return _BREAK_AFTER_ARTICLE
+    if before.text.startswith(" ") and not after.text.startswith(" "):
+        cost = _BREAK_IN_WORD
+    elif after.text.strip() in _BEGIN_A_CLAUSE:
+        cost = _BREAK_BEFORE_CONJUNCTION
+    else:
+        cost = _BREAK_BETWEEN_WORDS
+    return cost - _PAUSE_BONUS * min(after.start - before.end, _CLEAR_PAUSE)
 
 
 def _ends_sentence(word: Word) -> bool:
