@@ -123,11 +123,12 @@ def main(folder: Path, work: Path, use: str) -> None:
         marks(systems[name], judged, "nothing_false")
         for name in ("describer", "describer-unchecked")
     )
-    print(f"The check adds {interval(checked - unchecked)} to the describer's true captions")
+    print(f"Choosing by fit adds {interval(checked - unchecked)} to the describer's true captions")
     print_shares(systems | {"describer-if-unsure": fast | asked}, judged, kinds)
     for name, said in systems.items():
         print(f"\n{name}: {np.mean([len(one.split()) for one in said.values()]):.1f} words")
-        print_calibration(name, said, judged)
+        if not name.startswith("describer"):  # It has no confidence.
+            print_calibration(name, said, judged)
 
 
 if __name__ == "__main__":

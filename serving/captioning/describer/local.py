@@ -30,7 +30,7 @@ from trainer.export.styles import PLAIN, checked_style
 MAX_BEAM = 16
 _REVISION = 6  # Raise it when other frames or other sentences come to be chosen.
 _TEMPERATURE = 0.7  # For the further captions of `cutline label`.
-_NATS_PER_COSINE = 100  # So a sentence that fits 0.01 better may be e times less likely.
+_NATS_PER_COSINE = 50  # Chosen on 16 clips. At twice this, false details begin to win.
 # A cosine. A sentence that fits this much worse than the packaged model's has misread the scene.
 _MISREAD_BY = 0.04
 _ADVICE = "use --describer smolvlm2-256m"
