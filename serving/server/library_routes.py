@@ -9,6 +9,7 @@ from typing import Any
 from aiohttp import web
 
 from pipeline.manifest import fingerprint
+from preprocessing.video.identity import Stamp
 from serving.library.edits import clean_caption
 from serving.library.results import IndexedVideo
 from serving.library.searching import MAX_TOP, Catalogue
@@ -155,8 +156,7 @@ class LibraryRoutes:
     async def _thumbnail(self, request: web.Request) -> web.Response:
         path = await self._path(request)
         time = number(request.query.get("time", 0), "time", MOST_SECONDS)
-        status = path.stat()
-        stamp = fingerprint([status.st_ino, status.st_size, status.st_mtime_ns])
+        stamp = fingerprint([str(path), *Stamp.of(path)])
         if any(tag.value == stamp for tag in request.if_none_match or ()):
             response = web.Response(status=304)
         else:

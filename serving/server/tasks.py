@@ -35,7 +35,7 @@ log = logging.getLogger("cutline")
 def describe(upload: Upload, options: ServerOptions, channel: Channel) -> None:
     """Reports each `step` with the `share` of it that is done, and `fields` of the result."""
     model = _captioner(options, channel)
-    with _by_its_name(upload), _reporting_warnings(upload, channel):
+    with _errors_with_senders_name(upload), _reporting_warnings(upload, channel):
         media = probe(upload.path)
         _check_duration(upload, media.duration, options)
         catalog = _catalog(model, upload, channel)
@@ -53,7 +53,7 @@ def timeline(
 ) -> dict[str, Any]:
     """Returns the answer of `POST /timeline`, with thumbnails and a table if `illustrated`."""
     model = _captioner(options, channel)
-    with _by_its_name(upload):
+    with _errors_with_senders_name(upload):
         video = open_video(upload.path)
         _check_duration(upload, video.duration, options)
         if _finds_scenes(model):
@@ -93,12 +93,16 @@ def _report_tracks(catalog: Catalog, upload: Upload, channel: Channel) -> None:
         made |= Description("", 0, {name: found[name].cues for name in found}).as_json()["tracks"]
         if name == "scenes" and made.get(name) and upload.thumbnails:
             _add_thumbnails(upload, made[name])
-        left_out = {n: _named(why, upload) for n, why in catalog.left_out.items() if n in TRACKS}
+        reasons = catalog.left_out
+        left_out = {n: _with_senders_name(reasons[n], upload) for n in reasons if n in TRACKS}
         channel.report(fields={"tracks": made, "left_out": left_out})
 
 
 def _catalog(model: Engine, upload: Upload, channel: Channel) -> Catalog:
-    catalog = open_catalog(TrackOptions(model, language=upload.language, keeps=False))
+    reads_screen = upload.tracks is None or bool({"text", "chapters"} & {*upload.tracks})
+    catalog = open_catalog(
+        TrackOptions(model, language=upload.language, screen_terms=reads_screen, keeps=False)
+    )
     catalog.store.makers["scenes"] = (
         SceneMaker(model, on_progress=channel.report_count)
         if _finds_scenes(model)
@@ -153,17 +157,17 @@ def _check_duration(upload: Upload, seconds: float, options: ServerOptions) -> N
         )
 
 
-def _named(message: str, upload: Upload) -> str:
-    """Calls the video as its sender does, and not by where it was saved."""
+def _with_senders_name(message: str, upload: Upload) -> str:
+    """Replaces the temporary path in a message by the name that the sender gave."""
     return message.replace(str(upload.path), upload.name)
 
 
 @contextmanager
-def _by_its_name(upload: Upload) -> Iterator[None]:
+def _errors_with_senders_name(upload: Upload) -> Iterator[None]:
     try:
         yield
     except CutlineError as error:
-        error.args = (_named(str(error), upload),)
+        error.args = (_with_senders_name(str(error), upload),)
         raise
 
 
@@ -173,7 +177,7 @@ def _reporting_warnings(upload: Upload, channel: Channel) -> Iterator[None]:
     warnings: list[str] = []
 
     def divert(record: logging.LogRecord) -> bool:
-        text = _named(record.getMessage().removeprefix("warning: "), upload)
+        text = _with_senders_name(record.getMessage().removeprefix("warning: "), upload)
         if record.levelno >= logging.WARNING and text not in warnings:
             warnings.append(text)
             channel.report(fields={"warnings": warnings})

@@ -18,24 +18,24 @@ _INDEXED = (".mp4", ".m4v", ".mov", ".mkv", ".webm")  # These say where their ke
 
 
 def thumbnails(video: Video, times: Iterable[float]) -> Iterator[bytes]:
-    """Yields one for each of the ascending `times`, in one pass over the video."""
+    """Yields a JPEG for each of the ascending `times`, in one pass over the video."""
     within = (min(max(time - video.start, 0), video.duration) for time in times)
     return map(_small, video.pictures(within))
 
 
 @functools.lru_cache(maxsize=2048)
 def thumbnail(path: Path, stamp: str, time: float) -> bytes:
-    """Returns one, which is remembered for as long as the file has that `stamp`.
+    """Returns a JPEG, which is cached for as long as the file has that `stamp`.
 
     `open_video` reads every packet of a file, which a page of large videos cannot wait for.
     """
-    if path.suffix.lower() in _INDEXED and (picture := _sought(path, time)):
+    if path.suffix.lower() in _INDEXED and (picture := _picture_by_seeking(path, time)):
         return _small(picture)
     return next(thumbnails(_opened(path, stamp), [time]))
 
 
-def _sought(path: Path, time: float) -> Image | None:
-    """The picture at `time`, decoded from the key frame before it. None if the index misleads."""
+def _picture_by_seeking(path: Path, time: float) -> Image | None:
+    """Decodes from the key frame before `time`. Returns None if the file's index is wrong."""
     with blamed_on(path), picture_stream(path) as (container, stream):
         due, shown = max(container.start_time or 0, 0) / av.time_base + time, None
         try:

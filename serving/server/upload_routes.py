@@ -1,11 +1,13 @@
 """The routes by which the page adds videos, and reads, edits and saves their tracks."""
 
 import asyncio
+import logging
 from dataclasses import asdict
 from typing import Any
 
 from aiohttp import web
 
+from pipeline.errors import CutlineError
 from serving.library.edits import revised, undone
 from serving.server.exports import chosen_tracks, tracks_as_file
 from serving.server.jobs import Job, Jobs
@@ -15,6 +17,7 @@ from serving.server.upload_store import StoredUpload, UploadStore
 from tracks.catalog import TRACKS
 from tracks.cues import UNSURE_BELOW
 
+log = logging.getLogger("cutline")
 _UPLOAD = "/uploads/{id:[0-9a-z]{1,32}}"
 _CUE = _UPLOAD + "/cues/{track}/{place:[0-9]{1,9}}"
 _STATES = ("unfinished", "done", "failed", "cancelled")
@@ -63,10 +66,8 @@ class UploadRoutes:
         return web.json_response({**_summary(upload), "notes": upload.notes, "tracks": tracks})
 
     async def _remove(self, request: web.Request) -> web.Response:
-        await asyncio.to_thread(self._store.remove, upload_id := request.match_info["id"])
-        if job := self._active.get(upload_id):
-            await self._jobs.cancel(job)
-        return web.json_response({})
+        await asyncio.to_thread(self._store.remove, request.match_info["id"])
+        return await self._stop(request)
 
     async def _start(self, request: web.Request) -> web.Response:
         if (upload_id := request.match_info["id"]) in self._active:
@@ -83,24 +84,25 @@ class UploadRoutes:
         return web.json_response({}, status=202)
 
     async def _poll(self, request: web.Request) -> web.Response:
-        """The state is "unfinished" only while the server lacks the video, and else "working"."""
+        """The state is "working" while the server has the video, and otherwise the stored one."""
         active = dict(self._active)  # Before the store is read, since a job may end meanwhile.
         upload = await self._stored(request)
         job = active.get(upload.id)
-        is_working = upload.id in active and upload.state == "unfinished"
         return web.json_response(
             {
-                "state": "working" if is_working else upload.state,
+                "state": "working" if upload.id in active else upload.state,
                 "progress": job and job.as_json()["progress"],
                 "made": list(upload.tracks),
             }
         )
 
     async def _cancel(self, request: web.Request) -> web.Response:
-        upload_id = request.match_info["id"]
-        if job := self._active.get(upload_id):
+        await self._set_state(request.match_info["id"], "cancelled")
+        return await self._stop(request)
+
+    async def _stop(self, request: web.Request) -> web.Response:
+        if job := self._active.get(request.match_info["id"]):
             await self._jobs.cancel(job)
-        await self._set_state(upload_id, "cancelled")
         return web.json_response({})
 
     async def _export(self, request: web.Request) -> web.Response:
@@ -145,6 +147,8 @@ class UploadRoutes:
                         return
         except web.HTTPNotFound:
             return  # The upload has been removed.
+        except (web.HTTPError, CutlineError) as error:
+            log.error("error: %s", getattr(error, "text", error))
         finally:
             self._jobs.forget(job)
             del self._active[upload_id]

@@ -4,6 +4,7 @@ Each upload is one JSON file in the user's data folder. The video itself stays i
 """
 
 import json
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -66,7 +67,7 @@ class UploadStore:
     """Threads and processes may share one folder, which is made at the first write."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder, self._among_threads = folder, threading.Lock()
 
     def read(self, upload_id: str) -> StoredUpload:
         file = self._file(upload_id)
@@ -119,7 +120,7 @@ class UploadStore:
     def _locked(self) -> Iterator[None]:
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with locked(self._folder, wait=True):
+            with self._among_threads, locked(self._folder, wait=True):
                 yield
         except OSError as error:
             text = f"The server cannot write to {self._folder} ({error.strerror})"

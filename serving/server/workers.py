@@ -181,7 +181,8 @@ def scratch_folder() -> Iterator[Path]:
         try:
             made = Path(tempfile.mkdtemp(prefix="cutline-"))
             stack.callback(shutil.rmtree, made, ignore_errors=True)
-            stack.enter_context(_locked(made))
+            with suppress(OSError):  # Some network disks have no locks, and are then not swept.
+                stack.enter_context(_locked(made))
             folder = made.rename(made.with_name(_SCRATCH_PREFIX + made.name))
         except OSError as error:
             raise _out_of_resources(error) from None

@@ -6,7 +6,7 @@ import {ask, sendVideo} from "./server.js";
 
 const POLL_MILLISECONDS = 400;
 const WAITING_MILLISECONDS = 2000;  // Between polls while there is no progress to show.
-const MOST_BROKEN_SENDS = 3;
+const MOST_SENDS = 3;  // Of one video, which may be what breaks the connection or stops the server.
 const BUSY = [408, 409, 503];  // The video stalled, another tab is sending it, or the queue is full.
 const STEPS = {
   caption: "Watching", shots: "Finding the cuts", scenes: "Captioning the scenes", speech: "Listening",
@@ -111,7 +111,7 @@ export async function removeUpload(id) {
 
 export async function processUpload(id, {isRetry = false} = {}) {
   if (active.has(id)) return;
-  const work = {stop: new AbortController(), isRetry, brokenSends: 0};
+  const work = {stop: new AbortController(), isRetry, sends: 0};
   active.set(id, work);
   problems.delete(id);
   report(id, "Waiting");
@@ -155,12 +155,14 @@ async function send(id, work) {
   const url = `uploads/${id}/job`, file = await keptVideo(id), now = await ask(url).catch(() => {});
   if (!now || !needsVideo(now, work) || work.stop.signal.aborted) return false;  // Its turn may have come late.
   if (!file) throw new Error("This browser does not have the video. Add it again.");
+  if (work.sends >= MOST_SENDS) throw new Error(`The server lost this video ${MOST_SENDS} times. Its log may say why.`);
   try {
     await sendVideo(url, file, share => report(id, "Sending", share), work.stop.signal);
   } catch (error) {
-    if (error.status ? BUSY.includes(error.status) : ++work.brokenSends < MOST_BROKEN_SENDS) return false;
+    if (error.status ? BUSY.includes(error.status) : ++work.sends < MOST_SENDS) return false;
     throw error;
   }
+  work.sends++;
   work.isRetry = false;
   return true;
 }
