@@ -42,7 +42,7 @@ def resave(
 ):
     """As a spreadsheet does after a correction, with decimal commas if it uses semicolons."""
     header, *body = csv.reader(path.read_text("utf-8-sig").splitlines())
-    body[0][3] = "un café; très bon, déjà"
+    body[0][3] = "un garçon boit un café; il est très bon, mais déjà froid"
     for row in body if delimiter == ";" else ():
         row[1:3] = (time.removesuffix(".0").replace(".", ",") for time in row[1:3])
     table, text = [[*map(heading, header), "notes"], *([*r, "ok"] for r in body)], io.StringIO()

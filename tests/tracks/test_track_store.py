@@ -71,7 +71,8 @@ def test_damage_anywhere_costs_only_the_cues_from_there_on(video):
     whole = file.read_bytes()
     for place in range(0, len(whole), 7):
         lost = list(range(max(0, whole[:place].count(b"\n") - 1), 5))
-        for damaged in (whole[:place], whole[:place] + b"\x01" + whole[place + 1 :]):
+        cut = place - (whole[place : place + 1] == b"\n")  # A line that lacks only that is whole.
+        for damaged in (whole[:cut], whole[:place] + b"\x01" + whole[place + 1 :]):
             file.write_bytes(damaged)
             assert made_by_a_new_run(video) == lost
             assert file.read_bytes() == whole
