@@ -54,7 +54,7 @@ def describe(
     Raises:
         CutlineError: If the file cannot be played, or a track that was named cannot be made.
     """
-    from cutline.speech_flags import context_text
+    from cutline.flags import context_text
     from preprocessing.video import as_path, name_of
     from tracks.catalog import TRACKS, TrackOptions, open_catalog
 

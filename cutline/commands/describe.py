@@ -11,8 +11,13 @@ from pathlib import Path
 
 from cutline.clips import add_editing_flags, save_clips
 from cutline.description import described, has_screen_text, scene_model
-from cutline.flags import add_describer_choice, add_longest_part_flag, format_for
-from cutline.speech_flags import add_speech_flags, speech_options
+from cutline.flags import (
+    add_describer_choice,
+    add_longest_part_flag,
+    add_speech_flags,
+    format_for,
+    speech_options,
+)
 from pipeline.errors import CutlineError, MissingError, VideoError, one_line
 from pipeline.outputs import add_overwrite_flag, check_output, is_ours, output_path
 from preprocessing.video.excerpts import split_excerpt

@@ -17,9 +17,8 @@ from tracks.cues import Cue, Track
 from tracks.formats.subtitles import subtitles
 from tracks.speech import voice_activity
 from tracks.speech.checkpoints import Checkpoint
-from tracks.speech.hints import hint
 from tracks.speech.maker import SpeechMaker
-from tracks.speech.recogniser import Word
+from tracks.speech.recogniser import Word, hint_for
 from tracks.speech.segmentation import subtitle_cues
 from tracks.store import TrackStore
 
@@ -136,10 +135,10 @@ def test_the_context_and_the_screen_spell_a_name(maker, tmp_path):
 
 def test_a_hint_has_what_is_new_on_the_screen_first_and_the_context_last():
     screen = [Cue(0, 99, "EXPLORER"), Cue(1, 5, "long gone"), Cue(50, 55, "> runApp(3); HTML")]
-    assert hint("Hot\nreload", screen, 45, 60) == "runApp, HTML, Explorer. Hot reload."
-    assert hint("", [], 0, 30) == ""
+    assert hint_for("Hot\nreload", screen, 45, 60) == "runApp, HTML, Explorer. Hot reload."
+    assert hint_for("", [], 0, 30) == ""
     crowded = [Cue(0, 9, "".join(letters)) for letters in itertools.permutations("abcdef")]
-    assert 350 < len(hint("", crowded, 0, 9)) < 410
+    assert 350 < len(hint_for("", crowded, 0, 9)) < 410
 
 
 def test_silence_tones_and_noise_give_no_words(maker, tmp_path):

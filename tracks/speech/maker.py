@@ -18,9 +18,8 @@ from tracks.cues import Cue, Track
 from tracks.media import chosen_soundtrack
 from tracks.speech.checkpoints import DEFAULT_MODEL, Checkpoint
 from tracks.speech.coverage import EVERYTHING, not_subtitled, only_within, uncovered, words_of
-from tracks.speech.hints import hint
 from tracks.speech.languages import language_code
-from tracks.speech.recogniser import Recogniser
+from tracks.speech.recogniser import Recogniser, hint_for
 from tracks.speech.segmentation import subtitle_cues
 from tracks.speech.subtitles import Subtitles, fills_the_video, sidecars, subtitles_of
 from tracks.speech.voice_activity import RATE, PassageReader, Span
@@ -160,7 +159,7 @@ class SpeechMaker:
             shown_until = done[-1].end
         passages = PassageReader(only_within(spans, _samples(video, sound, start), start), start)
         for passage in passages:
-            terms = hint(self._context, screen, passage.voiced[0][0], passage.voiced[-1][1])
+            terms = hint_for(self._context, screen, passage.voiced[0][0], passage.voiced[-1][1])
             words = self._recogniser().words(
                 passage, language=self._language, so_far=language, hint=terms
             )

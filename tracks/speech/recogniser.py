@@ -1,6 +1,8 @@
 """Whisper, from a passage of sound to its words and their times."""
 
+import re
 import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import CutlineError, require
+from tracks.cues import Cue
 from tracks.speech.voice_activity import Passage, Span
 
 _TEMPERATURES = (0.0, 0.4, 0.8)  # A later one is tried only if the text loops or is improbable.
@@ -21,6 +24,9 @@ SLOWEST_SPEECH = 5.0  # Bytes of text a second. People say 10 to 20, so with few
 _DOUBTED_WORDS = 0.5  # The mean probability below which a span's words may be of another language.
 _WORTH_A_RETRY = 0.8  # Seconds of voice. Less is mostly a breath or a laugh.
 _MOST_RETRIES = 2  # How often a part of a passage, and then a part of that, is heard again.
+_NEAR = 10.0  # Seconds around a passage in which text on the screen may be spoken of.
+_SCREEN_LETTERS = 400  # About half of the 223 tokens that Whisper takes as a prompt.
+_TERM = re.compile(r"[^\W\d_]{3,}(?:[ .'-][^\W\d_]{2,}){0,2}")  # Up to three words.
 
 
 @dataclass(frozen=True)
@@ -204,3 +210,23 @@ def _trimmed(word: Span, voiced: list[Span]) -> Span:
     heard = [(max(word[0], start), min(word[1], end)) for start, end in voiced]
     start, end = max(heard, key=lambda span: span[1] - span[0])
     return (start, end) if end > start else word
+
+
+def hint_for(context: str, screen: Sequence[Cue], start: float, end: float) -> str:
+    """Returns a prompt for Whisper: the terms on the screen in a span, and then the `context`.
+
+    What appears meanwhile comes before what has stood all along, such as a menu. Of a prompt that
+    is too long Whisper keeps the end, so the user's words go last.
+    """
+    near = [cue for cue in screen if cue.end > start - _NEAR and cue.start < end + _NEAR]
+    near.sort(key=lambda cue: (not start - _NEAR < cue.start < end, cue.end - cue.start))
+    terms: dict[str, str] = {}
+    for term in (term for cue in near for term in _TERM.findall(cue.text)):
+        if sum(map(len, terms)) + 2 * len(terms) + len(term) > _SCREEN_LETTERS:
+            break
+        # A prompt in capitals would be answered in capitals. Acronyms are short.
+        is_shouted = term.isupper() and len(term) > 5
+        terms.setdefault(term.casefold(), term.capitalize() if is_shouted else term)
+    parts = ", ".join(terms.values()), " ".join(context.split())
+    # Without a full stop in its prompt, Whisper may write none.
+    return " ".join(part + "." * part[-1].isalnum() for part in parts if part)
