@@ -20,14 +20,14 @@ from tracks.scenes.frames import on_player
 from tracks.scenes.samples import MARGIN, samples_of, segmented
 from trainer.models import WITH_BOUNDARIES
 
-ALGORITHM = 4  # Raised when the same video gives other scenes.
+ALGORITHM = 5  # Raise it when the same video gives other scenes.
 LEAST_LONGEST = 1.0  # Seconds.
 OnProgress = Callable[[int, int], object]
 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """A part of a video as the model saw it. Times are the player's, in seconds.
+    """A stretch of video as the model saw it. Times are the player's, in seconds.
 
     Attributes:
         start: When its first frame appears, rounded up to a millisecond.
@@ -77,7 +77,7 @@ def scenes(
     Args:
         engine: A model with a boundary detector, local or served.
         path: The video. Pass one that is open to read its `damage` afterwards.
-        rate: Frames a second to look at, in place of the model's own rate.
+        rate: Frames a second to look at, in place of the model's within rate.
         longest: Split any scene that lasts more seconds than this. At least 1.
         on_progress: Called with the number of frames seen and their total. Raise in it to cancel.
         after: Resume at the end of an earlier run's scene, in the player's seconds.
@@ -108,7 +108,7 @@ def _plan(
     if rate is not None and not 0 < rate < math.inf:
         raise CutlineError(f"the rate is {rate} frames a second; it must be above 0")
     if longest is not None and not longest >= LEAST_LONGEST:
-        raise CutlineError(f"the longest part is {longest:g} s; it must be 1 s or more")
+        raise CutlineError(f"the longest scene is {longest:g} s; it must be 1 s or more")
     video = open_video(Path(path)) if isinstance(path, str | Path) else path
     count = max(1, round(video.duration * (rate or contract.timeline_rate)))
     if longest:  # A piece can be half as long, and still needs a frame.
@@ -120,7 +120,7 @@ def _from(after: float, samples: Iterator[Marked], video: Video) -> Iterator[Mar
     """Drops the run-up: the samples of the scenes that ended by `after`."""
     for sample in samples:
         if on_player(video, sample.time) >= after:
-            yield dataclasses.replace(sample, begins=None)
+            yield dataclasses.replace(sample, scene_start=None)
             yield from samples
 
 
@@ -131,10 +131,10 @@ def _gathered(
     shots = [on_player(video, 0)]
     for sample in itertools.chain(samples, [None]):
         shots += [on_player(video, time) for time in sample.shots] if sample else []
-        if (ends := sample.begins if sample else video.duration) is not None:
+        if (ends := sample.scene_start if sample else video.duration) is not None:
             end = on_player(video, ends)
-            own = tuple(time for time in shots if start <= time < end)
-            yield Scene(start, end, times.frames(), frames.frames(), own)
+            within = tuple(time for time in shots if start <= time < end)
+            yield Scene(start, end, times.frames(), frames.frames(), within)
             start, times, frames = end, Subsample(wanted), Subsample(wanted)
             shots = [time for time in shots if time >= end]
         if sample:

@@ -1,4 +1,7 @@
-"""What the scene finder needs of a model, and the form in which that model takes frames."""
+"""Samples a few frames a second for the model, in the pass that checks every frame for a cut.
+
+The model's encoder and boundary detector then run over the samples in overlapping windows.
+"""
 
 import itertools
 from collections import deque
@@ -17,18 +20,21 @@ from tracks.models import Segmenter
 from tracks.scenes import shots
 from tracks.scenes.frames import Frame, frames_of, look_the_same, shown_by
 
+WINDOW = 64  # The most samples that the model is given at once.
+MARGIN = 3  # Samples on either side of a window, which give the boundary detector its context.
+_FIRST_WINDOW = 16  # Small, so that the model has work while the rest is decoded.
 Sampled = dict[str, list[bytes]]
 """One time step: the JPEGs of each of the model's inputs."""
 
 
-def samplings(contract: Contract) -> dict[str, Sampling]:
+def _samplings(contract: Contract) -> dict[str, Sampling]:
     """Returns how to sample each of the model's inputs that is made of frames."""
     return {name: how for name, how in contract.samplers.items() if isinstance(how, Sampling)}
 
 
 def steps_at(contract: Contract, video: Video, times: np.ndarray) -> Iterator[Sampled]:
     """Yields the model's inputs at each of the ascending `times`."""
-    each = {name: how.steps_at(video, times) for name, how in samplings(contract).items()}
+    each = {name: how.steps_at(video, times) for name, how in _samplings(contract).items()}
     return (dict(zip(each, step, strict=True)) for step in zip(*each.values(), strict=True))
 
 
@@ -38,7 +44,6 @@ def joined(steps: Sequence[Sampled]) -> Frames:
     return inputs["frames"] if list(inputs) == ["frames"] else inputs
 
 
-# JOINED One pass over a video: every frame is checked for a cut, and a few a second are sampled.
 @dataclass(eq=False)
 class Sample:
     """A frame that the model looks at. Times are in seconds from the video's first frame.
@@ -47,7 +52,7 @@ class Sample:
         frame_times: When each frame since the previous sample appears, this one's included.
         changes: How far each of those frames differs from the one before it.
         shots: When the shots among those frames start. The last sample has any later ones too.
-        begins: When the scene starts, if this is its first sample.
+        scene_start: When the scene starts, if this is its first sample.
         probability: The boundary detector's, that a scene begins here.
         novelty: How far the seconds from here on differ from the seconds before.
     """
@@ -58,7 +63,7 @@ class Sample:
     frame_times: np.ndarray
     changes: np.ndarray
     shots: list[float]
-    begins: float | None
+    scene_start: float | None
     activations: np.ndarray = field(init=False)
     probability: float = 0.0
     novelty: float = 0.0
@@ -91,14 +96,14 @@ class _Sampler:
     """Turns frames into samples. Each is held back until the next, so the last can be completed."""
 
     def __init__(self, contract: Contract, video: Video, times: np.ndarray) -> None:
-        others = samplings(contract)
+        others = _samplings(contract)
         self._still = others.pop("frames", None)
         self._moving = {name: how.steps_at(video, times) for name, how in others.items()}
         self._steps = self._next_steps({})
-        self._held: Sample | None = None
+        self._pending: Sample | None = None
         self._since: list[tuple[float, float]] = []  # Each frame's time and change.
         self._shots: list[float] = []
-        self._begins: float | None = None
+        self._scene_start: float | None = None
         self._spares: deque[Frame] = deque(maxlen=2)
         self._encoded: tuple[np.ndarray, bytes] | None = None
 
@@ -106,7 +111,7 @@ class _Sampler:
         self._since += [(frame.time, frame.change)] if frame.time > 0 else []
         self._shots += [frame.time] if frame.transition else []
         if frame.begins_scene:
-            self._begins = frame.time
+            self._scene_start = frame.time
             self._spares.clear()
         if frame.picture:
             self._spares.append(frame)
@@ -117,23 +122,23 @@ class _Sampler:
 
     def close_scene(self) -> Iterator[Sample]:
         """Samples a scene that has had no sample. Of motion, it gets the next sample's inputs."""
-        if (self._begins is not None or self._held is None) and self._spares:
+        if (self._scene_start is not None or self._pending is None) and self._spares:
             yield from self._sample(self._spares[0].time, self._spares[0])
 
     def finish(self) -> Iterator[Sample]:
         yield from self.close_scene()
-        if self._held:
-            self._held.shots += self._shots
-            yield self._held
+        if self._pending:
+            self._pending.shots += self._shots
+            yield self._pending
 
     def _sample(self, time: float, frame: Frame) -> Iterator[Sample]:
-        yield from [self._held] if self._held else []
+        yield from [self._pending] if self._pending else []
         inputs = {**self._steps, "frames": [self._jpeg(frame)]} if self._still else self._steps
         times, changes = np.reshape(self._since, (-1, 2)).T
-        self._held = Sample(
-            time, inputs, frame.thumbnail, times, changes, self._shots, self._begins
+        self._pending = Sample(
+            time, inputs, frame.thumbnail, times, changes, self._shots, self._scene_start
         )
-        self._since, self._shots, self._begins = [], [], None
+        self._since, self._shots, self._scene_start = [], [], None
 
     def _next_steps(self, last: Sampled) -> Sampled:
         return {name: next(steps, last.get(name, [])) for name, steps in self._moving.items()}
@@ -144,11 +149,6 @@ class _Sampler:
         if not self._encoded or not look_the_same(self._encoded[0], frame.thumbnail):
             self._encoded = frame.thumbnail, self._still.jpeg_of(frame.picture())
         return self._encoded[1]
-
-
-# JOINED Runs the model's encoder and boundary detector over samples, in overlapping windows.
-WINDOW, MARGIN = 64, 3  # Frames. A margin gives the detector its context on either side.
-_FIRST_WINDOW = 16  # Small, so that the model has work while the rest is decoded.
 
 
 def segmented(
@@ -172,9 +172,9 @@ def segmented(
             window += itertools.islice(coming, wanted - len(window))
             activations, probabilities = _segment(model, window)
             is_last = len(window) < wanted
-            own = range(settled, len(window) - (0 if is_last else MARGIN))
-            on_progress(int(times.searchsorted(window[own[-1]].time, "right")), len(times))
-            for n in own:
+            complete = range(settled, len(window) - (0 if is_last else MARGIN))
+            on_progress(int(times.searchsorted(window[complete[-1]].time, "right")), len(times))
+            for n in complete:
                 window[n].activations, window[n].probability = activations[n], probabilities[n]
                 yield window[n]
             window, wanted, settled = window[-2 * MARGIN :], min(2 * wanted, WINDOW), MARGIN
