@@ -1,4 +1,7 @@
-"""Text as the tokens by which it is filed and looked up. They are part of the format."""
+"""The tokeniser and stemmer, by which text is searched and its topics are found.
+
+What `prepared` and `tokens` give is part of the index's format.
+"""
 
 import functools
 import itertools
@@ -77,17 +80,28 @@ def terms(prepared_text: str) -> dict[Term, str]:
 
     A text of nothing but stop words keeps them.
     """
+    found = dict(terms_in_order(prepared_text))
+    return {term: word for term, word in found.items() if word not in _stop_words()} or found
+
+
+def terms_in_order(prepared_text: str) -> list[tuple[Term, str]]:
+    """Returns every term, with the words that it was made of."""
     encoded = prepared_text.encode()
     spans: Any = _tokenizer()(encoded, apsw.FTS5_TOKENIZE_DOCUMENT, None, include_colocated=False)
     words = [(token, encoded[start:end].decode()) for start, end, token in spans]
-    found: dict[Term, str] = {}
-    for is_unspaced, group in itertools.groupby(words, lambda w: bool(_UNSPACED.match(w[1]))):
+    found: list[tuple[Term, str]] = []
+    for are_unspaced, group in itertools.groupby(words, lambda word: is_unspaced(word[1])):
         run = list(group)
-        if is_unspaced and len(run) > 1:
-            found |= {(a, b): f"{x} {y}" for (a, x), (b, y) in itertools.pairwise(run)}
+        if are_unspaced and len(run) > 1:
+            found += [((a, b), f"{x} {y}") for (a, x), (b, y) in itertools.pairwise(run)]
         else:
-            found |= {(token,): word for token, word in run}
-    return {term: word for term, word in found.items() if word not in _stop_words()} or found
+            found += [((token,), word) for token, word in run]
+    return found
+
+
+def is_unspaced(word: str) -> bool:
+    """Whether it begins in a script whose words are not set apart by spaces."""
+    return bool(_UNSPACED.match(word))
 
 
 @functools.cache

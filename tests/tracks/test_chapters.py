@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from benchmarks.topics import topics_for
 from tests.filming import write_video
 from tracks.chapters.maker import ChapterMaker, chapters
-from tracks.chapters.segmentation import Evidence, View
+from tracks.chapters.segmentation import Evidence, View, content_terms
 from tracks.cues import Cue, Track
 
 
@@ -37,6 +37,17 @@ def test_speech_alone_is_divided_where_its_words_change():
     for cue in found:
         own = " ".join(s.text for s in said if cue.start <= s.start < cue.end)
         assert cue.text.lower() in own.lower() and cue.details["title_from"] == "speech"
+
+
+def test_words_share_a_stem_only_with_their_own_forms():
+    assert content_terms("internet") != content_terms("intern") == content_terms("interns")
+
+
+def test_a_title_is_what_is_both_said_and_written_and_never_code():
+    said, _ = spoken(["Good evening, lovely audience.", "Here is the app bar."])
+    code = Cue(0, 8, "debugPrint(AppBar());", details={"code": 1})
+    assert [cue.text for cue in chapters(Evidence(8, said, [code]))] == ["App bar"]
+    assert [cue.text for cue in chapters(Evidence(8, (), [code]))] == ["Chapter 1"]
 
 
 def test_one_topic_is_one_chapter():

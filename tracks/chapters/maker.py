@@ -1,5 +1,9 @@
-"""The `chapters` track: a title for each topic. The chapters cover the video."""
+"""The `chapters` track, which covers the video.
 
+A chapter's title is a heading, or a phrase that was said or written in it, word for word.
+"""
+
+import bisect
 import itertools
 import math
 import re
@@ -9,10 +13,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tracks.chapters.segmentation import Evidence, chapter_starts, moment_of
-from tracks.chapters.words import WORD, terms
+from tracks.chapters.segmentation import Evidence, chapter_starts, content_terms, moment_of
 from tracks.cues import Cue, Track
 from tracks.media import probe
+from tracks.words import Term, is_unspaced, prepared_name
+
+_MAX_TITLE_CHARACTERS = 80  # Video sites cut a longer one.
+_MAX_TITLE_WORDS = 3  # A longer run of content words is a clause, not a name.
+_MAX_UNSPACED_CHARACTERS = 16  # About as much, in a script without spaces.
+_EARLY_SECONDS = 2.0  # By which a chapter's heading may precede it.
+_TAUGHT_WEIGHT = 2.0  # What is both said and on the screen is likelier to be what is taught.
+_CLAUSE_END = re.compile(
+    r"[.,;:!?]+(?:\s|$)|[()\[\]\"\u201c\u201d\u2014\u3001\u3002\uff01\uff0c\uff1f]"
+)
+_SOUND = re.compile(r"\[[^\]]*\]|\([^)]*\)")  # As subtitles note music and laughter.
+Span = tuple[float, float]
 
 
 class ChapterMaker:
@@ -25,7 +40,7 @@ class ChapterMaker:
     needs = ("speech", "text", "scenes")
 
     def provenance(self, video: Path) -> Mapping[str, Any]:
-        return {"algorithm": 1}
+        return {"algorithm": 2}
 
     def make(self, video: Path, tracks: Mapping[str, Track], done: Sequence[Cue]) -> Iterator[Cue]:
         evidence = Evidence.of(tracks, round(probe(video).duration, 3))
@@ -35,84 +50,94 @@ class ChapterMaker:
 def chapters(evidence: Evidence) -> list[Cue]:
     """Returns titled cues from 0 to `evidence.duration`, without gaps."""
     edges = [*chapter_starts(evidence), evidence.duration]
-    return titled(list(itertools.pairwise(edges)), evidence)
+    return _titled(list(itertools.pairwise(edges)), evidence)
 
 
-# JOINED Chapters' titles. Each is a heading, or a phrase that was said or written, word for word.
-Span = tuple[float, float]
-_LONGEST_TITLE = 80  # Characters.
-_MOST_WORDS, _MOST_UNSPACED = 3, 16
-_EARLY = 2.0  # Seconds by which a chapter's heading may precede it.
-_CLAUSE_END = re.compile(
-    r"[.,;:!?]+(?:\s|$)|[()\[\]\"\u201c\u201d\u2014\u3001\u3002\uff01\uff0c\uff1f]"
-)
-_SOUND = re.compile(r"\[[^\]]*\]|\([^)]*\)")  # As subtitles note music and laughter.
-
-
-def titled(spans: Sequence[Span], evidence: Evidence) -> list[Cue]:
+def _titled(spans: Sequence[Span], evidence: Evidence) -> list[Cue]:
     """Returns a cue for each span. Only a heading can be the title of two."""
-    said = [_SOUND.sub(".", _within(span, evidence.said, " ")) for span in spans]
-    written = [_within(span, evidence.written, ". ") for span in spans]
-    counts = [Counter(terms(f"{a}. {b}")) for a, b in zip(said, written, strict=True)]
-    spread = Counter(term for own in counts for term in own)
+    said = [
+        _SOUND.sub(".", " ".join(cue.text for cue in cues))
+        for cues in _by_span(spans, evidence.said)
+    ]
+    written = _by_span(spans, evidence.written)
     headings = evidence.headings()
     chapters: list[Cue] = []
-    for n, span in enumerate(spans):
-        weights = {  # TF-IDF, with the chapters as documents.
-            term: (1 + math.log(count)) * math.log((len(spans) + 1) / spread[term])
-            for term, count in counts[n].items()
-        }
-        taken = {chapter.text.casefold() for chapter in chapters}
-        titles = {
-            "heading": _heading(span, headings, chapters[-1].text if chapters else ""),
-            "speech": _key_phrase(said[n], weights, taken),
-            "text": _key_phrase(written[n], weights, taken),
-            "number": f"Chapter {n + 1}",
-        }
-        source = next(source for source, title in titles.items() if title)
-        chapters.append(Cue(*span, titles[source], details={"title_from": source}))
+    taken: set[str] = set()
+    for n, weights in enumerate(_weights(said, written)):
+        prose = ". ".join(cue.text for cue in written[n] if "code" not in cue.details)
+        if title := _heading(spans[n], headings, chapters[-1].text if chapters else ""):
+            source = "heading"
+        elif title := _key_phrase(said[n], weights, taken):
+            source = "speech"
+        elif title := _key_phrase(prose, weights, taken):
+            source = "text"
+        else:
+            title, source = f"Chapter {n + 1}", "number"
+        chapters.append(Cue(*spans[n], title, details={"title_from": source}))
+        taken.add(title.casefold())
     return chapters
 
 
-def _within(span: Span, cues: Sequence[Cue], joint: str) -> str:
-    return joint.join(cue.text for cue in cues if span[0] <= moment_of(cue) < span[1])
+def _by_span(spans: Sequence[Span], cues: Sequence[Cue]) -> list[list[Cue]]:
+    starts, groups = [start for start, _ in spans], [list[Cue]() for _ in spans]
+    for cue in cues:
+        groups[max(0, bisect.bisect(starts, moment_of(cue)) - 1)].append(cue)
+    return groups
+
+
+def _weights(said: list[str], written: list[list[Cue]]) -> Iterator[dict[Term, float]]:
+    """Yields the TF-IDF of each chapter's terms, with the chapters as documents."""
+    heard = [Counter(content_terms(text)) for text in said]
+    # "AppBar" on the screen is "app bar" in the speech.
+    names = (prepared_name(" ".join(cue.text for cue in cues)) for cues in written)
+    seen = [Counter(content_terms(text)) for text in names]
+    spread = Counter(term for a, b in zip(heard, seen, strict=True) for term in a + b)
+    for in_speech, on_screen in zip(heard, seen, strict=True):
+        yield {
+            term: (1 + math.log(count))
+            * math.log((len(said) + 1) / spread[term])
+            * (_TAUGHT_WEIGHT if term in in_speech and term in on_screen else 1)
+            for term, count in (in_speech + on_screen).items()
+        }
 
 
 def _heading(span: Span, headings: Sequence[Cue], previous: str) -> str:
     """The first new heading that appears in the first half of the span."""
     start, end = span
     for cue in headings:
-        if start - _EARLY <= cue.start < (start + end) / 2 and cue.end > start + 1:
-            lines = textwrap.wrap(cue.text, _LONGEST_TITLE)
+        if start - _EARLY_SECONDS <= cue.start < (start + end) / 2 and cue.end > start + 1:
+            lines = textwrap.wrap(cue.text, _MAX_TITLE_CHARACTERS)
             if lines and lines[0] != previous:
                 return lines[0]
     return ""
 
 
-def _key_phrase(text: str, weights: dict[str, float], taken: set[str]) -> str:
-    """The run of content words that is most the chapter's own. One that recurs counts for more."""
+def _key_phrase(text: str, weights: dict[Term, float], taken: set[str]) -> str:
+    """The run of content words that best tells the chapter from the others. Repeats count."""
     phrases = [phrase for clause in _CLAUSE_END.split(text) for phrase in _phrases(clause)]
-    repeats = Counter(tuple(terms(phrase)) for phrase in phrases)
+    repeats = Counter(terms for _, terms in phrases)
 
-    def score(phrase: str) -> float:
-        own = tuple(terms(phrase))
-        weight = sum(weights.get(term, 0.0) for term in set(own)) / math.sqrt(len(own))
-        return weight * (1 + math.log(min(repeats[own], 3)))
+    def score(terms: tuple[Term, ...]) -> float:
+        weight = sum(weights.get(term, 0.0) for term in set(terms)) / math.sqrt(len(terms))
+        return weight * (1 + math.log(min(repeats[terms], 3)))
 
-    best = max((p for p in phrases if p.casefold() not in taken), key=score, default="")
+    scores = {phrase: score(terms) for phrase, terms in phrases if phrase.casefold() not in taken}
+    best = max(scores, key=scores.__getitem__, default="")
     best = best.capitalize() if text.isupper() else best
     return best[:1].upper() + best[1:]
 
 
-def _phrases(clause: str) -> Iterator[str]:
-    """Runs of up to three content words, with at most an "of" or an "and" between two of them."""
-    words = list(WORD.finditer(clause))
-    for n, first in enumerate(words):
-        if first["unspaced"]:
-            yield first[0][:_MOST_UNSPACED]
-        elif terms(first[0]) and not first[0].isdigit():
-            for last in words[n : n + _MOST_WORDS]:
-                if last["unspaced"] or not (terms(last[0]) or last[0].lower() in ("of", "and")):
-                    break
-                if terms(last[0]):
-                    yield clause[first.start() : last.end()]
+def _phrases(clause: str) -> Iterator[tuple[str, tuple[Term, ...]]]:
+    """Yields runs of a few content words, perhaps joined by "of" or "and", and their terms."""
+    words = [w[:_MAX_UNSPACED_CHARACTERS] if is_unspaced(w) else w for w in clause.split()]
+    terms = [content_terms(word) for word in words]
+    for first, word in enumerate(words):
+        if not terms[first] or word.isdigit():
+            continue
+        most = 1 if is_unspaced(word) else _MAX_TITLE_WORDS
+        for last in range(first, min(len(words), first + most)):
+            if terms[last]:
+                run = slice(first, last + 1)
+                yield " ".join(words[run]), tuple(itertools.chain(*terms[run]))
+            elif words[last].lower() not in ("of", "and"):
+                break
