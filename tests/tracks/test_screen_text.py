@@ -1,18 +1,22 @@
 """The `text` track: with the real networks on drawn slides, and its layout on given lines."""
 
 import itertools
+from pathlib import Path
 
+import matplotlib
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from benchmarks.talks import LOGO, draw_slide
 from tests.filming import write_video
+from tracks.models import Clip
 from tracks.store import TrackStore
 from tracks.text.lines import Box, Line, Reading
 from tracks.text.maker import ReadingMaker, TextMaker
-from tracks.text.ocr import Engine, is_text
+from tracks.text.ocr import Recogniser, is_text
 from tracks.text.passages import laid_out, link
+from tracks.text.screens import shows_only_text
 
 LONG = "A bullet that is so long that it cannot stay on one line and runs on below"
 SCREENS = [
@@ -61,8 +65,8 @@ EXPECTED = [
 
 
 def test_each_line_is_read_once_and_is_one_cue_while_it_stands(slides, maker, monkeypatch):
-    read, recognise = [], Engine.recognise
-    monkeypatch.setattr(Engine, "recognise", lambda *a: read.append(recognise(*a)) or read[-1])
+    read, recognise = [], Recogniser.recognise
+    monkeypatch.setattr(Recogniser, "recognise", lambda *a: read.append(recognise(*a)) or read[-1])
     cues = text_of(slides, maker)
     assert spans(cues) == EXPECTED
     assert [c.text for c in cues if c.details["heading"]] == ["Keeping bees", "Step 1", "Step 2"]
@@ -74,8 +78,8 @@ def test_an_interrupted_reading_goes_on_to_the_same_cues(slides, maker, monkeypa
     unfinished = TrackStore([maker]).cues(slides, "readings")
     assert [cue.start for cue in itertools.islice(unfinished, 4)] == [0, 3, 6, 9]
     unfinished.close()
-    read, recognise = [], Engine.recognise
-    monkeypatch.setattr(Engine, "recognise", lambda *a: read.append(recognise(*a)) or read[-1])
+    read, recognise = [], Recogniser.recognise
+    monkeypatch.setattr(Recogniser, "recognise", lambda *a: read.append(recognise(*a)) or read[-1])
     assert spans(text_of(slides, maker, keeps=True)) == EXPECTED
     assert {text for text, _ in read} == {"Step 1", "Step 2", LOGO}
 
@@ -108,6 +112,65 @@ def test_a_title_over_moving_scraps_is_found_and_the_scraps_are_not(tmp_path, ma
 )
 def test_icons_scraps_and_clocks_are_not_text(text, confidence, height, is_kept):
     assert is_text(text, confidence, Box(0.1, 0.1, 0.5, 0.1 + height)) == is_kept
+
+
+def font(name, size):
+    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts", "ttf", name), size)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("Thời tiết tuần này", "Thoi tiet tuan nay"),
+        ("Học lập trình ở trường", "Hoc lap trinh o truong"),
+        ("Où est le café près d'ici ?", "Où est le café près d'ici ?"),
+    ],
+)
+def test_a_letter_that_the_network_lacks_loses_only_its_accents(written, read):
+    picture = Image.new("RGB", (20 * len(written), 54), "navy")
+    ImageDraw.Draw(picture).text((10, 8), written, "white", font("DejaVuSans.ttf", 34))
+    assert Recogniser().read(picture)[0] == read
+
+
+PROGRAM = ["int count(Hive hive) {", "  if (hive.empty()) {", "    return 0;", "  }", "}"]
+ADDED = "  return hive.size();"
+LABELS = """apple bread cheese dates eggs flour grapes honey icing jelly kale lemon mango nuts olive
+pepper quince rice sugar thyme vanilla walnut"""
+
+
+def editor(program, menu=()):
+    picture, mono = Image.new("RGB", (960, 540), "#202020"), font("DejaVuSansMono.ttf", 17)
+    draw = ImageDraw.Draw(picture)
+    for n, label in enumerate(LABELS.split()):
+        draw.text((20 + 780 * (n % 2), 20 + 18 * n), f"{label} notes", "silver", mono)
+    for n, row in enumerate(program):
+        draw.text((260, 80 + 24 * n), row, "white", mono)
+    for n, entry in enumerate(menu):
+        draw.rectangle((330, 128 + 24 * n, 600, 152 + 24 * n), "#404060")
+        draw.text((340, 130 + 24 * n), entry, "white", mono)
+    return picture
+
+
+@pytest.mark.slow
+def test_an_editor_gives_its_code_in_steps_and_none_of_its_menus(tmp_path, maker):
+    menu = ["debugPrint(...)", "debugPaint(...)", "debugBreak(...)", "debugTrace(...)"]
+    later = [*PROGRAM[:4], ADDED, "}"]
+    screens = [editor(PROGRAM)] * 8 + [editor(PROGRAM, menu)] + [editor(later)] * 3
+    cues = text_of(film(tmp_path / "editor.mp4", screens, each=10), maker)
+    (labels,) = (cue for cue in cues if cue.details.get("window"))
+    first, second = (cue for cue in cues if cue is not labels)
+    assert "honey notes" in labels.text and (first.start, first.text) == (0, "\n".join(PROGRAM))
+    assert second.text == "\n".join(later[1:]) and 40 <= second.start <= 45 < second.details["code"]
+
+
+def test_a_window_of_text_is_told_from_a_slide_and_from_text_around_a_photograph(tmp_path):
+    window = editor([" ".join(LABELS.split()[n : n + 5]) for n in range(15)])
+    illustrated = window.copy()
+    illustrated.paste(Image.effect_noise((40, 25), 80).resize((520, 330)), (240, 200))
+    pictures = [window, draw_slide(*SCREENS[2]), illustrated]
+    video = film(tmp_path / "screens.mp4", pictures, each=4)
+    assert [shows_only_text(Clip(video, (n, n + 2))) for n in (0, 2, 4)] == [True, False, False]
 
 
 def line(text, top=0.4, left=0.1, height=0.04, confidence=1.0):
@@ -149,6 +212,20 @@ def test_a_line_that_is_typed_moved_covered_or_misread_stays_one(first, second, 
 def test_headings_that_differ_a_little_are_two(texts):
     found = passages(*([line(text, top=0.05, height=0.09)] for text in texts))
     assert [(p.text, p.is_heading) for p in found] == [(text, True) for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("texts", "is_centred"),
+    [
+        (["I think we should go back.", "I think we should go.", "We should go."], False),
+        (["You know the way.", "You know the way?", "You know the way home?"], False),
+        (["we should go back", "we should go", "we should go home now"], True),
+    ],
+)
+def test_subtitles_that_hold_each_others_words_are_kept_apart(texts, is_centred):
+    screens = ([line(text, 0.85, 0.5 - 0.006 * len(text) * is_centred)] for text in texts)
+    found = passages(*screens, seconds=2)
+    assert spans(found) == [(2 * n, 2 * n + 2, text) for n, text in enumerate(texts)]
 
 
 def test_a_logo_that_comes_back_and_a_page_number_are_said_once():

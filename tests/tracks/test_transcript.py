@@ -1,6 +1,8 @@
 import base64
 import io
 import re
+import textwrap
+from fractions import Fraction
 from html.parser import HTMLParser
 
 import pysubs2
@@ -114,10 +116,41 @@ def test_the_page_has_landmarks_working_links_languages_and_the_scenes_pictures(
     assert [len(page.all(tag)) for tag in ("title", "h1", "nav", "main")] == [1] * 4
     ids = [attributes["id"] for attributes in page.all("h2")]
     assert [link["href"] for link in page.all("a")] == [f"#{own}" for own in ids[1:]]
-    assert [image["alt"] for image in page.all("img")] == ["The scene at 0:15", "The scene at 1:05"]
+    assert [image["alt"] for image in page.all("img")] == [
+        f"The scene at {time}" for time in ("0:17", "0:50", "1:05")
+    ]
     jpegs = [base64.b64decode(image["src"].split(",")[1]) for image in page.all("img")]
-    assert [number_of(Image.open(io.BytesIO(jpeg))) for jpeg in jpegs] == [7, 32]
+    assert [number_of(Image.open(io.BytesIO(jpeg))) for jpeg in jpegs] == [8, 25, 32]
     assert all(line in page.text for line in re.findall(r"(?:Said|Shown): (.*)", TEXT))
+
+
+@pytest.mark.parametrize("format", ["markdown", "html"])
+def test_each_slide_and_step_has_a_readable_picture_though_the_captions_are_equal(tmp_path, format):
+    video = write_video(tmp_path / "talk.mp4", 8, rate=Fraction(1, 5), size=(1600, 900))
+    text = (
+        Cue(0, 40, "File Edit View", details={"standing": True, "window": True}),
+        Cue(0, 10, "Bees", details={"heading": True}),
+        Cue(10, 20, "Hives", details={"heading": True}),
+        Cue(20, 30, "def fly():\n    pass", details={"code": 26}),
+        Cue(30, 40, "fly()", details={"code": 36}),
+    )
+    scenes = tuple(Cue(start, start + 10, "a screen") for start in range(0, 40, 10))
+    written = Description("a", 40, {"scenes": scenes, "text": text}, path=video).transcript(format)
+    page = Page(MarkdownIt().render(written) if format == "markdown" else written)
+    jpegs = [base64.b64decode(image["src"].split(",")[1]) for image in page.all("img")]
+    pictures = [Image.open(io.BytesIO(jpeg)) for jpeg in jpegs]
+    assert [(number_of(one), one.width) for one in pictures] == [(n, 1280) for n in (1, 3, 5, 7)]
+    assert len(page.all("pre")) == 2 and "def fly():\n    pass" in page.text
+    assert "File Edit" not in page.text
+
+
+def test_code_is_indented_in_plain_text_and_cannot_leave_its_block():
+    code = "a = '''\n```\n  </code></pre><script>"
+    description = Description("a", 9, {"text": (Cue(0, 9, code, details={"code": 1}),)})
+    assert str(description).endswith(f"Code:\n{textwrap.indent(code, '    ')}\n")
+    markdown = MarkdownIt().render(description.transcript("markdown"))
+    for page in map(Page, (markdown, description.transcript("html"))):
+        assert code in page.text and not page.all("script")
 
 
 @pytest.mark.parametrize("format", ["markdown", "html"])

@@ -161,7 +161,13 @@ def _is_important(cue: Cue, on_screen: int) -> bool:
     letters = sum(c.isalnum() or c.isspace() for c in cue.text)
     is_language = re.search(r"[^\W\d_]{3}", cue.text) and letters >= 0.75 * len(cue.text)
     is_legible = (cue.confidence or 1) >= _SURE_OF_TEXT and cue.end - cue.start >= _SHORTEST_TEXT
-    return bool(is_prominent and is_language and is_legible and not cue.details.get("standing"))
+    return bool(
+        is_prominent
+        and is_language
+        and is_legible
+        and not cue.details.get("standing")
+        and "code" not in cue.details
+    )
 
 
 def _reading(lines: Sequence[Cue]) -> Candidate:

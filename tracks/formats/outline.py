@@ -1,32 +1,37 @@
-"""Puts the tracks' cues in the order in which a reader meets them."""
+"""Puts the tracks' cues in the order in which a reader meets them, and chooses the pictures."""
 
 import bisect
 import itertools
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from tracks.cues import Cue
-from tracks.formats.wording import clean, sentence
-from tracks.text.lines import is_lettering
+from tracks.formats.wording import clean, indented, sentence
+from tracks.text.lines import SCREEN_CAPTION, is_lettering
 
-SHOWN, WRITTEN, SAID = "Shown", "Written", "Said"
-_VIEW_TRACKS = ("scenes", "descriptions", "shots")
-_NEAR = 0.6  # Seconds by which two tracks may tell one moment apart.
-_LEADS = {SHOWN: 2 * _NEAR, WRITTEN: _NEAR, SAID: 0.0}  # At one moment, they come in this order.
-_PAUSE = 2.5  # Seconds of silence that end a paragraph.
-_PARAGRAPH = 400  # Characters, after which a paragraph ends with its sentence.
-_OVERDUE = 10.0  # Seconds for which something on the screen waits for the sentence to end.
-_REMEMBERED = 300.0  # Seconds for which text that comes back is not written out again.
+SHOWN, WRITTEN, CODE, SAID = "Shown", "Written", "Code", "Said"
+_VIEW_TRACKS = ("scenes", "descriptions", "shots")  # Of what is shown, the best first.
+_NEAR_SECONDS = 0.6  # By which two tracks may differ about one moment.
+# Seconds by which each kind is put earlier, so that at one moment they come in this order.
+_LEADS = {SHOWN: 2 * _NEAR_SECONDS, WRITTEN: _NEAR_SECONDS, CODE: _NEAR_SECONDS, SAID: 0.0}
+_PAUSE_SECONDS = 2.5  # Of silence, which end a paragraph.
+_PARAGRAPH_CHARACTERS = 400  # After so many, a paragraph ends with its sentence.
+_OVERDUE_SECONDS = 10.0  # For which something on the screen waits for the sentence to end.
+_REMEMBERED_SECONDS = 300.0  # For which text that comes back is not written out again.
+_PICTURE_SECONDS = 20.0  # Between the pictures of scenes that nothing else tells apart.
 _FULL_STOP = re.compile("[.!?…。\uff01\uff1f।؟][\"'\u2019”»)]*$")
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A paragraph that is said, a scene that is shown, or the lines that are written at once.
+    """A paragraph that is said, a scene, the lines that are written at once, or a block of code.
 
     Attributes:
-        picture: For a scene, the second at which to take its picture.
+        lines: Empty for a scene that has only a picture, as its caption is the last one's.
+        picture: The second at which to take its picture, if it has one.
+        has_text: The picture must be large enough to read.
         language: That of speech, if it is known.
     """
 
@@ -36,6 +41,7 @@ class Entry:
     picture: float | None = None
     language: str | None = None
     is_unsure: bool = False
+    has_text: bool = False
 
     @property
     def label(self) -> str:
@@ -55,9 +61,12 @@ def outline(tracks: Mapping[str, Sequence[Cue]]) -> list[Section]:
     chapters = tracks.get("chapters", ())
     sections = [Section(cue.start, clean(cue.text)) for cue in chapters] or [Section(0.0, "")]
     starts = [section.start for section in sections]
-    text = tracks.get("text", ())
-    seen = sorted([*_shown(_views(tracks), text), *_written(text)], key=lambda entry: entry.start)
-    said = _said(tracks.get("speech", ()), [entry.start for entry in seen], starts)
+    text = [cue for cue in tracks.get("text", ()) if cue.edited or not cue.details.get("window")]
+    shown = [*_shown(_views(tracks), text), *map(_code, filter(_is_code, text))]
+    written = _written([cue for cue in text if not _is_code(cue)], shown)
+    seen = sorted([*shown, *written], key=lambda entry: entry.start)
+    breaks = [entry.start for entry in seen if entry.lines]
+    said = _said(tracks.get("speech", ()), breaks, starts)
     entries = sorted([*seen, *said], key=lambda entry: entry.start - _LEADS[entry.kind])
     earliest = [*itertools.accumulate((entry.start for entry in reversed(entries)), min)][::-1]
     for entry, start in zip(entries, earliest, strict=True):  # The times shown never go back.
@@ -68,7 +77,7 @@ def outline(tracks: Mapping[str, Sequence[Cue]]) -> list[Section]:
 
 def _chapter_at(time: float, starts: list[float]) -> int:
     """What just precedes a chapter belongs to it."""
-    return max(0, bisect.bisect(starts, time + _NEAR) - 1)
+    return max(0, bisect.bisect(starts, time + _NEAR_SECONDS) - 1)
 
 
 def _views(tracks: Mapping[str, Sequence[Cue]]) -> list[Cue]:
@@ -79,30 +88,69 @@ def _views(tracks: Mapping[str, Sequence[Cue]]) -> list[Cue]:
 
 
 def _shown(cues: Sequence[Cue], written: Sequence[Cue]) -> Iterator[Entry]:
-    """Scenes in a row that a model gave the same sentence are one entry."""
-    previous = None
-    for number, cue in enumerate(cues, 1):
+    """Yields the scenes. One with the last one's caption gets just a picture, or nothing."""
+    previous, pictured_at = None, -math.inf
+    for number, (cue, beside) in enumerate(_with_overlapping(cues, written), 1):
         text = clean(cue.text) if cue.edited else sentence(cue.text) or f"Shot {number}."
+        prose = [line for line in beside if not _is_code(line)]
+        new = [line.start for line in prose if line.start >= cue.start - _NEAR_SECONDS]
+        complete_at = max([cue.start, *(time for time in new if time < cue.end - _NEAR_SECONDS)])
+        picture = (complete_at + cue.end) / 2  # A slide is taken once its last bullet is there.
+        is_overdue = picture - pictured_at >= _PICTURE_SECONDS and len(prose) == len(beside)
+        has_text = bool(beside) or cue.text == SCREEN_CAPTION
+        entry = Entry(cue.start, SHOWN, (), picture, is_unsure=cue.is_unsure, has_text=has_text)
         if cue.edited or text != previous:
             # What lettering says is told as it was read, which is surer.
-            lines = ("Text." if is_lettering(cue, written) else text,)
-            yield Entry(cue.start, SHOWN, lines, (cue.start + cue.end) / 2, is_unsure=cue.is_unsure)
-        previous = text
+            yield replace(entry, lines=("Text." if is_lettering(cue, beside) else text,))
+        elif new or not written or is_overdue:
+            yield entry
+        else:
+            continue
+        previous, pictured_at = text, picture
 
 
-def _written(cues: Sequence[Cue]) -> Iterator[Entry]:
-    """A slide that the camera comes back to is named by its heading, and not written out again."""
+def _with_overlapping(
+    cues: Sequence[Cue], others: Sequence[Cue]
+) -> Iterator[tuple[Cue, list[Cue]]]:
+    """Yields each cue with the others that share some of its time. Both are ordered by start."""
+    current: list[Cue] = []
+    taken = 0
+    for cue in cues:
+        until = bisect.bisect_left(others, cue.end, taken, key=lambda other: other.start)
+        current = [other for other in (*current, *others[taken:until]) if other.end > cue.start]
+        taken = until
+        yield cue, [other for other in current if other.start < cue.end]
+
+
+def _is_code(cue: Cue) -> bool:
+    return "code" in cue.details or "\n" in cue.text.strip()
+
+
+def _code(cue: Cue) -> Entry:
+    lines = tuple(map(indented, cue.text.splitlines()))
+    return Entry(cue.start, CODE, lines, cue.details.get("code"), has_text=True)
+
+
+def _written(cues: Sequence[Cue], shown: Sequence[Entry]) -> Iterator[Entry]:
+    """Yields the lines that appear together, with a picture if they head a slide that has none.
+
+    A slide that the camera comes back to is named by its heading, and not written out again.
+    """
+    pictures = sorted(entry.picture for entry in shown if entry.picture is not None)
     until: dict[str, float] = {}
     for start, group in itertools.groupby(cues, key=lambda cue: cue.start):
-        lines = []
+        lines, picture = [], None
         for cue in sorted(group, key=lambda cue: bool(cue.details.get("standing"))):
-            text = clean(cue.text)
-            is_new = text not in until or start - until[text] > _REMEMBERED
-            if is_new or cue.edited or cue.details.get("heading"):
+            text, is_heading = clean(cue.text), cue.details.get("heading")
+            is_new = text not in until or start - until[text] > _REMEMBERED_SECONDS
+            if is_new or cue.edited or is_heading:
                 lines.append(text)
+            is_pictured = bisect.bisect(pictures, start) < bisect.bisect(pictures, cue.end)
+            if is_heading and is_new and not is_pictured:
+                picture = max((start + cue.end) / 2, cue.end - 1)
             until[text] = cue.end
         if lines:
-            yield Entry(start, WRITTEN, tuple(lines))
+            yield Entry(start, WRITTEN, tuple(lines), picture, has_text=True)
 
 
 def _said(cues: Sequence[Cue], seen: list[float], chapters: list[float]) -> Iterator[Entry]:
@@ -110,24 +158,26 @@ def _said(cues: Sequence[Cue], seen: list[float], chapters: list[float]) -> Iter
     paragraph: list[Cue] = []
     for cue, following in itertools.zip_longest(cues, cues[1:]):
         paragraph.append(cue)
-        if not following or _ends(paragraph, following, seen, chapters):
+        if not following or _ends_paragraph(paragraph, following, seen, chapters):
             language = paragraph[0].details.get("language")
             text = clean(" ".join(part.text for part in paragraph))
             yield Entry(paragraph[0].start, SAID, (text,), language=language)
             paragraph = []
 
 
-def _ends(paragraph: list[Cue], following: Cue, seen: list[float], chapters: list[float]) -> bool:
+def _ends_paragraph(
+    paragraph: list[Cue], following: Cue, seen: list[float], chapters: list[float]
+) -> bool:
     first, last = paragraph[0], paragraph[-1]
     if (
-        following.start - last.end > _PAUSE
+        following.start - last.end > _PAUSE_SECONDS
         or following.details.get("language") != first.details.get("language")
         or _chapter_at(following.start, chapters) != _chapter_at(first.start, chapters)
     ):
         return True
-    later = bisect.bisect(seen, first.start + _NEAR)
-    waited = following.start + _NEAR - seen[later] if later < len(seen) else -1.0
+    later = bisect.bisect(seen, first.start + _NEAR_SECONDS)
+    waited = following.start + _NEAR_SECONDS - seen[later] if later < len(seen) else -1.0
     length = sum(len(cue.text) for cue in paragraph)
     if _FULL_STOP.search(last.text.rstrip()):
-        return waited >= 0 or length > _PARAGRAPH
-    return waited > _OVERDUE or length > 2 * _PARAGRAPH
+        return waited >= 0 or length > _PARAGRAPH_CHARACTERS
+    return waited > _OVERDUE_SECONDS or length > 2 * _PARAGRAPH_CHARACTERS

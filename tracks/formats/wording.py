@@ -19,6 +19,12 @@ def clean(text: str) -> str:
     return " ".join(_CONTROLS.sub(" ", text).split()).encode(errors="backslashreplace").decode()
 
 
+def indented(line: str) -> str:
+    """Returns a line of code as `clean` does, but with its indentation."""
+    line = line.expandtabs(4)
+    return (" " * (len(line) - len(line.lstrip())) + clean(line)).rstrip()
+
+
 def sentence(text: str) -> str:
     """A caption with a capital and a full stop, which the small model does not write."""
     text = clean(text)

@@ -1,10 +1,18 @@
-"""A line of text on the screen, and what one reading of the screen found."""
+"""A line of text on the screen, and the log of readings in which lines come and go."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from tracks.cues import Cue
+
+CROWDED_LINES = 20  # A screen with this many is a program's window or a document, not a slide.
+LASTING_SECONDS = 10.0  # In such a window, text that goes sooner is a menu, a hint or half typed.
+CODE = re.compile(r"[{}=]|\w\(|(?<!:)//|</|\W;|^[@$#]\w")
+"""Finds the punctuation that program code has and prose has not."""
+SCREEN_CAPTION = "a screen full of text"  # For a scene that no describer is asked about.
+_COPIED_SHARE = 0.75  # Of a caption's words. With fewer on the screen, it says something more.
 
 
 class Box(NamedTuple):
@@ -22,6 +30,10 @@ class Box(NamedTuple):
     @property
     def height(self) -> float:
         return self.bottom - self.top
+
+    @property
+    def middle(self) -> float:
+        return (self.top + self.bottom) / 2
 
     def joined(self, other: "Box") -> "Box":
         left, top, right, bottom = zip(self, other, strict=True)
@@ -58,11 +70,13 @@ class Reading:
     Attributes:
         new: A video's lines are numbered from 0, in the order that its readings give them.
         gone: The number of each line that is no longer as it was read, and since when.
+        is_covered: Only part of the screen was read, so a menu may be hiding some lines.
     """
 
     time: float
     new: tuple[Line, ...] = ()
     gone: tuple[tuple[int, float], ...] = ()
+    is_covered: bool = False
 
 
 def letters(text: str) -> str:
@@ -70,17 +84,16 @@ def letters(text: str) -> str:
     return "".join(filter(str.isalnum, text.casefold()))
 
 
-# JOINED Tells a caption that only reads the screen from one that says what is shown.
-_COPIED = 0.75  # The share of a caption's words.
-
-
 def is_lettering(scene: Cue, written: Iterable[Cue]) -> bool:
-    """Of a slide titled "The night sky", a model may say just that, as if the sky were shown."""
+    """Whether a model's caption only repeats the text on the screen.
+
+    Of a slide titled "The night sky", a model may say just that, as if the sky were shown.
+    """
     if scene.edited:
         return False
     beside = (line.text for line in written if line.start < scene.end and scene.start < line.end)
-    on_screen, own = {*_words(" ".join(beside))}, _words(scene.text)
-    return bool(own) and sum(word in on_screen for word in own) >= _COPIED * len(own)
+    on_screen, said = {*_words(" ".join(beside))}, _words(scene.text)
+    return bool(said) and sum(word in on_screen for word in said) >= _COPIED_SHARE * len(said)
 
 
 def _words(text: str) -> list[str]:

@@ -8,13 +8,16 @@ import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from preprocessing.video import open_video
 from tracks.cues import Cue, Track
+from tracks.text import code
 from tracks.text.lines import Box, Line, Reading
-from tracks.text.ocr import MODEL, Engine
-from tracks.text.passages import laid_out, link
+from tracks.text.passages import Passage, laid_out, link
+
+if TYPE_CHECKING:
+    from tracks.text.ocr import Recogniser
 
 
 class ReadingMaker:
@@ -22,48 +25,65 @@ class ReadingMaker:
     needs = ()
 
     def provenance(self, video: Path) -> Mapping[str, Any]:
-        return {"model": MODEL, "algorithm": 2}
+        return {"model": "PP-OCRv6 small", "algorithm": 3}
 
     def make(self, video: Path, tracks: Mapping[str, Track], done: Sequence[Cue]) -> Iterator[Cue]:
         from tracks.text.reader import read_screen  # SciPy is slow to import.
 
-        engine = self._engine
-        for reading in read_screen(open_video(video), engine, [_reading(cue) for cue in done]):
-            details = {"new": [asdict(line) for line in reading.new], "gone": reading.gone}
-            yield Cue(reading.time, reading.time, details=details)
-
-    @functools.cached_property
-    def _engine(self) -> Engine:
-        return Engine()
+        for reading in read_screen(open_video(video), _recogniser(), [*map(_reading, done)]):
+            details = asdict(reading)
+            yield Cue(details.pop("time"), reading.time, details=details)
 
 
 class TextMaker:
-    """A cue for each line, bullet or paragraph, by start and then in reading order.
+    """A cue for each line, bullet, paragraph or block of code, by start and in reading order.
 
     Its details are `box` (left, top, right and bottom, in shares of the picture), `heading`, and
-    `standing` for a logo or a footer, which has one cue however often it is shown.
+    `standing` for a logo or a footer, which has one cue however often it is shown. `window` marks
+    the one cue of a program's labels. Code has `code`, the second at which it is best shown.
     """
 
     name = "text"
     needs = ("readings",)
 
     def provenance(self, video: Path) -> Mapping[str, Any]:
-        return {"algorithm": 1}
+        return {"algorithm": 2}
 
     def make(self, video: Path, tracks: Mapping[str, Track], done: Sequence[Cue]) -> Iterator[Cue]:
-        passages = laid_out(link(map(_reading, tracks["readings"].cues)))
-        for passage in [passage for passage in passages if passage.end > passage.start][
-            len(done) :
-        ]:
-            details = {
-                "box": list(passage.box),
-                "heading": passage.is_heading,
-                "standing": passage.is_standing,
-            }
-            start, end = round(passage.start, 3), round(passage.end, 3)
-            yield Cue(start, end, passage.text, passage.confidence, details)
+        readings = [*map(_reading, tracks["readings"].cues)]
+        listings = code.listings(readings)
+        passages = [p for p in laid_out(link(readings), listings) if p.end > p.start]
+        cues = [*map(_passage_cue, passages), *_code_cues(video, code.steps(listings))]
+        yield from sorted(cues, key=lambda cue: cue.start)[len(done) :]
+
+
+def _passage_cue(passage: Passage) -> Cue:
+    details = {"box": passage.box, "heading": passage.is_heading, "standing": passage.is_standing}
+    details |= {"window": True} if passage.is_window else {}
+    start, end = round(passage.start, 3), round(passage.end, 3)
+    return Cue(start, end, passage.text, passage.confidence, details)
+
+
+def _code_cues(video: Path, steps: list[code.Listing]) -> Iterator[Cue]:
+    if not steps:
+        return
+    opened = open_video(video)
+    pictures = opened.pictures(step.time - opened.start for step in steps)
+    for step, picture in zip(steps, pictures, strict=True):
+        text = code.transcribed(step, picture, _recogniser().read)
+        confidence = min(line.confidence for line in step.lines)
+        details = {"box": step.box, "code": round(step.time, 3)}
+        yield Cue(round(step.start, 3), round(step.end, 3), text, confidence, details)
+
+
+@functools.cache
+def _recogniser() -> "Recogniser":
+    from tracks.text.ocr import Recogniser  # SciPy is slow to import.
+
+    return Recogniser()
 
 
 def _reading(cue: Cue) -> Reading:
     new = (Line(**{**line, "box": Box(*line["box"])}) for line in cue.details["new"])
-    return Reading(cue.start, tuple(new), tuple(map(tuple, cue.details["gone"])))
+    gone = map(tuple, cue.details["gone"])
+    return Reading(cue.start, tuple(new), tuple(gone), cue.details["is_covered"])

@@ -1,25 +1,31 @@
 """RapidOCR's two networks: one detects where lines are, and the other recognises one line."""
 
+import difflib
 import re
+import unicodedata
 
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 
 from pipeline.errors import require
 from pipeline.parallel import usable_cores
-from tracks.text.lines import Box, letters
+from tracks.text.lines import CODE, Box, letters
 
-MODEL = "PP-OCRv6 small"
 _DETECTED_SIDE = 800  # Pixels. At this size, lines a fiftieth of the picture's height are found.
 _STRIDE = 32  # The detector takes multiples of this.
 _LEVEL = 0.25  # A line whose ends differ by less than this share of its height is not tilted.
 _CLOCK = re.compile(r"[\d\W]*\d:\d\d[\d\W]*([ap]m)?", re.IGNORECASE)
 _BULLET = re.compile(r"^(?:[•·●○◦▪■□▶►‣➢✓]\s*|[-*>\u2013\u2014]\s+)+")
+_LINE_HEIGHT = 48  # Pixels, at which the recogniser sees a line.
+_DOTTED = "ij!?:;=%"  # Characters that have one shape above another, without any accent.
 Quad = np.ndarray
 """[4, 2]: the corners of a line, clockwise from its top left, in shares of the picture."""
 
 
-class Engine:
+class Recogniser:
+    """Finds and reads lines. Raises MissingError without the `text` extra."""
+
     def __init__(self) -> None:
         # The networks are small, so further threads would mostly wait for each other.
         threads = min(4, usable_cores() // 2) or 1
@@ -31,7 +37,7 @@ class Engine:
                 "Global.use_vertical_padding": False,
                 "Det.limit_type": "max",
                 "Det.limit_side_len": 2 * _DETECTED_SIDE,
-                "Rec.rec_img_shape": [3, 48, 48],  # Short lines are not padded to a long one.
+                "Rec.rec_img_shape": [3, _LINE_HEIGHT, _LINE_HEIGHT],  # No padding to a long line.
                 "EngineConfig.onnxruntime.intra_op_num_threads": threads,
             }
         )
@@ -57,15 +63,70 @@ class Engine:
         size = tuple(max(1, round(side)) for side in _sides(corners))
         outline = corners[[0, 3, 2, 1]].ravel().tolist()
         line = picture.transform(size, Image.Transform.QUAD, outline, Image.Resampling.BILINEAR)  # type: ignore[arg-type]
+        text, confidence = self.read(line)
+        text = _BULLET.sub("", text)
+        return (text, confidence) if is_text(text, confidence, box_of(quad)) else None
+
+    def read(self, line: Image.Image) -> tuple[str, float]:
+        """Returns the text in a picture of one line, and its confidence.
+
+        The network skips a letter that its alphabet lacks, such as most of Vietnamese's vowels.
+        So a line with more accents than were read is read again without them.
+        """
+        text, confidence = self._read_once(line)
+        if CODE.search(text) or not any("a" <= letter <= "z" for letter in letters(text)):
+            return text, confidence
+        bare, accents = _without_accents(line)
+        decomposed = unicodedata.normalize("NFD", text)
+        if accents <= sum(c in _DOTTED or unicodedata.combining(c) > 0 for c in decomposed):
+            return text, confidence
+        second, second_confidence = self._read_once(bare)
+        if len(letters(second)) <= len(letters(text)):
+            return text, confidence
+        return _merged(
+            _unaccented(text), _unaccented(second.replace("\u0131", "i"))
+        ), second_confidence
+
+    def _read_once(self, line: Image.Image) -> tuple[str, float]:
         found = self._ocr(line, use_det=False, use_rec=True)
         if not found.txts:
-            return None
-        text, confidence = _BULLET.sub("", " ".join(found.txts[0].split())), float(found.scores[0])
-        return (text, round(confidence, 3)) if is_text(text, confidence, box_of(quad)) else None
+            return "", 0.0
+        return " ".join(found.txts[0].split()), round(float(found.scores[0]), 3)
+
+
+def _without_accents(line: Image.Image) -> tuple[Image.Image, int]:
+    """Returns the line without the small shapes above or below its letters, and their number."""
+    size = max(1, round(2 * _LINE_HEIGHT * line.width / line.height)), 2 * _LINE_HEIGHT
+    pixels = np.array(line.convert("RGB").resize(size, Image.Resampling.BICUBIC))
+    grey = pixels.mean(-1)
+    contrast = np.abs(grey - np.median(grey))
+    is_ink = contrast > 0.6 * np.percentile(contrast, 99)
+    shapes, _ = ndimage.label(is_ink, np.ones((3, 3)))
+    edges = [(y.start, y.stop, x.start, x.stop) for y, x in ndimage.find_objects(shapes)]
+    top, bottom, left, right = np.reshape(edges, (-1, 4)).T[:, :, None]  # Each is [shapes, 1].
+    height = bottom - top
+    is_stacked = (left < right.T) & (right > left.T) & ((bottom <= top.T) | (top >= bottom.T))
+    is_whole = (top > 0) & (bottom < size[1])  # The rest belong to the next line.
+    is_accent = (is_stacked & is_whole & (height < 0.6 * height.T)).any(1)
+    erased = np.append(False, is_accent)[shapes]
+    erased = ndimage.binary_dilation(erased, iterations=4) & (erased | ~is_ink)
+    pixels[erased] = np.median(pixels[::4, ::4], (0, 1))
+    return Image.fromarray(pixels), int(is_accent.sum())
+
+
+def _unaccented(text: str) -> str:
+    decomposed = unicodedata.normalize("NFD", text)
+    return "".join(letter for letter in decomposed if not unicodedata.combining(letter))
+
+
+def _merged(first: str, second: str) -> str:
+    """Adds to `first` what only `second` has. Elsewhere the first is surer, as it saw the dots."""
+    edits = difflib.SequenceMatcher(None, first, second, autojunk=False).get_opcodes()
+    return "".join(max(first[a:b], second[c:d], key=len) for _, a, b, c, d in edits)
 
 
 def is_text(text: str, confidence: float, box: Box) -> bool:
-    """Icons and scraps of pictures are read as a few doubtful characters. Clocks say nothing."""
+    """Whether to keep a reading. Icons give a few doubtful characters, and clocks say nothing."""
     count = len(letters(text))
     if count < 2 or _CLOCK.fullmatch(text):
         return False
@@ -90,7 +151,7 @@ def _sides(corners: np.ndarray) -> tuple[float, float]:
 
 
 def _joined_in_rows(quads: list[Quad], aspect: float) -> list[Quad]:
-    """The detector may part a line at a wide space. This makes one of such neighbours."""
+    """Joins the pieces into which the detector splits a line at its wide spaces."""
     rows: list[Box] = []
     tilted = []
     for quad in sorted(quads, key=lambda quad: quad[0, 0]):

@@ -25,10 +25,12 @@ from serving.captioning.describer.question import FRAMES, SENTENCE, Question
 from serving.captioning.engine import Engine, packaged_model
 from tracks.cues import Caption
 from tracks.models import Clip
+from tracks.text.lines import SCREEN_CAPTION
+from tracks.text.screens import shows_only_text
 from trainer.export.styles import PLAIN, checked_style
 
 MAX_BEAM = 16
-_REVISION = 6  # Raise it when other frames or other sentences come to be chosen.
+_REVISION = 7  # Raise it when other frames or other sentences come to be chosen.
 _TEMPERATURE = 0.7  # For the further captions of `cutline label`.
 _NATS_PER_COSINE = 50  # Chosen on 16 clips. At twice this, false details begin to win.
 # A cosine. A sentence that fits this much worse than the packaged model's has misread the scene.
@@ -80,6 +82,8 @@ class LocalDescriber(Engine):
         return fingerprint([answers, self._runtime.in_8_bits, check, _REVISION])
 
     def caption_clip(self, clip: Clip) -> Caption:
+        if self._question.is_caption and clip.span and shows_only_text(clip):
+            return Caption(SCREEN_CAPTION)  # The model would take seconds to say no more.
         with naming_lack_of_memory(_ADVICE):
             _, answers = self._ask([picture for _, picture in telling_frames(clip, FRAMES)])
         scores: dict[str, float] = {}
