@@ -179,7 +179,7 @@ def test_the_cpp_loader_runs_the_export(network, tmp_path):
         sys.executable,
         "-I",
         "-S",
-        Path(__file__).parents[1] / "trainer/c_loader.py",
+        Path(__file__).parents[2] / "trainer/c_loader.py",
         library,
     ]
     done = subprocess.run([*loader, export, json.dumps(spec)], capture_output=True)
