@@ -11,8 +11,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from serving.addresses import host_of, is_loopback
-from serving.server.json_input import json_body
 from serving.server.options import ServerOptions
+from serving.server.receiving import json_body
 
 _REFUSAL = "This server wants its key: send Authorization: Bearer KEY"
 _OPEN_ROUTES = {"/", "/static/{name}", "/session", "/health", "/openapi.json"}

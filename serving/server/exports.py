@@ -8,8 +8,8 @@ from pathlib import Path
 from aiohttp import web
 
 from serving.library.results import IndexedCue
-from serving.server.json_input import MOST_SECONDS, cues_of, json_body, number
 from serving.server.protocol import invalid
+from serving.server.receiving import MOST_SECONDS, cues_of, json_body, number
 from tracks.catalog import TRACKS
 from tracks.cues import Cue
 from tracks.formats.subtitles import SUBTITLES, subtitles

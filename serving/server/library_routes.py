@@ -14,9 +14,9 @@ from serving.library.edits import clean_caption
 from serving.library.results import IndexedVideo
 from serving.library.searching import MAX_TOP, Catalogue
 from serving.server.exports import chosen_tracks, shown, tracks_as_file
-from serving.server.json_input import MOST_SECONDS, json_body, number
 from serving.server.moments import MomentRoutes, edit_list_as_file
 from serving.server.protocol import invalid
+from serving.server.receiving import MOST_SECONDS, json_body, number
 from serving.server.thumbnails import thumbnail
 from serving.server.workers import Workers
 from tracks.formats.edit_lists import EDIT_LISTS

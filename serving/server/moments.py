@@ -17,8 +17,8 @@ from aiohttp import web
 from pipeline.errors import CutlineError
 from serving.library.results import IndexedCue, IndexedVideo
 from serving.library.searching import Catalogue
-from serving.server.json_input import cues_of, json_body, number
 from serving.server.protocol import invalid
+from serving.server.receiving import cues_of, json_body, number
 from serving.server.workers import Channel, Workers, scratch_folder
 from tracks.cues import Cue
 from tracks.formats.clips import write_clips

@@ -18,8 +18,7 @@ from serving.server.exports import render
 from serving.server.jobs import Jobs, job_routes
 from serving.server.library_routes import LibraryRoutes
 from serving.server.protocol import Arrays, ServingError, invalid
-from serving.server.upload_routes import UploadRoutes
-from serving.server.upload_store import UploadStore
+from serving.server.uploads import UploadRoutes, UploadStore
 from serving.server.workers import Workers, remove_abandoned_folders
 from tracks.cues import UNSURE_BELOW
 

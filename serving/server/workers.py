@@ -183,7 +183,7 @@ def scratch_folder() -> Iterator[Path]:
             stack.callback(shutil.rmtree, made, ignore_errors=True)
             with suppress(OSError):  # Some network disks have no locks, and are then not swept.
                 stack.enter_context(_locked(made))
-            folder = made.rename(made.with_name(_SCRATCH_PREFIX + made.name))
+            folder = made.rename(made.with_name(made.name.replace("cutline-", _SCRATCH_PREFIX, 1)))
         except OSError as error:
             raise _out_of_resources(error) from None
         stack.callback(shutil.rmtree, folder, ignore_errors=True)

@@ -324,6 +324,11 @@ def test_a_phone_shows_several_rows_and_an_edits_buttons(page, site):
     assert page.value(in_sight, ".cue") >= 4
     page.click(".cue:nth-child(4) .edit")
     assert page.value(in_sight, ".cue form button") == 2
+    for button in page.open(f"?video={site.ids['shots.mp4']}").all(".cue .plus"):
+        button.click()
+    page.open("?view=moments").one(".cue img")
+    assert page.value(in_sight, ".cue") >= 3
+    assert page.one(".cue img").value_of_css_property("object-fit") == "contain"
 
 
 def seeks_with_subtitles(page, site):

@@ -120,6 +120,20 @@ def test_the_replies_about_an_index_are_as_described(site, call):
     assert call("POST", f"{cue}/undo", {}).json == scene
 
 
+def test_a_saved_transcript_gives_a_persons_text_word_for_word(site):
+    made = {"scenes": "a slide with text", "descriptions": "A slide.", "speech": "Um."}
+    tracks = {name: [{"start": 0, "end": 4, "text": text}] for name, text in made.items()}
+    edits = {
+        "scenes/0": ["a slide about tides"],
+        "descriptions/0": ["Ana points"],
+        "speech/0": [""],
+    }
+    upload = {"name": "a.mp4", "duration": 4, "tracks": tracks, "edits": edits}
+    site.send("PUT", "/uploads/tides", upload, **BEARER)
+    saved = site.send("GET", "/uploads/tides/export?format=text", **BEARER).body.decode()
+    assert "a slide about tides" in saved and "Ana points" in saved and "Um." not in saved
+
+
 def test_a_search_keeps_to_one_video(site, call):
     def found(within=""):
         reply = call("GET", f"/library/search?q=green&only_fitting=true{within}")
