@@ -13,7 +13,7 @@ from keras import ops
 
 from preprocessing.text.vocabulary import END, PAD, START, UNKNOWN
 from trainer.config import Decoding
-from trainer.tuning import compact_rows, on_wanted, taken
+from trainer.layers.tuning import compact_rows, on_wanted, taken
 
 IMPOSSIBLE = -1e9
 _NEVER_SAID = np.array([PAD, START, UNKNOWN], np.int32)

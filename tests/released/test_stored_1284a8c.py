@@ -49,7 +49,7 @@ def texts(catalogue):
 
 
 def corrections(catalogue):
-    return [[video.name, *rest] for video, *rest in catalogue.corrections()]
+    return sorted([video.name, *rest] for video, *rest in catalogue.corrections())
 
 
 def test_the_index_has_every_cue_and_edit(expected):

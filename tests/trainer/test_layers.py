@@ -17,7 +17,7 @@ from trainer.layers.nearest_clips import NearestClips
 from trainer.layers.projection import FixedProjection
 from trainer.layers.standardise import Standardise
 from trainer.layers.step import step
-from trainer.tuning import times_constant
+from trainer.layers.tuning import times_constant
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(3, 9, 5)).astype(np.float32)

@@ -47,7 +47,7 @@ def _converted(name: str, stored: Stored, options: Decoding | None, style: str) 
 
 
 def _make(stored: Stored, options: Decoding | None, style: str) -> tuple[Any, list[lite.Input]]:
-    from trainer.tuning import fix_shapes
+    from trainer.layers.tuning import fix_shapes
 
     fix_shapes()
     model = storage.load_model(*stored)

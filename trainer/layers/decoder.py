@@ -10,7 +10,7 @@ from preprocessing.text.vocabulary import PAD, SPECIALS, START
 from trainer.layers.configured import Configured
 from trainer.layers.gru import Gru
 from trainer.layers.sequences import blank
-from trainer.tuning import Packing, shapes_may_vary, times_transposed
+from trainer.layers.tuning import Packing, shapes_may_vary, times_transposed
 
 Context = dict[str, Any]
 _WORTH_SHARING = 1 << 17  # Weights from a word to one gate.

@@ -7,7 +7,7 @@ from keras import ops
 
 from trainer.layers.configured import Configured
 from trainer.layers.loop import Loop, Products, Tensors
-from trainer.tuning import Packing, on_distinct_steps, taken
+from trainer.layers.tuning import Packing, on_distinct_steps, taken
 
 
 class GruCell(Configured):

@@ -7,7 +7,14 @@ from typing import Any
 import keras
 from keras import ops
 
-from trainer.tuning import Packing, on_distinct, shapes_may_vary, tap, times_constant, times_spaced
+from trainer.layers.tuning import (
+    Packing,
+    on_distinct,
+    shapes_may_vary,
+    tap,
+    times_constant,
+    times_spaced,
+)
 
 Tensors = tuple[Any, ...]
 Products = tuple[Callable[[Any], Any], ...]

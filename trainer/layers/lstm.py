@@ -9,7 +9,7 @@ from trainer.layers.boundary_cell import lstm_update
 from trainer.layers.configured import Configured
 from trainer.layers.loop import Loop, Products, Tensors
 from trainer.layers.sequences import blank
-from trainer.tuning import shapes_may_vary, times_sparsely
+from trainer.layers.tuning import shapes_may_vary, times_sparsely
 
 
 class SegmentCell(Configured):

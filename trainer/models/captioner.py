@@ -15,8 +15,8 @@ from preprocessing.text.vocabulary import PAD, Vocabulary
 from trainer.config import Architecture, Decoding
 from trainer.decoding import IMPOSSIBLE, Step, agreement, beam_search, sample
 from trainer.layers.decoder import Decoder
+from trainer.layers.tuning import taken
 from trainer.models import KINDS, LanguageModel, build_parts
-from trainer.tuning import taken
 
 Inputs = dict[str, Any]
 _ARTICLES = ("a", "an", "the")

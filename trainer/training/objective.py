@@ -13,10 +13,10 @@ from preprocessing.runtime.graphs import compiled
 from preprocessing.text.vocabulary import PAD, START
 from trainer.config import Training
 from trainer.layers.decoder import Decoder
+from trainer.layers.tuning import Packing, shapes_may_vary
 from trainer.models import LanguageModel
 from trainer.models.captioner import Captioner
 from trainer.training.batches import Batch
-from trainer.tuning import Packing, shapes_may_vary
 
 _WORTH_FUSING = 10_000_000  # Weights. A smaller model's update is quicker than XLA's compiler.
 SAMPLED, THRESHOLDED = "boundary_rate_sampled", "boundary_rate_thresholded"
