@@ -272,15 +272,17 @@ class _Pictures:
         weights = np.array([0, *(min(view.end - view.start, _MAX_SCENE_SECONDS) for view in views)])
         vectors = np.array([view.vector for view in views] or np.zeros((0, 1)))
         self._sums = (np.pad(vectors, [(1, 0), (0, 0)]) * weights[:, None]).cumsum(0)
+        self._squares = np.square(self._sums).sum(1)
         self._weights, self._scale = weights.cumsum(), _PICTURE_NATS * share
         self.seconds = float(weights.sum()) * share
         self._offsets = np.searchsorted([(view.start + view.end) / 2 for view in views], edges)
 
     def cohesion(self, first: int, lasts: np.ndarray) -> np.ndarray:
         """Minus the scatter of the vectors from edge `first` to each of `lasts`."""
-        start = self._offsets[first]
-        ends, places = np.unique(self._offsets[lasts], return_inverse=True)
+        start, ends = self._offsets[first], self._offsets[lasts]
+        # |a - b|² = |a|² + |b|² - 2ab, which takes one product for all the ends.
+        products = (self._sums[start : ends[-1] + 1] @ self._sums[start])[ends - start]
+        squares = self._squares[ends] + self._squares[start] - 2 * products
         weights = self._weights[ends] - self._weights[start]
-        squares = np.square(self._sums[ends] - self._sums[start]).sum(1)
-        scatter: np.ndarray = weights - squares / np.maximum(weights, 1e-9)
-        return np.asarray(-self._scale * scatter[places])
+        scatter = (weights - squares / np.maximum(weights, 1e-9)) * (weights > 0)
+        return np.asarray(-self._scale * scatter)
