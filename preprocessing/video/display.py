@@ -26,6 +26,8 @@ _LIGHT = 200  # A drawing whose mean grey is above this would vanish on white.
 _BT709, _YCGCO, _BT2020, _DISPLAY_P3 = 1, 8, 9, 12
 _SCALER_KNOWS = (0, _BT709, 2, 4, 5, 6, 7, _BT2020)
 _FULL_RANGE = 2
+FULL_HD = 1920 * 1088  # Pixels, as 1080p is coded.
+_REDUCED_SIDE = 540  # Pixels along the shorter side, at least. No network here reads more.
 
 
 @functools.cache
@@ -72,7 +74,10 @@ def on_ground(colours: Image.Image, opacity: Image.Image) -> Image.Image:
 
 
 class Display:
-    def __init__(self, pixel_aspect: float) -> None:
+    """Converts frames. With `reduced`, those above `FULL_HD` are shrunk before all else."""
+
+    def __init__(self, pixel_aspect: float, reduced: bool = False) -> None:
+        self._reduced = reduced
         self._pixel_aspect = pixel_aspect if 0.25 <= pixel_aspect <= 4 else 1
         self._scaler = VideoReformatter()  # Setting one up takes longer than a small frame does.
         self._shrinker = VideoReformatter()
@@ -92,18 +97,28 @@ class Display:
         return small.to_ndarray()
 
     def _colours(self, frame: av.VideoFrame) -> Image.Image:
+        is_large = self._reduced and frame.width * frame.height > FULL_HD
+        factor = min(frame.width, frame.height) // _REDUCED_SIDE if is_large else 1
+        size = frame.width // max(1, factor), frame.height // max(1, factor)
+        convert = functools.partial(
+            self._scaler.reformat,
+            frame,
+            *size,
+            interpolation="AREA" if is_large else None,
+            threads=1,
+        )
         with _known_matrix(frame) as stated:
             if stated == _YCGCO:
-                planes = self._scaler.reformat(frame, format="yuv444p").to_ndarray()
+                planes = convert(format="yuv444p").to_ndarray()
                 image = _from_ycgco(planes, frame.color_range == _FULL_RANGE)
             else:
                 # `to_image` copies row by row, which takes several times as long.
-                rgb = self._scaler.reformat(frame, format="rgb24", threads=1).to_ndarray()
-                image = Image.fromarray(rgb)
+                image = Image.fromarray(convert(format="rgb24").to_ndarray())
             if frame.color_trc in (PQ, HLG):
                 image = image.filter(tone_map(frame.color_trc, frame.color_primaries))
             if frame.format.has_palette or any(part.is_alpha for part in frame.format.components):
-                image = on_ground(image, Image.fromarray(frame.to_ndarray(format="rgba")[..., 3]))
+                opacity = Image.fromarray(frame.to_ndarray(format="rgba")[..., 3])
+                image = on_ground(image, opacity.resize(image.size))
         return image
 
 

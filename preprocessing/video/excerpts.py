@@ -61,9 +61,10 @@ class Excerpt:
         # The first frame is the one on show at the start, whenever it appeared.
         self.timestamps = np.append(0.0, times[(times > 1e-6) & (times < self.duration - 1e-6)])
 
-    def pictures(self, times: Iterable[float]) -> Iterator[Image.Image]:
+    def pictures(self, times: Iterable[float], reduced: bool = False) -> Iterator[Image.Image]:
         last = self.timestamps[-1]
-        for picture in self.whole.pictures(self.offset + min(time, last) for time in times):
+        within = (self.offset + min(time, last) for time in times)
+        for picture in self.whole.pictures(within, reduced):
             self.damage = self.whole.damage
             yield picture
 

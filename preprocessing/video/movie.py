@@ -13,6 +13,7 @@ from typing import Any
 import av
 import numpy as np
 from av.container import InputContainer
+from av.video.codeccontext import VideoCodecContext
 from av.video.frame import PictureType
 from av.video.stream import VideoStream
 from PIL import Image
@@ -26,7 +27,7 @@ from preprocessing.video.container import (
     picture_stream,
     warn_of_damage,
 )
-from preprocessing.video.display import Display
+from preprocessing.video.display import FULL_HD, Display
 from preprocessing.video.protocol import Glimpse
 from preprocessing.video.timing import LEAST_HOLD, OtherStreams, Timing, scan, scan_other_streams
 
@@ -57,6 +58,9 @@ class _Decoder:
         warn: Callable[[str], None],
     ) -> None:
         self._codec, self._timing, self._warn = decoder_for(stream), timing, warn
+        if timing.stamped and stream.width * stream.height > FULL_HD:
+            # Smaller frames gain less than is lost by decoding ahead of the wanted one.
+            self._codec.thread_type = "AUTO"
         # After a leap, it could not be told which of unstamped frames comes out first.
         self._keys = keys if timing.stamped or not stream.codec_context.has_b_frames else []
         self._key_times = timing.times[self._keys]
@@ -79,7 +83,7 @@ class _Decoder:
         return self._shown[1] if self._shown else None
 
     def _decode(self, packets: Iterable[Any], first: int) -> Iterator[Timed]:
-        can_drop = self._timing.stamped and self._codec.name == "h264"
+        can_drop = self._timing.stamped and _can_drop_frames(self._codec)
         expected = first
         for number, packet in enumerate(packets):
             if number < first:
@@ -117,6 +121,13 @@ class _Decoder:
 
     def _time(self, number: int) -> float:
         return float(self._timing.times[min(number, len(self._timing.times) - 1)])
+
+
+def _can_drop_frames(codec: VideoCodecContext) -> bool:
+    """HEVC's mark for an unneeded frame can be trusted only if there is one temporal layer."""
+    settings = codec.extradata or b""
+    has_one_layer = settings.startswith(b"\1") and len(settings) > 21 and settings[21] >> 3 & 7 == 1
+    return codec.name == "h264" or (codec.name == "hevc" and has_one_layer)
 
 
 def _first_whole_frame(
@@ -180,12 +191,12 @@ class Movie:
         if timing.damage:
             self._warn(timing.damage)
 
-    def pictures(self, times: Iterable[float]) -> Iterator[Image.Image]:
-        display = Display(self._pixel_aspect)
+    def pictures(self, times: Iterable[float], reduced: bool = False) -> Iterator[Image.Image]:
+        display = Display(self._pixel_aspect, reduced)
         return (self._picture(display, frame) for frame in self._frames(times))
 
     def glimpses(self, side: int, first: int = 0) -> Iterator[Glimpse]:
-        display = Display(self._pixel_aspect)
+        display = Display(self._pixel_aspect, reduced=True)
         for frame in self._frames(self.timestamps[first:]):
             with blamed_on(self.path):
                 small = display.thumbnail(frame, side)

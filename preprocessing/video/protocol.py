@@ -26,8 +26,14 @@ class Video(Protocol):
     damage: str | None
     """The words of the warning, if the file is truncated or damaged. Decoding may yet set it."""
 
-    def pictures(self, times: Iterable[float]) -> Iterator[Image.Image]:
-        """What a player shows at each of the ascending `times`: RGB, upright, square pixels."""
+    def pictures(self, times: Iterable[float], reduced: bool = False) -> Iterator[Image.Image]:
+        """Yields what a player shows at each of the ascending `times`: RGB, with square pixels.
+
+        With `reduced`, a frame above 1080p may come at about 540p, which is many times as quick.
+        """
 
     def glimpses(self, side: int, first: int = 0) -> Iterator[Glimpse]:
-        """From frame `first` on, a thumbnail [side, side, 3] and a function giving the picture."""
+        """Yields each frame from `first` on, as a thumbnail [side, side, 3] and a function.
+
+        The function returns the reduced picture.
+        """

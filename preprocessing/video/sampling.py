@@ -89,7 +89,7 @@ class Sampling:
         return ([frame] for frame in self.jpegs_at(video, times))
 
     def jpegs_at(self, video: Video, times: Iterable[float]) -> Iterator[bytes]:
-        return (self.jpeg_of(picture) for picture in video.pictures(times))
+        return (self.jpeg_of(picture) for picture in video.pictures(times, reduced=True))
 
     def jpeg_of(self, picture: Image.Image) -> bytes:
         small = picture.resize((self.size, self.size), Image.Resampling.BICUBIC)
@@ -133,7 +133,7 @@ class Windows(Sampling):
         around = middles[:, None] + np.arange(self.group) - self.group // 2
         windows = np.clip(around, 0, len(video.timestamps) - 1)
         needed = np.unique(windows)
-        coming = zip(needed, video.pictures(video.timestamps[needed]), strict=True)
+        coming = zip(needed, video.pictures(video.timestamps[needed], reduced=True), strict=True)
         held: dict[int, bytes] = {}
         for window in windows:
             held = {number: frame for number, frame in held.items() if number >= window[0]}
@@ -176,7 +176,7 @@ def detect_cuts(video: Video) -> np.ndarray:
     rate = len(video.timestamps) / video.duration
     detector = scenedetect.ContentDetector(min_scene_len=max(1, round(_SHORTEST_SHOT * rate)))
     cuts, size = [], None
-    for number, picture in enumerate(video.pictures(video.timestamps)):
+    for number, picture in enumerate(video.pictures(video.timestamps, reduced=True)):
         size = size or picture.reduce(max(1, picture.width // _CUT_DETECTION_WIDTH)).size
         bgr = np.ascontiguousarray(np.asarray(picture.resize(size, 0))[..., ::-1])
         cuts += detector.process_frame(scenedetect.FrameTimecode(number, rate), bgr)

@@ -132,7 +132,7 @@ class Stills:
             raise VideoError(f"{folder}: a folder with no frames (JPEG or PNG files) in it")
         return cls(sorted(paths, key=_natural_order))
 
-    def pictures(self, times: Iterable[float]) -> Iterator[Image.Image]:
+    def pictures(self, times: Iterable[float], reduced: bool = False) -> Iterator[Image.Image]:
         for time in times:
             yield _read(self.paths[min(int(time * FRAME_RATE + 1e-6), len(self.paths) - 1)])
 
@@ -175,7 +175,7 @@ class Animation:
         self.timestamps = np.cumsum([0, *lengths[:-1]]) / 1000
         self.duration = sum(lengths) / 1000
 
-    def pictures(self, times: Iterable[float]) -> Iterator[Image.Image]:
+    def pictures(self, times: Iterable[float], reduced: bool = False) -> Iterator[Image.Image]:
         with opened(self.path) as image:
             for time in times:
                 number = max(0, int(self.timestamps.searchsorted(time + 1e-6, "right")) - 1)

@@ -20,7 +20,7 @@ _INDEXED = (".mp4", ".m4v", ".mov", ".mkv", ".webm")  # These say where their ke
 def thumbnails(video: Video, times: Iterable[float]) -> Iterator[bytes]:
     """Yields a JPEG for each of the ascending `times`, in one pass over the video."""
     within = (min(max(time - video.start, 0), video.duration) for time in times)
-    return map(_small, video.pictures(within))
+    return map(_small, video.pictures(within, reduced=True))
 
 
 @functools.lru_cache(maxsize=2048)
@@ -46,7 +46,7 @@ def _picture_by_seeking(path: Path, time: float) -> Image | None:
                 shown = frame
         except av.FFmpegError:
             return None
-        display = Display(float(stream.sample_aspect_ratio or 1))
+        display = Display(float(stream.sample_aspect_ratio or 1), reduced=True)
         return None if shown is None else display.picture(shown)
 
 

@@ -215,3 +215,18 @@ def test_limits_are_enforced_before_decoding(tmp_path):
     for name in "huge.y4m", "huge.png", "long.mkv":
         with pytest.raises(VideoError, match="limit"):
             sampled(tmp_path / name)
+
+
+def test_hevc_gives_the_same_frames_when_unneeded_ones_are_skipped(tmp_path):
+    video = open_video(write_video(tmp_path / "a.mp4", 36, "libx265"))
+    every = [picture.tobytes() for picture in video.pictures(video.timestamps)]
+    assert [picture.tobytes() for picture in video.pictures(video.timestamps[2::5])] == every[2::5]
+
+
+def test_a_large_frame_is_reduced_only_on_request(tmp_path):
+    options = {"preset": "ultrafast"}
+    video = open_video(write_video(tmp_path / "a.mp4", 3, size=(2560, 1440), options=options))
+    (whole,), (small,) = (video.pictures([0.125], reduced) for reduced in (False, True))
+    assert (whole.size, small.size) == ((2560, 1440), (1280, 720))
+    assert number_of(small) == 1
+    assert np.abs(np.asarray(whole.reduce(2), int) - np.asarray(small)).mean() < 2

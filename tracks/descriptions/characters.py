@@ -11,7 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import ImageColor
 
-_SAME_SETTING = 0.7  # The cosine of two scenes' vectors, above which one character may be in both.
+# The cosine of two scenes' vectors, above which one character may be in both. A film's scenes are
+# mostly above it, and those of unrelated videos below.
+_SAME_SETTING = 0.75
 # A noun phrase runs from its article to the next function word, verb or punctuation.
 _FUNCTION_WORD = (
     "an?|the|and|or|but|as|while|that|who|which|is|has|in|on|at|to|of|by|for|with|from|into|onto|"

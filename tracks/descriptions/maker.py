@@ -36,7 +36,7 @@ _ALIKE = 0.6  # The share of a sentence's words that, once told, make it a repet
 _REMEMBERED = 60.0  # Seconds for which nearly the same is not told again.
 _BEAT = 6.0  # Seconds of a long scene for each sentence: enough to say one, and to rest.
 _SHORTEST_PAUSE = 2.0  # Seconds. No sentence fits a shorter one, so none is asked for.
-_UNCHANGED = 0.97  # The cosine of two beats' vectors, above which nothing new has happened.
+_UNCHANGED = 0.98  # The cosine of two beats' vectors, above which nothing new has happened.
 
 
 class DescriptionMaker:

@@ -23,7 +23,10 @@ def telling_frames(clip: Clip, count: int) -> list[tuple[float, Image.Image]]:
     start, end = clip.span or (0, clip.video.duration)
     wanted = math.ceil((end - start) * _CANDIDATES_A_SECOND)
     times = clip.times(max(count, min(wanted, _MOST_CANDIDATES)))
-    small = (one.resize((_SIDE, _SIDE), Image.Resampling.BOX) for one in clip.video.pictures(times))
+    small = (
+        one.resize((_SIDE, _SIDE), Image.Resampling.BOX)
+        for one in clip.video.pictures(times, reduced=True)
+    )
     chosen = times[_medoids(np.stack([np.asarray(one, np.int16) for one in small]), count)]
     return list(zip((chosen + clip.video.start).tolist(), clip.video.pictures(chosen), strict=True))
 
