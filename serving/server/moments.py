@@ -128,7 +128,8 @@ class _Reader:
         if origin := moment.get("origin"):
             cues = _touching(tracks.get(track := origin.get("track"), []), origin)
             named = [cue for cue in cues if cue.id in origin.get("cues", ())]
-            return track, named or _mostly_in(cues, origin)  # A track may have been made again.
+            # A search names no cues, and a track that is made again has new ones.
+            return track, named or _quoted(cues, moment) or _mostly_in(cues, origin)
         # Only the words are known. If no cue has them any longer, someone has edited them since.
         found = [(track, _quoted(cues, moment)) for track, cues in tracks.items()]
         for track, cues in tracks.items():

@@ -128,7 +128,8 @@ async function resultCards(results, shown, signal) {
   const wordsOf = result => result.quote && result.matched.find(kind => kind in MATCHES);
   const momentOf = ({video_id: video, digest, video: path, start, end}) => ({video, digest, name: fileName(path), start, end});
   const quoting = results.filter(wordsOf);
-  const quoted = await lookUp(quoting.map(result => ({...momentOf(result), text: result.quote})));
+  const quoted = await lookUp(quoting.map(result =>
+    ({...momentOf(result), text: result.quote, origin: {track: wordsOf(result), start: result.start, end: result.end}})));
 
   return results.map(result => {
     const {video_id: video, start, end, available} = result, match = wordsOf(result);

@@ -91,6 +91,13 @@ def test_a_number_that_now_means_another_video_is_refused(site):
         assert "not in the index" in site.send("POST", "/library/export", body).json["error"]
 
 
+def test_a_shortened_quote_leads_to_its_cues(site):
+    span = {"start": 1, "end": 8}
+    moment = {"video": 1, **span, "text": "Good morn", "origin": {"track": "speech", **span}}
+    (found,) = site.send("POST", "/library/moments", {"moments": [moment]}).json["moments"]
+    assert found["text"] == "Good morning Mow the lawn" and len(found["origin"]["cues"]) == 2
+
+
 def test_cues_with_equal_times_are_apart_and_the_spoken_line_is_marked(page, site, monkeypatch):
     tracks = site.catalogue.tracks(1)
     line = tracks["speech"][1]
