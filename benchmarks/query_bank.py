@@ -2,6 +2,8 @@
 
 They are the centres of clusters of training captions' vectors. No sentence is kept. MSR-VTT's
 even-numbered clips are left out, for retrieval_weights.py to compare settings on.
+
+It also makes nonsense.npy, of texts that describe no picture. Without DATA it makes only that.
 """
 
 import argparse
@@ -17,6 +19,12 @@ from preprocessing.vectors import unit
 from serving.library import pictures
 
 SIZE, ROUNDS = 2048, 8
+NONSENSE = (
+    *("", "kqzvx", "uiopy", "ghjkd", "tyrewq", "bnmzx cvb", "908172", "vlorpen"),
+    *("Emma", "Liam", "Noah", "Mia", "Daniel", "Sarah", "Luna", "Milo", "Molly", "Jack"),
+    *("Chen Wei", "Fatima", "Carlos", "Ingrid", "David Miller", "Rachel Green"),
+    *("something", "a picture", "untitled", "thing", "hello", "name", "it", "okay"),
+)
 
 
 def sentences(data: Path) -> list[str]:
@@ -43,8 +51,12 @@ def centres(vectors: np.ndarray, count: int) -> np.ndarray:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds msvd/ and msrvtt/")
-    texts = sentences(parser.parse_args().data)
+    parser.add_argument("data", type=Path, nargs="?", help="holds msvd/ and msrvtt/")
+    data = parser.parse_args().data
+    np.save(pictures.NONSENSE, picture_text(pictures.BACKBONE).sentences(NONSENSE).astype("<f2"))
+    if data is None:
+        raise SystemExit
+    texts = sentences(data)
     bank = centres(picture_text(pictures.BACKBONE).sentences(texts), SIZE)
     np.save(pictures.BANK, np.round(127 * bank / np.abs(bank).max(1, keepdims=True)).astype("i1"))
     print(f"{SIZE:,} centres of {len(texts):,} sentences")

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any
 
 from cutline import shadowing  # noqa: F401  It must come before Cutline's other packages.
 from cutline.description import describe
-from cutline.library import index, search
+from cutline.library import ask, index, search
 from pipeline.errors import CutlineError, VideoError
-from serving.library.results import IndexReport, Moment
+from serving.library.results import Answer, IndexReport, Moment
 from tracks.cues import Caption, Cue, Timeline
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from trainer.job.run import Outcome
 
 __all__ = [
+    "Answer",
     "Caption",
     "Cue",
     "CutlineError",
@@ -32,6 +33,7 @@ __all__ = [
     "Moment",
     "Timeline",
     "VideoError",
+    "ask",
     "connect",
     "describe",
     "index",

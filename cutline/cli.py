@@ -14,8 +14,10 @@ from trainer.startup.quiet import quieten_tensorflow
 COMMANDS = {
     "caption": "describe videos in a sentence, or part by part",
     "describe": "write down what is said, shown and written in a video, or narrate it",
-    "index": "build or update the catalogue of a folder's videos",
-    "search": "find the moments in a catalogue that fit a text or a picture",
+    "index": "build or update the index of a folder's videos",
+    "search": "find the moments in an index that fit a text or a picture",
+    "ask": "answer a question about a video or an index, with the passages that bear on it",
+    "mcp": "give an assistant an index, read-only, over the Model Context Protocol",
     "catalogue": "list every scene of every video in an index",
     "label": "have the describer write a captions file for a folder of videos",
     "train": "train, score and export a model (python -m trainer.task)",

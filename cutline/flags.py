@@ -115,12 +115,25 @@ def add_speech_flags(parser: argparse.ArgumentParser) -> None:
 
 def speech_options(flags: argparse.Namespace) -> dict[str, Any]:
     """Returns the keywords of `TrackOptions` for the flags that were given."""
+    return given_speech_options(
+        flags.speech_model, flags.language, flags.soundtrack, not flags.no_subtitles, flags.context
+    )
+
+
+def given_speech_options(
+    model: str | None,
+    language: str | None,
+    soundtrack: int | None,
+    subtitles: bool,
+    context: str | os.PathLike[str] | None,
+) -> dict[str, Any]:
+    """Returns the keywords of `TrackOptions` for the arguments that are not the defaults."""
     options = {
-        "speech_model": flags.speech_model,
-        "language": flags.language,
-        "soundtrack": flags.soundtrack,
-        "subtitles": False if flags.no_subtitles else None,
-        "context": context_text(flags.context) or None,
+        "speech_model": model,
+        "language": language,
+        "soundtrack": soundtrack,
+        "subtitles": None if subtitles else False,
+        "context": context_text(context) or None,
     }
     return {name: value for name, value in options.items() if value is not None}
 

@@ -104,6 +104,10 @@ def is_unspaced(word: str) -> bool:
     return bool(_UNSPACED.match(word))
 
 
+def is_stop_word(word: str) -> bool:
+    return word.casefold() in _stop_words()
+
+
 @functools.cache
 def _stop_words() -> frozenset[str]:
     return frozenset(_STOP_WORDS.split())

@@ -10,6 +10,7 @@ from pipeline.parallel import available_memory, usable_cores
 from preprocessing.backbones import NETWORKS
 from preprocessing.runtime.gpu import gpu_status
 from serving.captioning.describer.checkpoint import DESCRIBERS
+from serving.library.meanings import MINILM, NETWORK
 from tracks.speech.checkpoints import DEFAULT_MODEL, MODELS
 from trainer.metrics import coco
 
@@ -21,6 +22,7 @@ _EXTRAS = {
     "plots": ("matplotlib", "--plot or report"),
     "audio": ("tensorflow_io", "--audio"),
     "shots": ("scenedetect", "shot detector"),
+    "mcp": ("mcp", "cutline mcp"),
     "beam": ("apache_beam", "--runner"),
 }
 
@@ -48,6 +50,7 @@ def _findings() -> Iterator[tuple[str, str]]:
     for name, weights in DESCRIBERS.items():
         yield name, weights.status()
     yield f"whisper-{DEFAULT_MODEL}", MODELS[DEFAULT_MODEL].status()
+    yield "minilm", MINILM.status(NETWORK)
     yield "backbones", f"{HF_HUB_CACHE} (HF_HOME moves them)"
     yield "data", f"{data_home()} (CUTLINE_DATA moves it; back it up)"
     yield "cache", f"{cache_home()} (CUTLINE_CACHE moves it)"

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import cutline
-from cutline.flags import add_describer_choice
+from cutline.flags import add_describer_choice, add_speech_flags, speech_options
 from pipeline.errors import CutlineError, one_line, require
 from pipeline.flags import whole_number
 from preprocessing.video.filenames import Survey
@@ -40,24 +40,26 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     where = parser.add_mutually_exclusive_group().add_argument
     where("--workers", type=whole_number(1, 256), default=1, metavar="N", help="videos at once")
     where("--runner", metavar="NAME", help="an Apache Beam runner, which gets any unknown flags")
+    add_speech_flags(parser)
 
 
 def run(flags: argparse.Namespace) -> int:
-    extract = Extractor(_loader(flags))
-    indexer = Indexer(extract, flags.folder, flags.index, flags.track, _runner(flags), flags.repair)
+    speech = speech_options(flags)
+    extract, runner = Extractor(_loader(flags, speech.get("context", ""))), _runner(flags)
+    indexer = Indexer(extract, flags.folder, flags.index, flags.track, runner, flags.repair, speech)
     if not flags.watch:
-        return _tell(indexer.once(), flags.track or ())
+        return _print_report(indexer.once(), flags.track or ())
     told: set[str] = set()
     for n, report in enumerate(indexer.watch()):
         report.failed = [error for error in report.failed if str(error) not in told]
         told.update(map(str, report.failed))
         news = report.added, report.recognised, report.updated, report.removed, report.failed
         if not n or any(news):
-            _tell(report, ())
+            _print_report(report, ())
     return 0
 
 
-def _loader(flags: argparse.Namespace) -> Callable[[], Engine]:
+def _loader(flags: argparse.Namespace, context: str) -> Callable[[], Engine]:
     if flags.target:
         return functools.partial(cutline.connect, flags.target)
     if flags.job_dir or flags.describer or flags.describer_model:
@@ -66,6 +68,7 @@ def _loader(flags: argparse.Namespace) -> Callable[[], Engine]:
             flags.job_dir,
             describer=flags.describer,
             describer_model=flags.describer_model,
+            context=context if flags.describer else "",
         )
     return _packaged
 
@@ -81,9 +84,8 @@ def _runner(flags: argparse.Namespace) -> Runner:
         require("apache_beam", "beam")
         from serving.library.beam import BeamRunner
 
-        return BeamRunner(
-            [f"--runner={flags.runner}", *flags.unknown], index_file(flags.index).parent
-        )
+        arguments = [f"--runner={flags.runner}", *flags.unknown]
+        return BeamRunner(arguments, index_file(flags.index).parent)
     if flags.unknown:
         raise CutlineError(
             f"unrecognized arguments: {' '.join(flags.unknown)} (see cutline index --help)"
@@ -91,7 +93,7 @@ def _runner(flags: argparse.Namespace) -> Runner:
     return Processes(flags.workers) if flags.workers > 1 else in_turn
 
 
-def _tell(report: IndexReport, asked_for: Sequence[str]) -> int:
+def _print_report(report: IndexReport, asked_for: Sequence[str]) -> int:
     """Prints the report, and returns the exit status."""
     counts = {
         "added": len(report.added),

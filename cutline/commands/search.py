@@ -23,6 +23,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flag("texts", nargs="*", metavar="TEXT", help='one query, in quotes: "a dog on a beach"')
     flag("--like", action="append", default=[], metavar="PICTURE", help="search for this picture")
     flag("--index", type=Path, metavar="PATH", help="what cutline index was given")
+    flag("--video", type=Path, metavar="FILE", help="search only this video of the index")
     flag("--top", type=whole_number(1, MAX_TOP), default=10, metavar="N", help="default: 10")
     flag("--only-fitting", action="store_true", help="leave out what is merely the nearest")
     flag("--format", choices=("text", "json", *EDIT_LISTS), default="text")
@@ -53,10 +54,12 @@ def run(flags: argparse.Namespace) -> int:
 
 
 def _results(catalogue: Catalogue, flags: argparse.Namespace) -> Iterator[tuple[str, list[Moment]]]:
+    video = catalogue.video_named(flags.video) if flags.video else None
+    options = {"only_fitting": flags.only_fitting, "video": video}
     for text in flags.texts:
-        yield text, catalogue.search(text, flags.top, only_fitting=flags.only_fitting)
+        yield text, catalogue.search(text, flags.top, **options)
     for like in flags.like:
-        yield like, catalogue.search_like(Path(like), flags.top, only_fitting=flags.only_fitting)
+        yield like, catalogue.search_like(Path(like), flags.top, **options)
 
 
 def _clip(query: str, moment: Moment) -> Clip:

@@ -77,8 +77,8 @@ class HubModel:
         path = self.file("model.safetensors")
         return blob_digest(path) or remembered_digest(path)
 
-    def status(self) -> str:
-        if path := self.local("model.safetensors"):
+    def status(self, weights: str = "model.safetensors") -> str:
+        if path := self.local(weights):
             lacking = [name for name in self.companions if not self.local(name)]
             if not lacking:
                 return str(path)

@@ -85,6 +85,15 @@ FROM cues LEFT JOIN edits ON cue = cues.id;
 CREATE TABLE means (scene INTEGER PRIMARY KEY REFERENCES cues ON DELETE CASCADE, vector BLOB);
 CREATE TABLE codes (block INTEGER PRIMARY KEY, checksum INTEGER, packed BLOB);
 CREATE INDEX checksums_of_codes ON codes (checksum);
+CREATE TABLE passages (                 -- The cues from `cue` to `last`, and a CRC of their text.
+    cue INTEGER PRIMARY KEY REFERENCES cues ON DELETE CASCADE, last INTEGER, checksum INTEGER,
+    vector BLOB
+);
+CREATE TABLE passage_codes (block INTEGER PRIMARY KEY, checksum INTEGER, packed BLOB);
+CREATE INDEX checksums_of_passage_codes ON passage_codes (checksum);
+CREATE TABLE unencoded (                -- The tracks whose passages are not up to date.
+    video INTEGER REFERENCES videos ON DELETE CASCADE, track TEXT, PRIMARY KEY (video, track)
+) WITHOUT ROWID;
 CREATE VIRTUAL TABLE caption_words USING {_WORDS};
 CREATE VIRTUAL TABLE cue_words USING {_WORDS};
 CREATE VIRTUAL TABLE name_words USING {_WORDS};
@@ -154,6 +163,11 @@ class Database:
 
     def close(self) -> None:
         self._sql.close(force=True)
+
+    @property
+    def is_writable(self) -> bool:
+        is_allowed = os.access(self.file.parent, os.W_OK) and not self._sql.readonly("main")
+        return is_allowed and not self.value("PRAGMA query_only")
 
     def tolerate_damage(self) -> None:
         """Lets the sound pages of a truncated file be read."""

@@ -34,6 +34,7 @@ log = logging.getLogger("cutline")
 COLUMNS = "digest, track, start, end, original, texts, path, saved"
 _JOURNAL_HEADER = {"format": "edits", "format_version": 1}
 _SAME_PICTURE = 0.95  # The cosine of a frame and its copy, through another codec or precision.
+_REMUXED_PICTURE = 0.99  # And through none. Two clips of one screen reach 0.95.
 _SAME_SECONDS = 0.5  # A remux is as long as its source, to within this.
 _FRAMES_COMPARED_IN_VIDEO, _FRAMES_COMPARED_IN_CUE = 6, 3
 _SAME_WORDS = 0.5  # The share of characters that two transcripts of one line have in common.
@@ -373,7 +374,7 @@ def _on_same_footage(
         if times[rows[-1]] - start > video.duration:
             return False
         cosines = (pictures.frame_vectors(video, times[rows] - start) * vectors[rows]).sum(1)
-        return bool(cosines.mean() >= _SAME_PICTURE)
+        return bool(cosines.mean() >= (_REMUXED_PICTURE if whole else _SAME_PICTURE))
 
     def rows_of(edit: Edit) -> np.ndarray:
         outside = np.maximum(edit.start - times, times - edit.end).clip(0)

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -21,12 +22,13 @@ from preprocessing.vectors import unit
 from preprocessing.video import Video, open_video
 from preprocessing.video.identity import Stamp
 from serving.captioning.engine import Engine
-from serving.library import pictures
-from serving.library.database import SCENES
+from serving.library import pictures, store
+from serving.library.database import SCENES, Database, create_index
 from serving.library.pictures import WIDTH
 from serving.library.store import Contents, Frames
 from tracks.catalog import Catalog, TrackOptions, open_catalog
 from tracks.cues import Cue, Track
+from tracks.media import probe
 from tracks.scenes.maker import scene_of
 from tracks.store import TrackStore
 
@@ -45,6 +47,7 @@ class Job:
     digest: str
     tracks: tuple[str, ...]
     speech: SpeechOptions
+    screen_terms: bool  # Whether the recogniser is given the text on the screen.
     indexed: Contents = field(default_factory=Contents)
 
 
@@ -82,9 +85,10 @@ class Extractor:
         """Whether the captions are a describer's, and not those of the model that finds scenes."""
         return self.engine.finder is not self.engine
 
-    def makers(self, speech: SpeechOptions) -> dict[str, Any]:
-        if (key := fingerprint(speech)) not in self._makers:
-            options = TrackOptions(self.engine, FRAMES_A_SECOND, LONGEST_SCENE, **speech)
+    def makers(self, speech: SpeechOptions, screen_terms: bool = False) -> dict[str, Any]:
+        chosen = {**speech, "screen_terms": screen_terms}
+        if (key := fingerprint(chosen)) not in self._makers:
+            options = TrackOptions(self.engine, FRAMES_A_SECOND, LONGEST_SCENE, **chosen)
             self._makers[key] = open_catalog(options).store.makers
         return self._makers[key]
 
@@ -113,7 +117,9 @@ class Extractor:
 
     def _extract(self, job: Job) -> Outcome:
         indexed = {name: _IndexedTrack.of(job.indexed, name) for name in job.indexed.tracks}
-        catalog = Catalog(TrackStore({**self.makers(job.speech), **indexed}.values()))
+        catalog = Catalog(
+            TrackStore({**self.makers(job.speech, job.screen_terms), **indexed}.values())
+        )
         outcome = Outcome(contents := Contents())
         for name in job.tracks:
             provenance = self.provenance(job.path, name, job.speech)
@@ -134,6 +140,24 @@ class Extractor:
             cues = tuple(map(_slimmed, track.cues)) if name in (SCENES, "speech") else track.cues
             contents.tracks[name] = Track(name, cues, provenance)
         return outcome
+
+
+def index_of_one(file: Path, video: Path, tracks: Mapping[str, Track]) -> None:
+    """Writes a new index of these tracks. A file with sound only is given one empty scene."""
+    if (scenes := tracks.get(SCENES)) and scenes.cues:
+        frames = _frames(open_video(video), scenes)
+    else:
+        scenes = Track(SCENES, (Cue(0.0, probe(video).duration),))
+        frames = [Frames(np.zeros(1), np.zeros((1, WIDTH)))]
+    slim = {
+        name: Track(name, tuple(map(_slimmed, track.cues)))
+        for name, track in {**tracks, SCENES: scenes}.items()
+    }
+    create_index(file, pictures.weights_identity())
+    with closing(Database(file)) as database, database.transaction(to_write=True):
+        number = store.add_video(database, "", video)
+        store.put(database, number, Contents(slim, frames))
+        store.link_file(database, video, store.File(number, Stamp(0, 0)))
 
 
 @dataclass(frozen=True)
@@ -159,7 +183,7 @@ class _IndexedTrack:
 
 def _frames(video: Video, track: Track) -> list[Frames]:
     scenes = [scene_of(cue) for cue in track.cues]
-    if track.provenance["backbone"] == pictures.BACKBONE:
+    if track.provenance.get("backbone") == pictures.BACKBONE:
         return [Frames(scene.times, unit(scene.frames[:, :WIDTH])) for scene in scenes]
     # This model's vectors cannot be compared with a text.
     times = [time - video.start for scene in scenes for time in scene.times]

@@ -20,6 +20,7 @@ _LONGEST_PAUSE = 3.0  # Seconds.
 _MOST_TERMS = 48  # Of a query; the rest are ignored.
 _MOST_TERMS_ASKED = 5  # SQLite is asked for the rarest ones only.
 _COUNTED = 400  # The passages that hold a term are counted up to this, and estimated beyond.
+_PAIRS_OF_QUOTATION = 3  # Four words in a row are no accident, even if three are stop words.
 _LEAST_COVERAGE = 0.4  # A passage with a smaller share of the terms is no hit.
 
 
@@ -39,7 +40,7 @@ class Match(NamedTuple):
         coverage: The share of the phrase's terms that it has, the rarer ones counting more.
         order: The share of the phrase's neighbouring words that are neighbours in it too.
         first, last: The places of the tokens between which it has those terms.
-        terms: How many terms the phrase has.
+        terms: How many terms the phrase has. Of a long one that is quoted whole, all words count.
     """
 
     coverage: float
@@ -158,7 +159,10 @@ class Phrase:
         shared = self._pairs.intersection(itertools.pairwise(said))
         order = len(shared) / len(self._pairs) if self._pairs else 1.0
         coverage = math.fsum(self._weights[term] for term in present)
-        return Match(coverage, order, first, last, len(self._asked))
+        is_quotation = order == 1 and len(shared) >= _PAIRS_OF_QUOTATION
+        return Match(
+            coverage, order, first, last, len(shared) + 1 if is_quotation else len(self._asked)
+        )
 
     def _within(self, video: int | None) -> str:
         """Returns the clause that keeps to a video. FTS5 skips straight to a range of rowids."""

@@ -5,7 +5,7 @@ import logging
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from pipeline.progress import progress
 from preprocessing.video import open_video
 from preprocessing.video.filenames import Survey, survey
 from preprocessing.video.identity import Stamp, video_digest
-from serving.library import edits, opening, pictures, store
+from serving.library import edits, meanings, opening, pictures, store
 from serving.library.database import SCENES, Database, index_file
 from serving.library.extraction import Extractor, Job, Outcome, Runner, SpeechOptions, in_turn
 from serving.library.results import IndexReport
@@ -99,6 +99,7 @@ class _Pass:
         if not unsettled:  # One of them may be the remux.
             edits.copy_to_remuxes(database)
         store.prune(database)
+        meanings.encode_queued(database)
         moved = {store.video_at(database, path) for path in report.recognised}
         report.removed = [path for path in report.removed if self._known[path].video not in moved]
         updated = set(report.updated)
@@ -158,7 +159,7 @@ class _Pass:
             if video := store.video_with(self._database, digest):
                 self._recognise(path, stamp, video)
             else:
-                yield Job(path, stamp, digest, self._planner.tracks, self._indexer.speech)
+                yield self._planner.job(path, stamp, digest)
 
     def _commit(self, job: Job, contents: store.Contents) -> None:
         if video := store.video_with(self._database, job.digest):  # A copy was done meanwhile.
@@ -169,6 +170,7 @@ class _Pass:
             store.put(self._database, video, contents)
             self._link(job.path, job.stamp, video)
         self._report.added.append(job.path)
+        meanings.encode_queued(self._database)
         self._copy_edits(job.path, video)
 
     def _update(self, paths: Sequence[Path]) -> None:
@@ -227,10 +229,11 @@ class _Planner:
 
     def __init__(self, indexer: Indexer, database: Database) -> None:
         self._database, self._extract, self._speech = database, indexer.extract, indexer.speech
-        self._makers = indexer.extract.makers(indexer.speech)
+        makers = indexer.extract.makers(indexer.speech)
         named = {SCENES, *(USUAL_TRACKS if indexer.tracks is None else indexer.tracks)}
-        named |= {need for name in named for need in self._makers[name].needs}
+        named |= {need for name in named for need in makers[name].needs}
         self.tracks = tuple(name for name in TRACKS if name in named)
+        self._makers = indexer.extract.makers(indexer.speech, screen_terms="text" in named)
         self.still_missing: set[str] = set()
 
     def job_for(self, video: int) -> Job | None:
@@ -250,14 +253,14 @@ class _Planner:
             if name == SCENES:  # Watching again is slow, so only a describer's captions merit it.
                 made_by = states[name].provenance.get("model")
                 is_lacking = self._extract.describes and made_by != self._extract.engine.identity
-            elif (
-                name not in states
-                or set(self._makers[name].needs) & set(lacking)
-                or (states[name].is_left_out and name not in self.still_missing)
+            elif name not in states or (
+                states[name].is_left_out and name not in self.still_missing
             ):
                 is_lacking = True
-            elif name == "speech":
+            elif name == "speech":  # Nor is it heard again for new text on the screen.
                 is_lacking = not is_heard
+            elif set(self._makers[name].needs) & set(lacking):
+                is_lacking = True
             else:
                 is_lacking = self._provenance(path, name, speech) != states[name].provenance
             lacking += [name] * is_lacking
@@ -266,7 +269,14 @@ class _Planner:
         needs = {need for name in lacking for need in self._makers[name].needs}
         indexed = store.read(self._database, video, sorted(needs - set(lacking)))
         digest = store.digest_of(self._database, video)
-        return Job(path, files[path].stamp, digest, tuple(lacking), speech, indexed)
+        return self.job(
+            path, files[path].stamp, digest, tracks=tuple(lacking), speech=speech, indexed=indexed
+        )
+
+    def job(self, path: Path, stamp: Stamp, digest: str, **changes: Any) -> Job:
+        """Returns the job for a new video, but for the `changes`."""
+        whole = Job(path, stamp, digest, self.tracks, self._speech, "text" in self.tracks)
+        return replace(whole, **changes)
 
     def _source_of_speech(
         self, video: int, paths: list[Path], heard: Mapping[str, Any], speech: SpeechOptions
@@ -278,9 +288,10 @@ class _Planner:
         now = {path: self._provenance(path, "speech", speech) for path in paths}
         source = Path(heard.get("beside", paths[0]))
         path = max(paths, key=lambda path: ("beside" in now[path], path == source))
-        if {**now[path], "beside": None} == {**heard, "beside": None}:
-            if now[path] != heard:  # The subtitles have moved with the video.
-                store.set_provenance(self._database, video, "speech", now[path])
+        if _gives_same_speech(heard, now[path]):
+            current = {**now[path], "algorithm": heard["algorithm"]}
+            if current != heard:  # Its subtitles have moved with the video, for one.
+                store.set_provenance(self._database, video, "speech", current)
             return path, True
         is_away = bool(heard.get("subtitle_files")) and source not in paths
         return path, is_away and "beside" not in now[path] and speech == heard.get("options", {})
@@ -288,6 +299,13 @@ class _Planner:
     def _provenance(self, path: Path, name: str, speech: SpeechOptions) -> dict[str, Any]:
         """Returns it as the index would give it back."""
         return dict(json.loads(json.dumps(self._extract.provenance(path, name, speech))))
+
+
+def _gives_same_speech(heard: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
+    """Compares two provenances. Recognition is slow, so a new algorithm alone does not merit it."""
+    ignored = {"beside", "options", *(() if now["subtitle_files"] else ["algorithm"])}
+    before = {"context": "", "can_listen": now["can_listen"], **heard}  # Release 0.2 had neither.
+    return all(before.get(key) == now[key] for key in now.keys() - ignored)
 
 
 def _is_in_empty_folder(path: Path) -> bool:

@@ -1,38 +1,66 @@
-"""Parts a query into what it asks for and what it rules out. SigLIP itself reads no "without"."""
+"""Reads what a query rules out, as in "a lake without boats". SigLIP would find the boats."""
 
+import itertools
 import re
 from typing import NamedTuple
 
-_NEGATION = r"without|(?:with|and|but) (?:no|not|without)|except(?: for)?|excluding|not|no"
-# What is ruled out runs to the end of its clause, or up to a word that says where or when.
-_RESUMES = r"on|in|at|near|under|beside|behind|while|but|with|is|are"
-_CLAUSE = re.compile(
-    rf"(?<![\w-])(?:{_NEGATION})\s+(?!one\b|\d)(?P<excluded>[^,;.]+?)"
-    rf"(?:\s+(?:in|on) (?:it|them|sight)\b|(?=\s*(?:[,;.]|$)|\s+(?:{_RESUMES}|{_NEGATION})\s))",
+from tracks.words import is_stop_word
+
+# What is ruled out ends with its clause, at the latest.
+_NEGATION = re.compile(
+    r"(?<![\w-])(?:without|except|excluding|(?P<ambiguous>not?))\s+(?P<clause>[^\d,;.?!][^,;.?!]*)",
     re.IGNORECASE,
 )
-# In "a no parking sign" or "a man is not happy", the word belongs to what is described.
-_DESCRIBES = re.compile(r"\b(?:an?|the|is|are|was|does|do|did|can|says?|saying)\s+$", re.IGNORECASE)
-_MOST_EXCLUDED = 3
+_MOST_EXCLUDED = 3  # Each needs a vector.
 
 
-class Parted(NamedTuple):
+class Reading(NamedTuple):
+    """What a query asks for, and what it rules out.
+
+    Attributes:
+        affirmed: If its "no" or "not" may belong to a name, as in "a red no entry sign", the query
+            without that word. Whether it does is then decided by the pictures in the index.
+    """
+
     wanted: str
-    excluded: tuple[str, ...]
+    excluded: tuple[str, ...] = ()
+    affirmed: str | None = None
 
 
-def parted(text: str) -> Parted:
+def reading_of(query: str) -> Reading:
     """
-    >>> parted("a lake without a boat or people, at dawn")
-    Parted(wanted='a lake, at dawn', excluded=('a boat', 'people'))
+    >>> reading_of("a lake without a boat or people at dawn")[:2]
+    ('a lake at dawn', ('a boat', 'people'))
     """
+    wanted, affirmed = query, None
     excluded: list[str] = []
+    while negation := _NEGATION.search(wanted):
+        before, after = wanted[: negation.start()], wanted[negation.end() :]
+        if negation["ambiguous"] and not excluded:
+            if not _trimmed(before):  # Nothing is asked for but "no entry sign" itself.
+                break
+            affirmed = f"{before}{negation['clause']}{after}"
+        things, rest = _noun_phrase(negation["clause"])
+        excluded += re.split(r"\s+n?or\s+", things)
+        wanted = f"{_trimmed(before)} {rest}".strip() + after
+    if not excluded:
+        return Reading(query)
+    return Reading(_trimmed(wanted), tuple(excluded[:_MOST_EXCLUDED]), affirmed)
 
-    def take_out(clause: re.Match[str]) -> str:
-        if clause[0].lower().startswith("no") and _DESCRIBES.search(text[: clause.start()]):
-            return clause[0]
-        excluded.extend(re.split(r"\s+n?or\s+", clause["excluded"]))
-        return ""
 
-    wanted = re.sub(r"\s+(?=[\s,;.])", "", _CLAUSE.sub(take_out, text)).strip(" ,;.")
-    return Parted(wanted, tuple(excluded[:_MOST_EXCLUDED])) if excluded else Parted(text, ())
+def _noun_phrase(clause: str) -> tuple[str, str]:
+    """Splits "a cup of tea on the table" before the stop word that begins the next phrase."""
+    words = clause.split()
+    for n, (before, word) in enumerate(itertools.pairwise(words), 1):
+        ends = is_stop_word(word) and word.lower() not in ("of", "or") and not is_stop_word(before)
+        if ends or _NEGATION.match(" ".join(words[n:])):
+            return " ".join(words[:n]), " ".join(words[n:])
+    return " ".join(words), ""
+
+
+def _trimmed(text: str) -> str:
+    """Returns the text without the stop words at its end, such as the "with" before "no cars"."""
+    words = text.strip(" ,;.").split()
+    while words and is_stop_word(words[-1]):
+        words.pop()
+    return " ".join(words).strip(" ,;.")

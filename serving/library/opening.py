@@ -16,7 +16,7 @@ from pipeline.errors import CorruptError, CutlineError, one_line
 from pipeline.home import cache_home
 from pipeline.manifest import fingerprint
 from preprocessing.video.identity import Stamp, video_digest
-from serving.library import edits, pictures, store
+from serving.library import edits, meanings, pictures, store
 from serving.library.database import (
     FILE_NAME,
     FORMAT_VERSION,
@@ -106,6 +106,7 @@ def check(database: Database) -> None:
         if SCENES not in store.track_states(database, video):
             raise database.damaged("a video has no scenes")
     store.SCENE_CODES.check(database)
+    meanings.check(database)
 
 
 @contextmanager
@@ -188,6 +189,7 @@ def _upgraded_copy(file: Path) -> Database:
         if not copy.exists():
             _rebuild(file, copy)
     database = Database(copy)
+    meanings.encode_queued(database)
     database.run("PRAGMA query_only = ON")
     return database
 

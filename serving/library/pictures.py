@@ -15,15 +15,20 @@ from preprocessing.backbones.picture_text import picture_text
 from preprocessing.vectors import unit
 from preprocessing.video import Video, open_video
 from preprocessing.video.sampling import Sampling
-from serving.library.negation import Parted
+from serving.library.negation import Reading
 
 BACKBONE = "siglip2"
 WIDTH = BACKBONES[BACKBONE].width
 BANK = Path(__file__).with_name("query_bank.npy")
+NONSENSE = Path(__file__).with_name("nonsense.npy")
 CENTRE = Path(__file__).with_name("picture_centre.npy")
 SPREAD = Path(__file__).with_name("picture_spread.npy")
 _SAMPLING = Sampling(BACKBONES[BACKBONE].size, 8)
 _ALIKE = 0.8  # The cosine from which two pictures are taken to show the same thing.
+# The score from which a scene fits is a line in the logarithm of their number, within limits.
+_FITTING_SLOPE, _FITTING_INTERCEPT = 0.0135, -0.045
+_LOWEST_FITTING, _HIGHEST_FITTING = 0.025, 0.062
+_NEAREST_NONSENSE = 4  # So many of those texts say how near a picture is to any nonsense.
 _NONE_OF_IT = -0.05  # The score from which frames lack what a text only rules out.
 
 
@@ -95,6 +100,9 @@ class Query(Protocol):
     def scores(self, runs: Sequence[np.ndarray]) -> np.ndarray:
         """Returns a score for each run of frames [frames, width]."""
 
+    def distinctness(self, frames: np.ndarray) -> float:
+        """Returns how much better these frames fit it than chance has pictures fit texts."""
+
     def least_fitting(self, scenes: int) -> float:
         """Returns the score from which one of so many scenes is taken to show what is asked for."""
 
@@ -112,12 +120,12 @@ class TextQuery:
     excluded: np.ndarray = field(default_factory=lambda: np.zeros((0, WIDTH), np.float32))
 
     @classmethod
-    def of(cls, parts: Parted) -> Self:
-        if not parts.excluded:
-            return cls(text_vector(parts.wanted))
-        excluded = np.stack([text_vector(thing) for thing in parts.excluded])
-        if parts.wanted:
-            return cls(text_vector(parts.wanted), excluded=excluded)
+    def of(cls, reading: Reading) -> Self:
+        if not reading.excluded:
+            return cls(text_vector(reading.wanted))
+        excluded = np.stack([text_vector(thing) for thing in reading.excluded])
+        if reading.wanted:
+            return cls(text_vector(reading.wanted), excluded=excluded)
         # Anything else will do, so a scene can only lose.
         nothing = np.zeros(WIDTH, np.float32)
         return cls(nothing, Weights(hubness=0), excluded)
@@ -141,6 +149,14 @@ class TextQuery:
             scores -= self.weights.exclusion * np.maximum(shown - self.weights.hubness * nearest, 0)
         return scores
 
+    def distinctness(self, frames: np.ndarray) -> float:
+        """Names and nonsense are near to the average picture, and all find the same ones."""
+        if not self.vector.any():
+            return math.inf
+        pooled = unit(self._attention(frames) @ frames)
+        by_chance = np.sort(_nonsense() @ pooled)[-_NEAREST_NONSENSE:].mean()
+        return float((pooled - centre()) @ self.vector - by_chance / 2)
+
     def least_fitting(self, scenes: int) -> float:
         """The more scenes there are, the higher the best of them scores by chance.
 
@@ -148,7 +164,8 @@ class TextQuery:
         """
         if not self.vector.any():
             return _NONE_OF_IT
-        return min(max(0.0135 * math.log(scenes or 1) - 0.045, 0.025), 0.062)
+        line = _FITTING_SLOPE * math.log(scenes or 1) + _FITTING_INTERCEPT
+        return min(max(line, _LOWEST_FITTING), _HIGHEST_FITTING)
 
     def _attention(self, frames: np.ndarray) -> np.ndarray:
         fits = frames @ self.vector
@@ -167,6 +184,9 @@ class PictureQuery:
 
     def scores(self, runs: Sequence[np.ndarray]) -> np.ndarray:
         return np.array([(frames @ self.vector).max() for frames in runs])
+
+    def distinctness(self, frames: np.ndarray) -> float:
+        return math.inf
 
     def least_fitting(self, scenes: int) -> float:
         return _ALIKE
@@ -188,6 +208,12 @@ def _hubness(vectors: np.ndarray, count: int) -> np.ndarray:
 def _bank() -> np.ndarray:
     """[vectors, width]: what texts in general are like. benchmarks/query_bank.py makes it."""
     return unit(np.load(BANK).astype(np.float32))
+
+
+@functools.cache
+def _nonsense() -> np.ndarray:
+    """[texts, width]: names and words that describe no picture, by benchmarks/query_bank.py."""
+    return unit(np.load(NONSENSE).astype(np.float32))
 
 
 @functools.cache

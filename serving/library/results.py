@@ -1,7 +1,8 @@
-"""What indexing and searching return."""
+"""What indexing, searching and asking return."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pipeline.errors import CutlineError, VideoError
 
@@ -117,3 +118,27 @@ class IndexReport:
     away: list[Path] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     passed_over: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A passage of the track "speech" or "text", or one of the "scenes" with its caption."""
+
+    video: Path
+    start: float
+    end: float
+    track: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a question gets. Where nothing bears on it, `answer` is None and `evidence` is empty."""
+
+    question: str
+    answer: str | None
+    evidence: tuple[Evidence, ...]
+
+    def as_json(self) -> dict[str, Any]:
+        evidence = [{**asdict(piece), "video": str(piece.video)} for piece in self.evidence]
+        return {"question": self.question, "answer": self.answer, "evidence": evidence}

@@ -1,24 +1,28 @@
 """Searches, lists and edits an index, also while another process adds to it."""
 
 import itertools
+import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from pipeline.errors import CutlineError
 from preprocessing.video.filenames import in_utf8
-from serving.library import edits, opening, pictures, ranking, store
+from serving.library import edits, meanings, opening, pictures, ranking, store
 from serving.library.codes import Codes
 from serving.library.database import SCENES, Database, index_file, path_of
-from serving.library.negation import parted
+from serving.library.negation import Reading, reading_of
 from serving.library.pictures import PictureQuery, Query, TextQuery
 from serving.library.results import IndexedCue, IndexedVideo, Moment
 from tracks.formats.tables import csv_row
 
 MAX_TOP = 10_000
+_PASSAGES = 20  # The fewest that a search looks at for their meaning.
 
 
 class Catalogue:
@@ -32,6 +36,7 @@ class Catalogue:
 
     def __init__(self, index: Path | None = None) -> None:
         self._file, self._lock = index_file(index), threading.Lock()
+        self._encoding = threading.Lock()
         self._open()
 
     def __enter__(self) -> Self:
@@ -60,19 +65,28 @@ class Catalogue:
             video: The id of the one video to search.
         """
         check_text(text)
-        page, parts = _page(top, offset), parted(text)
+        page, reading = _page(top, offset), self._reading_of(text)
+        meaning = self._meaning_of(text)
 
-        def look_up() -> ranking.WordMatches:
+        def look_up(database: Database) -> ranking.WordMatches:
+            words = ranking.look_up(database, text, reading, page.stop, video)
+            if not meaning:
+                return words
+            codes, count = self._passage_codes, max(_PASSAGES, page.stop)
+            passages = meanings.nearest_passages(database, codes, meaning, count, video)
+            return ranking.with_meanings(database, words, passages)
+
+        def look_up_now() -> ranking.WordMatches:
             with self._using() as database:
-                return ranking.look_up(database, text, parts, page.stop, video)
+                return look_up(database)
 
-        # The vector may need a download, so it is not made while the index is locked.
+        # A vector may need a download, so none is made while the index is locked.
         with ThreadPoolExecutor(1) as pool:
-            meanwhile = pool.submit(look_up)
-            query, words = TextQuery.of(parts), meanwhile.result()
+            meanwhile = pool.submit(look_up_now)
+            query, words = TextQuery.of(reading), meanwhile.result()
         with self._using() as database:
             if words.state != database.state():
-                words = ranking.look_up(database, text, parts, page.stop, video)
+                words = look_up(database)
             return self._moments(query, words, page, only_fitting, video)
 
     def search_like(
@@ -118,12 +132,25 @@ class Catalogue:
     def video_at(self, path: Path) -> int | None:
         """Returns the id of the video that was indexed at this path, if one was."""
         with self._using() as database:
-            spellings = path.absolute(), path.parent.resolve() / path.name, path.resolve()
-            return next(filter(None, (store.video_at(database, p) for p in spellings)), None)
+            path = path.absolute()
+            spellings = path, Path(os.path.realpath(path.parent), path.name), os.path.realpath(path)
+            return next(filter(None, (store.video_at(database, Path(p)) for p in spellings)), None)
+
+    def video_named(self, path: Path) -> int:
+        """`video_at`, which raises CutlineError if the index has no such file."""
+        if not (video := self.video_at(path)):
+            raise CutlineError(f"{path}: not in the index; cutline index FOLDER adds it")
+        return video
 
     def scenes(self, video: int) -> list[IndexedCue]:
         with self._using() as database:
             return _cues(database, "video = ? AND track = ?", video, SCENES)
+
+    def cues(self, video: int, track: str, start: float, end: float) -> list[IndexedCue]:
+        """Returns the cues of a track that begin from `start` and before `end`."""
+        with self._using() as database:
+            within = "video = ? AND track = ? AND start >= ? AND start < ?"
+            return _cues(database, within, video, track, start, end)
 
     def tracks(self, video: int) -> dict[str, list[IndexedCue]]:
         """Returns the cues of each track that the index has of a video, with people's edits."""
@@ -180,6 +207,27 @@ class Catalogue:
         rows = [csv_row((in_utf8(str(path)), *rest)) for path, *rest in self.corrections()]
         return "".join(["video,start,end,caption\n", *rows]).encode("utf-8-sig")
 
+    def _reading_of(self, text: str) -> Reading:
+        if (reading := reading_of(text)).affirmed is None:
+            return reading
+        literal = TextQuery.of(Reading(text))
+        others = np.stack([*map(pictures.text_vector, (reading.affirmed, reading.wanted))])
+        with self._using() as database:
+            self._codes.refresh()
+            is_literal = ranking.is_literal(database, self._codes, literal, others)
+        return Reading(text) if is_literal else reading
+
+    def _meaning_of(self, text: str) -> meanings.Meaning | None:
+        """Encodes the queued passages first, on a connection that keeps no other thread waiting."""
+        with self._using() as database:
+            file, is_behind = database.file, meanings.can_encode(database)
+        if is_behind:
+            with self._encoding, closing(Database(file)) as database:
+                meanings.encode_queued(database)
+        with self._using() as database:
+            has_passages = meanings.has_passages(database)
+        return meanings.meaning_of(text) if has_passages else None
+
     def _moments(
         self,
         query: Query,
@@ -204,6 +252,7 @@ class Catalogue:
     def _open(self) -> None:
         self._database = opening.open_index(self._file)
         self._codes = Codes(self._database, store.SCENE_CODES)
+        self._passage_codes = Codes(self._database, meanings.PASSAGE_CODES)
         self._inode = self._file.stat().st_ino
         self._has_same_weights = False
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from preprocessing.vectors import unit
 from preprocessing.video.identity import Stamp
-from serving.library import fulltext, pictures
+from serving.library import fulltext, meanings, pictures
 from serving.library.codes import Block, CodeTable
 from serving.library.database import SCENES, Database, path_of
 from serving.library.fulltext import Line
@@ -287,6 +287,7 @@ def _details(cue: Cue) -> str | None:
 def _finish_track(database: Database, video: int, track: str) -> None:
     _attach_edits(database, video, track)
     fulltext.add_track(database, video, track)
+    meanings.queue_track(database, video, track)
     query = "UPDATE tracks SET checksum = ? WHERE video = ? AND name = ?"
     database.run(query, _checksum(database, video, track), video, track)
     if track == SCENES:
@@ -294,8 +295,8 @@ def _finish_track(database: Database, video: int, track: str) -> None:
 
 
 def _clear_track(database: Database, video: int, track: str) -> None:
-    if track == SCENES:
-        SCENE_CODES.remove(database, cue_ids(database, video, track))
+    codes = SCENE_CODES if track == SCENES else meanings.PASSAGE_CODES
+    codes.remove(database, cue_ids(database, video, track))
     fulltext.remove_track(database, video, track)
     database.run("DELETE FROM cues WHERE video = ? AND track = ?", video, track)
 

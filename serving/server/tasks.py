@@ -111,8 +111,10 @@ def describe(upload: Upload, options: ServerOptions, channel: Channel) -> None:
         catalog = _catalog(model, upload, channel)
         step = "answer" if upload.question else "caption"
         channel.report(step=step, fields={"duration": round(media.duration, 3)})
-        if upload.question or media.has_pictures:
-            said = _answer(upload, options) if upload.question else model.caption(upload.path)
+        if upload.question:
+            channel.report(fields=_answer(upload.question, catalog, upload, options))
+        elif media.has_pictures:
+            said = model.caption(upload.path)
             confidence = as_json(said)["confidence"]
             channel.report(fields={step: {"text": str(said), "confidence": confidence}})
         _report_tracks(catalog, upload, channel)
@@ -207,11 +209,20 @@ class _OneScene:
         )
 
 
-def _answer(upload: Upload, options: ServerOptions) -> Caption:
-    """An export holds one question, so the describer runs here, whatever model is served."""
-    return open_describer(
-        options.describer, options.describer_model, prompt=upload.question
-    ).caption(upload.path)
+def _answer(
+    question: str, catalog: Catalog, upload: Upload, options: ServerOptions
+) -> dict[str, Any]:
+    """Returns the fields `answer` and `evidence`, as `cutline ask` finds them."""
+    from serving.library.asking import ASKED_TRACKS, ask_tracks
+
+    tracks = catalog.tracks(upload.path, ASKED_TRACKS)
+    result = ask_tracks(question, upload.path, tracks, options.describer, options.describer_model)
+    evidence = [
+        {"start": piece.start, "end": piece.end, "track": piece.track, "text": piece.text}
+        for piece in result.evidence
+    ]
+    answer = result.answer and {"text": result.answer, "confidence": None}
+    return {"answer": answer, "evidence": evidence}
 
 
 def _add_thumbnails(upload: Upload, spans: list[dict[str, Any]]) -> None:

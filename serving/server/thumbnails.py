@@ -19,19 +19,28 @@ _INDEXED = (".mp4", ".m4v", ".mov", ".mkv", ".webm")  # These say where their ke
 
 def thumbnails(video: Video, times: Iterable[float]) -> Iterator[bytes]:
     """Yields a JPEG for each of the ascending `times`, in one pass over the video."""
-    within = (min(max(time - video.start, 0), video.duration) for time in times)
-    return map(_small, video.pictures(within, reduced=True))
+    return map(_small, _pictures(video, times, reduced=True))
 
 
 @functools.lru_cache(maxsize=2048)
 def thumbnail(path: Path, stamp: str, time: float) -> bytes:
-    """Returns a JPEG, which is cached for as long as the file has that `stamp`.
+    """Returns a JPEG, which is cached for as long as the file has that `stamp`."""
+    return _small(picture_at(path, stamp, time, reduced=True))
+
+
+def picture_at(path: Path, stamp: str, time: float, reduced: bool = False) -> Image:
+    """Returns the picture at `time`, at its full size unless it may be `reduced`.
 
     `open_video` reads every packet of a file, which a page of large videos cannot wait for.
     """
     if path.suffix.lower() in _INDEXED and (picture := _picture_by_seeking(path, time)):
-        return _small(picture)
-    return next(thumbnails(_opened(path, stamp), [time]))
+        return picture
+    return next(_pictures(_opened(path, stamp), [time], reduced))
+
+
+def _pictures(video: Video, times: Iterable[float], reduced: bool) -> Iterator[Image]:
+    within = (min(max(time - video.start, 0), video.duration) for time in times)
+    return video.pictures(within, reduced=reduced)
 
 
 def _picture_by_seeking(path: Path, time: float) -> Image | None:

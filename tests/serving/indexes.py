@@ -21,6 +21,7 @@ def model(monkeypatch, tmp_path):
     monkeypatch.setenv("CUTLINE_DATA", str(tmp_path / "data"))
     monkeypatch.setattr("serving.library.indexing.USUAL_TRACKS", ("scenes", "speech"))
     monkeypatch.setattr("serving.library.pictures.fetch_for_searching", lambda: None)
+    monkeypatch.setattr("serving.library.meanings._model", lambda: None)
     model = Model()
     monkeypatch.setattr("serving.library.pictures.picture_text", lambda _: Towers())
     monkeypatch.setattr("serving.captioning.engine.LocalModel", lambda: model)

@@ -89,6 +89,7 @@ def serving(folder, videos=None, **options):
     with ExitStack() as stack:
         stack.enter_context(mock.patch("serving.library.pictures.picture_text", lambda _: Towers()))
         stack.enter_context(mock.patch("serving.library.pictures.fetch_for_searching"))
+        stack.enter_context(mock.patch("serving.library.meanings._model", lambda: None))
         # Workers inherit the path, and so do without the text extra, which is slow to load.
         (folder / "lacking").mkdir()
         (folder / "lacking/rapidocr.py").write_text("raise ImportError")

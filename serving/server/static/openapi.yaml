@@ -383,7 +383,7 @@ components:
         make, or none if there is a question.
       type: array
       items: {$ref: "#/components/schemas/Track"}
-    Question: {description: For the describer to answer about the whole video., type: string, maxLength: 2000}
+    Question: {description: "To be answered from what is said, written and seen.", type: string, maxLength: 2000}
     Language: {description: "The code of the language that is spoken, such as de.", type: string}
     Thumbnails: {description: Give each scene a small picture., type: boolean, default: false}
     Name: {description: What to call the video in the result and in errors., type: string}
@@ -415,7 +415,20 @@ components:
         caption:
           description: A sentence for the whole video. Null with a question, and for a sound file.
           $ref: "#/components/schemas/Sentence"
-        answer: {description: To the question., $ref: "#/components/schemas/Sentence"}
+        answer:
+          description: To the question. Null if nothing in the video bears on it.
+          $ref: "#/components/schemas/Sentence"
+        evidence:
+          description: With a question, the passages and scenes that bear on it, best first.
+          type: array
+          items:
+            type: object
+            required: [start, end, track, text]
+            properties:
+              start: {type: number}
+              end: {type: number}
+              track: {$ref: "#/components/schemas/Track"}
+              text: {type: string}
         tracks:
           type: object
           propertyNames: {$ref: "#/components/schemas/Track"}

@@ -113,6 +113,29 @@ def test_a_copy_without_subtitles_leaves_the_original_s(videos, index, tmp_path,
     assert not is_found()
 
 
+def test_speech_flags_are_heeded_and_kept_for_later_runs(cutline, videos, index):
+    def said(*flags):
+        assert cutline("index", videos, "--index", index, *flags).status == 0
+        with Catalogue(index) as catalogue:
+            cues = catalogue.tracks(catalogue.video_at(videos / "red-green.mp4"))["speech"]
+        return [cue.text for cue in cues]
+
+    (videos / "red-green.en.srt").write_text(SUBTITLES)
+    (videos / "red-green.de.srt").write_text(SUBTITLES.replace("Mind the gap", "Vorsicht"))
+    assert said("--language=en") == said() == ["Mind the gap."]
+    assert said("--language=de") == said() == ["Vorsicht."]
+    assert said("--no-subtitles") == said() == []
+    cutline("index", videos, "--language=klingonese").refused("not a language")
+
+
+def test_speech_that_an_earlier_release_recognised_is_not_heard_again(videos, index):
+    with Catalogue(index) as catalogue, catalogue._using(to_write=True) as database:
+        older = "json_set(json_remove(provenance, '$.context', '$.can_listen'), '$.algorithm', 1)"
+        database.run(f"UPDATE tracks SET provenance = {older} WHERE name = 'speech'")
+    assert len(api.index(videos, index).unchanged) == 2
+    assert len(api.index(videos, index, context="Zoë").updated) == 2
+
+
 def test_videos_are_listed_by_folder_and_by_the_numbers_in_their_names(tmp_path):
     names = ["a.mp4", "s1.mp4", "S2.mp4", "s10.mp4", "z.mp4", "day 2/a.mp4", "day 10/a.mp4"]
     red = film(tmp_path / "red.mp4", 1).read_bytes()

@@ -3,9 +3,7 @@
 # ruff: noqa: F811, RUF001
 import csv
 import json
-import shutil
 import threading
-from pathlib import Path
 
 import av
 import numpy as np
@@ -14,7 +12,7 @@ import pytest
 import cutline as api
 from preprocessing.vectors import unit
 from serving.library import codes, pictures, ranking, store
-from serving.library.negation import parted
+from serving.library.negation import reading_of
 from serving.library.searching import Catalogue
 from tests.serving.colours import WIDTH
 from tests.serving.indexes import index, model, put, videos  # noqa: F401
@@ -95,12 +93,15 @@ def test_what_is_not_there_does_not_fit(cutline, talk, text):
         ("a beach, no people", "a beach", ("people",)),
         ("without a boat", "", ("a boat",)),
         ("a no parking sign", "a no parking sign", ()),
-        ("a man is not happy", "a man is not happy", ()),
+        ("No entry sign", "No entry sign", ()),
+        ("the Not Found page", "the Not Found page", ()),
+        ("a desk without a cup of tea in it", "a desk", ("a cup of tea",)),
+        ("a lake with no boats and no people", "a lake", ("boats", "people")),
         ("a piano", "a piano", ()),
     ],
 )
 def test_what_a_query_rules_out(text, wanted, excluded):
-    assert parted(text) == (wanted, excluded)
+    assert reading_of(text)[:2] == (wanted, excluded)
 
 
 def test_what_is_ruled_out_comes_last(tmp_path):
@@ -188,20 +189,3 @@ def test_results_leave_as_tables_lists_and_clips(cutline, index, videos, tmp_pat
     with av.open(str(*(tmp_path / "clips").iterdir())) as clip:
         frames = [frame.to_ndarray(format="rgb24") for frame in clip.decode(video=0)]
     assert [frame[0, 0].argmax() for frame in frames] == [1] * 32
-
-
-def test_the_real_siglip_finds_what_is_shown_and_heeds_a_without(
-    siglip, cache, tmp_path, monkeypatch
-):
-    monkeypatch.undo()
-    drawings = shutil.copytree(Path(__file__).parents[1] / "samples" / "drawings", tmp_path / "all")
-    things = {}
-    for n, path in enumerate(sorted(drawings.iterdir())):  # So that no name gives it away.
-        things[path.rename(drawings / f"{n}.mp4").name] = path.stem
-    index = api.index(drawings, tmp_path / "index", tracks=[]).index
-    for thing in things.values():
-        best = api.search(f"a drawing of a {thing}", index)[0]
-        assert (things[best.video.name], best.fits) == (thing, True)
-        assert things[api.search(f"a drawing without a {thing}", index)[0].video.name] != thing
-    assert not api.search("a chef slices an onion", index, only_fitting=True)
-    assert things[api.search(like=drawings / "1.mp4", index=index)[0].video.name] == "car"

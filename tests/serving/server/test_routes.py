@@ -332,4 +332,5 @@ def test_each_request_has_its_own_question_for_the_describer(site, tmp_path, mon
         sent = form(("question", question), ("video", ("a.mp4", site.video)))
         result = site.send("POST", "/describe", **sent, **BEARER).json
         assert result["answer"]["text"].endswith(f"tiny on {question}")
+        assert result["evidence"][0]["track"] == "scenes"
         assert result["caption"] is None and result["tracks"] == {}
