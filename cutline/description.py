@@ -70,6 +70,7 @@ def describe(
         soundtrack=soundtrack,
         subtitles=subtitles,
         context=context,
+        summaries=True,
         screen_terms=has_screen_text(names or TRACKS, paths),
         keeps=bool(paths),
     )

@@ -11,7 +11,7 @@ from tracks.chapters.maker import ChapterMaker
 from tracks.cues import Cue, Track
 from tracks.descriptions.maker import DescriptionMaker
 from tracks.media import probe
-from tracks.models import Captioner
+from tracks.models import Captioner, Summariser
 from tracks.scenes.maker import SceneMaker
 from tracks.scenes.shots import ShotMaker
 from tracks.speech.maker import SpeechMaker
@@ -38,6 +38,7 @@ class TrackOptions:
         subtitles: Whether subtitles that the video has are used in place of recognition.
         context: A synopsis, names and terms, for the recogniser and the descriptions.
         screen_terms: Whether it is given the text on the screen too, which is then made first.
+        summaries: Whether `engine` sums up each chapter, if it can.
         keeps: Whether tracks are kept in the cache.
     """
 
@@ -50,6 +51,7 @@ class TrackOptions:
     subtitles: bool = True
     context: str = ""
     screen_terms: bool = False
+    summaries: bool = False
     keeps: bool = True
 
 
@@ -147,4 +149,8 @@ def _makers(options: TrackOptions) -> list[TrackMaker]:
     descriptions = DescriptionMaker(
         options.engine, soundtrack=options.soundtrack, context=options.context
     )
-    return [ShotMaker(), scenes, speech, ReadingMaker(), TextMaker(), ChapterMaker(), descriptions]
+    engine = options.engine
+    chapters = ChapterMaker(
+        engine if options.summaries and isinstance(engine, Summariser) else None
+    )
+    return [ShotMaker(), scenes, speech, ReadingMaker(), TextMaker(), chapters, descriptions]

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from PIL.Image import Image
@@ -81,3 +81,14 @@ class Captioner(Protocol):
 
     def caption_clips(self, clips: Iterable[Clip]) -> Iterator[Caption | VideoError]:
         """Yields each clip's caption, or why it cannot be read. It may take clips ahead."""
+
+
+@runtime_checkable
+class Summariser(Protocol):
+    """A captioner that can also sum up a text, as a model on a server can."""
+
+    @property
+    def identity(self) -> str: ...
+
+    def summary(self, text: str) -> str:
+        """Returns a few sentences on what `text` tells, or "" if the model gives none."""

@@ -85,6 +85,7 @@ def run(flags: argparse.Namespace) -> int:
     options = TrackOptions(
         scene_model(wanted, flags.fast, *describer, context=speech.get("context", "")),
         longest=flags.longest_part,
+        summaries=True,
         screen_terms=has_screen_text(wanted, map(Path, flags.videos)),
         **speech,
     )

@@ -10,12 +10,14 @@ import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tracks.chapters.segmentation import Evidence, chapter_starts, content_terms, moment_of
 from tracks.cues import Cue, Track
 from tracks.media import probe
+from tracks.models import Summariser
 from tracks.words import Term, is_unspaced, prepared_name
 
 _MAX_TITLE_CHARACTERS = 80  # Video sites cut a longer one.
@@ -23,6 +25,8 @@ _MAX_TITLE_WORDS = 3  # A longer run of content words is a clause, not a name.
 _MAX_UNSPACED_CHARACTERS = 16  # About as much, in a script without spaces.
 _EARLY_SECONDS = 2.0  # By which a chapter's heading may precede it.
 _TAUGHT_WEIGHT = 2.0  # What is both said and on the screen is likelier to be what is taught.
+_MIN_SUMMARISED_CHARACTERS = 300  # Less is read as quickly as its summary.
+_MAX_SUMMARISED_CHARACTERS = 8000  # About 2,000 tokens, which any server has room for.
 _CLAUSE_END = re.compile(
     r"[.,;:!?]+(?:\s|$)|[()\[\]\"\u201c\u201d\u2014\u3001\u3002\uff01\uff0c\uff1f]"
 )
@@ -34,17 +38,39 @@ class ChapterMaker:
     """Works from whichever of its needs there are.
 
     `details["title_from"]` is "heading", "speech", "text", or "number" where nothing names it.
+    With a `summariser`, a chapter in which enough is said or written has `details["summary"]`.
     """
 
     name = "chapters"
     needs = ("speech", "text", "scenes")
 
+    def __init__(self, summariser: Summariser | None = None) -> None:
+        self._summariser = summariser
+
     def provenance(self, video: Path) -> Mapping[str, Any]:
-        return {"algorithm": 2}
+        return {"algorithm": 2, "summariser": self._summariser and self._summariser.identity}
 
     def make(self, video: Path, tracks: Mapping[str, Track], done: Sequence[Cue]) -> Iterator[Cue]:
         evidence = Evidence.of(tracks, round(probe(video).duration, 3))
-        yield from chapters(evidence)[len(done) :]
+        found = chapters(evidence)
+        words = sorted([*evidence.said, *evidence.written], key=lambda cue: cue.start)
+        groups = _by_span([(cue.start, cue.end) for cue in found], words)
+        for chapter, cues in list(zip(found, groups, strict=True))[len(done) :]:
+            summary = self._summary([cue.text for cue in cues])
+            yield (
+                replace(chapter, details={**chapter.details, "summary": summary})
+                if summary
+                else chapter
+            )
+
+    def _summary(self, lines: list[str]) -> str:
+        """A long chapter is summed up in pieces that fit the model's context."""
+        text = " ".join(lines)
+        if not self._summariser or len(text) < _MIN_SUMMARISED_CHARACTERS:
+            return ""
+        count = math.ceil(len(text) / _MAX_SUMMARISED_CHARACTERS)
+        pieces = (text[len(text) * n // count : len(text) * (n + 1) // count] for n in range(count))
+        return " ".join(filter(None, map(self._summariser.summary, pieces)))
 
 
 def chapters(evidence: Evidence) -> list[Cue]:

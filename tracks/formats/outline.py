@@ -54,12 +54,16 @@ class Section:
 
     start: float
     title: str
+    summary: str = ""
     entries: list[Entry] = field(default_factory=list)
 
 
 def outline(tracks: Mapping[str, Sequence[Cue]]) -> list[Section]:
     chapters = tracks.get("chapters", ())
-    sections = [Section(cue.start, clean(cue.text)) for cue in chapters] or [Section(0.0, "")]
+    sections = [
+        Section(cue.start, clean(cue.text), clean(cue.details.get("summary", "")))
+        for cue in chapters
+    ] or [Section(0.0, "")]
     starts = [section.start for section in sections]
     text = [cue for cue in tracks.get("text", ()) if cue.edited or not cue.details.get("window")]
     shown = [*_shown(_views(tracks), text), *map(_code, filter(_is_code, text))]

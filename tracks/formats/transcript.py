@@ -101,6 +101,7 @@ def _as_json(cue: Cue) -> dict[str, Any]:
         "end": round(cue.end, 3),
         "text": cue.text,
         "confidence": None if cue.confidence is None else round(cue.confidence, 3),
+        **({"summary": cue.details["summary"]} if "summary" in cue.details else {}),
     }
 
 
@@ -110,6 +111,7 @@ def _plain_text(title: str, duration: float, sections: Sequence[Section]) -> str
     for section in sections:
         heading = f"{timestamp(section.start)} {section.title}"
         lines = [heading, "=" * min(len(heading), 80)] if section.title else []
+        lines += [f"Summary: {section.summary}"] if section.summary else []
         for entry in section.entries:
             label = f"[{timestamp(entry.start)}] {entry.label}:"
             if entry.kind == CODE:
@@ -128,6 +130,7 @@ def _markdown(
     names = {entry: f"picture-{number}" for number, entry in enumerate(pictures, 1)}
     for section in sections:
         parts = [f"## {timestamp(section.start)} {_escaped(section.title)}"] * bool(section.title)
+        parts += [f"**Summary:** {_escaped(section.summary)}"] if section.summary else []
         for entry in section.entries:
             parts += [f"![{_alternative_text(entry)}][{names[entry]}]"] if entry in names else []
             parts += [_markdown_entry(entry)] if entry.lines else []
@@ -172,6 +175,8 @@ def _html(
     ]
     for number, section in enumerate(sections, 1):
         parts = [f'<h2 id="chapter-{number}">{_heading(section)}</h2>'] if section.title else []
+        if section.summary:
+            parts.append(f"<p><b>Summary:</b> <bdi>{escape(section.summary)}</bdi></p>")
         parts += [_html_entry(entry, pictures.get(entry)) for entry in section.entries]
         lines += parts or [f"<p>{_NOTHING}</p>"]
     return "\n".join([*lines, "</main>\n</body>\n</html>\n"])

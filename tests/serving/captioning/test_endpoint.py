@@ -105,6 +105,25 @@ def test_it_gets_undistorted_frames_with_their_times_and_reports_its_tokens(capt
     assert all(time.startswith("Frame at 00:00:0") for time in times)
 
 
+@pytest.mark.parametrize("refuses", [False, True])
+def test_a_chapter_is_summed_up_unless_the_model_refuses(server, film, refuses):
+    film.with_suffix(".srt").write_text(f"1\n00:00:01,000 --> 00:00:14,000\n{'Bees fly. ' * 40}\n")
+
+    def reply(request):
+        text = request["messages"][0]["content"]
+        if not isinstance(text, str):
+            return answer()
+        assert "Bees fly. " * 39 in text
+        return answer(None, refusal="no") if refuses else answer("Of <b>bees</b>.")
+
+    server.reply = reply
+    description = api.describe(film, "chapters", describer=server.url)
+    (chapter,) = description.as_json()["tracks"]["chapters"]
+    assert chapter.get("summary") == (None if refuses else "Of <b>bees</b>.")
+    for format, text in ("text", "<b>bees"), ("markdown", "\\<b\\>bees"), ("html", "&lt;b&gt;bees"):
+        assert (text in description.transcript(format)) != refuses
+
+
 def test_a_scene_is_told_with_its_speech_the_scenes_before_and_the_context(server, film):
     model = api.load(describer=server.url, context="Rex is a collie.")
     for _ in range(2):
