@@ -144,7 +144,7 @@ def _makers(options: TrackOptions) -> list[TrackMaker]:
         soundtrack=options.soundtrack,
         subtitles=options.subtitles,
         context=options.context,
-        screen_terms=options.screen_terms,
+        screen_terms=options.screen_terms or options.engine.reads_tracks,
     )
     descriptions = DescriptionMaker(
         options.engine, soundtrack=options.soundtrack, context=options.context

@@ -73,6 +73,7 @@ def reference_of(checkpoint):
     return logits
 
 
+@pytest.mark.slow
 def test_real_weights_give_the_logits_of_transformers_on_a_real_frame(real_clips):
     checkpoint = Checkpoint.named("256m")
     try:
@@ -85,6 +86,7 @@ def test_real_weights_give_the_logits_of_transformers_on_a_real_frame(real_clips
     np.testing.assert_allclose(asked.logits[0], expected, atol=5e-3)
 
 
+@pytest.mark.slow
 def test_each_answer_of_a_shared_kv_cache_has_the_probability_that_transformers_gives_it_alone(
     network, chat, monkeypatch
 ):
@@ -107,6 +109,7 @@ def test_a_caption_about_a_subject_begins_with_an_article(network):
     assert asked.about_a_subject().beam_search()[0].text.startswith("a")
 
 
+@pytest.mark.slow
 def test_8_bit_parts_agree_with_float32_for_any_length(network, monkeypatch):
     def converted_here(name, key, make, threads):  # A process for each part would take a minute.
         function, inputs = make()
@@ -131,6 +134,7 @@ def test_8_bit_parts_agree_with_float32_for_any_length(network, monkeypatch):
         assert ours.beam_search()[0].score == pytest.approx(exact.beam_search()[0].score, abs=1)
 
 
+@pytest.mark.slow
 def test_jax_gives_the_same_answer_without_tensorflow(network, folder, tmp_path):
     (tmp_path / "frame.jpg").write_bytes(FRAMES[0])
     code = """if True:
@@ -150,6 +154,7 @@ def test_jax_gives_the_same_answer_without_tensorflow(network, folder, tmp_path)
 
 
 @pytest.mark.parametrize("question", [SHORT, Question("Why?", most_tokens=40)])
+@pytest.mark.slow
 def test_the_export_answers_as_this_process_does(network, question):
     export = export_describer(network.checkpoint, question)
     with closing(Servable(export)) as served:
@@ -167,6 +172,7 @@ def test_the_export_answers_as_this_process_does(network, question):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names the Linux library")
+@pytest.mark.slow
 def test_the_cpp_loader_runs_the_export(network, tmp_path):
     export = export_describer(network.checkpoint, SHORT)
     with closing(Servable(export)) as served:

@@ -13,6 +13,7 @@ from PIL import Image
 import cutline as api
 from serving.captioning.endpoint import KEY_VARIABLE, Endpoint
 from tests.filming import picture, write_video
+from tests.serving import colours, site
 from tests.serving.counter import Counter
 
 KEY = "sk-a-secret-key"
@@ -272,6 +273,31 @@ def test_label_credits_the_servers_model(cutline, server, video, tmp_path):
     cutline("label", video.parent, "--output", tmp_path / "c.csv", "--describer", server.url)
     rows = (tmp_path / "c.csv").read_text().splitlines()[1:]
     assert rows == ["a.mp4,,,A dog runs.,model:eyes", "a.mp4,,,A dog.,model:eyes"]
+
+
+def test_an_index_is_captioned_again_only_by_another_model(cutline, server, tmp_path, monkeypatch):
+    finder = colours.Model()
+    monkeypatch.setattr("serving.captioning.engine.packaged_model", lambda: finder)
+    monkeypatch.setattr("serving.library.pictures.fetch_for_searching", lambda: None)
+    monkeypatch.setattr("serving.library.pictures.picture_text", lambda _: colours.Towers())
+    monkeypatch.setattr("tracks.text.maker.ReadingMaker.provenance", lambda *_: {})
+    monkeypatch.setattr("tracks.text.maker.ReadingMaker.make", lambda *_: iter(()))
+    videos, index = colours.film(tmp_path / "videos/red-green.mp4").parent, tmp_path / "index"
+    server.reply = lambda request: answer(f"Seen by {request['model']}.")
+    for name in "aab":
+        flags = "--describer", server.url, "--describer-model", name
+        assert cutline("index", videos, "--index", index, "--track=scenes", *flags).status == 0
+        assert api.search("red", index)[0].caption == f"Seen by {name}."
+    assert [request["model"] for request in server.requests] == [*"aabb"]
+
+
+@pytest.mark.slow
+def test_a_server_has_it_caption_an_upload(server, video, tmp_path):
+    with site.serving(tmp_path, describer=server.url, describer_model="b") as running:
+        headers = {"Content-Type": "application/octet-stream"}
+        reply = running.send("POST", "/describe?tracks=shots", video.read_bytes(), **headers)
+    assert reply.json["caption"] == {"text": "A dog runs.", "confidence": None}
+    assert [request["model"] for request in server.requests] == ["b"]
 
 
 def test_a_text_alone_can_be_asked(server):
