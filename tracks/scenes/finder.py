@@ -18,7 +18,6 @@ from tracks.models import Segmenter
 from tracks.scenes.boundaries import Marked, context, no_longer_than, with_boundaries
 from tracks.scenes.frames import on_player
 from tracks.scenes.samples import MARGIN, samples_of, segmented
-from trainer.models import WITH_BOUNDARIES
 
 ALGORITHM = 5  # Raise it when the same video gives other scenes.
 LEAST_LONGEST = 1.0  # Seconds.
@@ -99,12 +98,10 @@ def _plan(
 ) -> tuple[Video, np.ndarray]:
     """The open video, and the times at which the model is to look at it."""
     if contract.timeline_rate is None:
-        lacks = (
-            "reads more than frames"
-            if contract.model in WITH_BOUNDARIES
-            else "has no boundary detector"
+        raise CutlineError(
+            f"this {contract.model} model has no boundary detector that reads frames alone, "
+            "so no timeline"
         )
-        raise CutlineError(f"this {contract.model} model {lacks}, so no timeline")
     if rate is not None and not 0 < rate < math.inf:
         raise CutlineError(f"the rate is {rate} frames a second; it must be above 0")
     if longest is not None and not longest >= LEAST_LONGEST:
