@@ -31,19 +31,19 @@ def saved_model(videos: list[Path], flags: argparse.Namespace) -> None:
     exports = {"theirs": flags.other, "ours": export_packaged()}
     graphs = {name: Servable(export, tuned=False) for name, export in exports.items()}
     seconds, same = dict.fromkeys(graphs, 0.0), dict.fromkeys(graphs, 0)
-    for video, expected in zip(videos, local.caption_many(videos), strict=True):
-        inputs = padded_frames([sampling.sample(video)])
+    for done, video in enumerate(videos, 1):
+        inputs, expected = padded_frames([sampling.sample(video)]), local.caption(video)
         for name, graph in graphs.items():
             began = time.process_time()
             said = graph.run("serving_default", inputs)["caption"][0].decode()
             seconds[name] += time.process_time() - began
             same[name] += said == expected
-    for name in graphs:
+        theirs, ours = seconds.values()
         print(
-            f"{name}: {seconds[name] / len(videos):.2f} s a video; "
-            f"{same[name]} of {len(videos)} captions are those of `cutline caption`"
+            f"{done} videos: theirs {theirs:.1f} s and ours {ours:.1f} s, {theirs / ours:.2f} "
+            f"times as fast; captions that are `cutline caption`'s: {same}",
+            flush=True,
         )
-    print(f"ours is {seconds['theirs'] / seconds['ours']:.2f} times as fast")
 
 
 def query(videos: list[Path], _: argparse.Namespace) -> None:
