@@ -23,9 +23,9 @@ def loaded_once():
     """Loading takes seconds, so copies of an export share a session. Each is still verified."""
     sessions = {}
 
-    def load(export):
+    def load(export, tuned):
         if (manifest := repr(FORMAT.read(export))) not in sessions:
-            sessions[manifest] = Servable(export)
+            sessions[manifest] = Servable(export, tuned)
         return mock.Mock(run=sessions[manifest].run)
 
     with mock.patch("serving.rollout.push.Servable", load):

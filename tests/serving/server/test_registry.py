@@ -1,14 +1,19 @@
 import asyncio
+import json
 from unittest import mock
 
 import pytest
 import tensorflow as tf
 from tensorflow_serving.apis import model_pb2
 
+from preprocessing.backbones.picture_text import PictureText
+from preprocessing.backbones.weights import SIGLIP2
+from preprocessing.features.contract import Contract
+from preprocessing.video.sampling import Sampling
 from serving.server import core as module
 from serving.server.core import Registry
 from serving.server.options import ServerOptions
-from serving.server.servable import NoMemoryError, Servable
+from serving.server.servable import NoMemoryError, Servable, _TunedTower
 
 
 @pytest.fixture
@@ -53,3 +58,24 @@ def test_a_full_gpu_is_not_a_corrupt_model(job, monkeypatch):
     monkeypatch.setattr(tf.compat.v1.saved_model, "load", mock.Mock(side_effect=full))
     with pytest.raises(NoMemoryError, match="not enough"):
         Servable(job() / "export/1")
+
+
+@pytest.mark.parametrize(
+    ("status", "exported_with", "is_tuned"),
+    [
+        ("/weights", "these", True),
+        ("/weights", "others", False),
+        ("missing: fetched on first use", "these", False),
+        ("/weights", None, False),  # An older export does not say.
+    ],
+)
+def test_frames_leave_the_graph_only_for_the_exports_own_weights(
+    status, exported_with, is_tuned, monkeypatch
+):
+    monkeypatch.setattr("serving.server.servable.has_gpu", lambda: False)
+    monkeypatch.setattr(type(SIGLIP2), "status", lambda _: status)
+    monkeypatch.setattr(type(SIGLIP2), "digest", lambda _: "these")
+    monkeypatch.setattr(PictureText, "pictures", mock.Mock())
+    contract = json.loads(Contract("grounded", "siglip2", 768, Sampling(224, 8), 2, 5).to_json())
+    described = {**contract, "backbone_weights": exported_with, "key_frames": True}
+    assert bool(_TunedTower.of(json.dumps(described))) == is_tuned
