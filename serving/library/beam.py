@@ -44,10 +44,12 @@ class BeamRunner:
             raise CutlineError(f"{unknown[0]} is an option of neither Cutline nor Beam")
         base = self._options.view_as(GoogleCloudOptions).temp_location or str(folder.absolute())
         self._spool = FileSystems.join(base, SPOOL_NAME)
+        # Beam lists and deletes by pattern, and has no way to quote a `[` or a `*` in a path.
+        self._is_local = not FileSystems.get_scheme(self._spool)
 
     def __call__(self, extract: Extractor, jobs: Iterable[Job]) -> Iterator[tuple[Job, Outcome]]:
         waiting = {self._file(extract, job): job for job in jobs}
-        if waiting and not FileSystems.get_scheme(self._spool):
+        if waiting and self._is_local:
             Path(self._spool).mkdir(0o700, parents=True, exist_ok=True)
         yield from self._arrived(waiting)  # A run that was killed may have left some.
         if not waiting:
@@ -73,11 +75,13 @@ class BeamRunner:
             with FileSystems.open(file) as stream:
                 outcome = _decoded(stream.read())
             yield waiting.pop(file), outcome
-            FileSystems.delete([file])
+            if self._is_local:
+                os.unlink(file)
+            else:
+                FileSystems.delete([file])
 
     def _spooled(self) -> set[str]:
-        """Beam lists by pattern, and has no way to quote a `[` or a `*` in a local path."""
-        if not FileSystems.get_scheme(self._spool):
+        if self._is_local:
             return set(map(os.fspath, Path(self._spool).iterdir()))
         (listing,) = FileSystems.match([FileSystems.join(self._spool, "*")])
         return {entry.path for entry in listing.metadata_list}
