@@ -293,7 +293,7 @@ def _retimed(database: Database, video: int, new: Track) -> dict[Edit, Edit]:
 
 def _aligned(before: Sequence[str], after: Sequence[str]) -> dict[int, int]:
     """Returns the place in `after` of each line of `before` that it has, or nearly has."""
-    places = {}
+    places: dict[int, int] = {}
     for _, a, a_end, b, b_end in SequenceMatcher(None, before, after, False).get_opcodes():
         if a_end - a == b_end - b:
             pairs = zip(range(a, a_end), range(b, b_end), strict=True)

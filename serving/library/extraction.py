@@ -83,7 +83,8 @@ class Extractor:
     @property
     def describes(self) -> bool:
         """Whether the captions are a describer's, and not those of the model that finds scenes."""
-        return self.engine.finder is not self.engine
+        finder: object = self.engine.finder
+        return finder is not self.engine
 
     def makers(self, speech: SpeechOptions, screen_terms: bool = False) -> dict[str, Any]:
         chosen = {**speech, "screen_terms": screen_terms}

@@ -337,7 +337,7 @@ def _files_by_video(database: Database, away_and_folders: str) -> dict[int, dict
         for _, path, *row in _readable_rows(database, "files", columns)
         if isinstance(path, bytes) and path.startswith(b"/") and b"\0" not in path
     }
-    common = Path(os.path.commonpath([path.parent for path in rows] or ["/"]))
+    common = Path(os.path.commonpath([path.parent for path in rows] or [Path("/")]))
     files: dict[int, dict[Path, File]] = defaultdict(dict)
     for path, (video, size, modified, is_away, folders) in rows.items():
         named = folders if isinstance(folders, int) else store.folders_named(path, common)

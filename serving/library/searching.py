@@ -204,7 +204,7 @@ class Catalogue:
 
     def corrections_csv(self) -> bytes:
         """Returns `corrections` as a file for `--dataset=folder`, which Excel reads too."""
-        rows = [csv_row((in_utf8(str(path)), *rest)) for path, *rest in self.corrections()]
+        rows = [csv_row((in_utf8(str(row[0])), *row[1:])) for row in self.corrections()]
         return "".join(["video,start,end,caption\n", *rows]).encode("utf-8-sig")
 
     def _reading_of(self, text: str) -> Reading:
