@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.errors import CutlineError, MissingError, VideoError
+from preprocessing.video.soundtrack import sound_blocks
 from tests.conftest import unavailable
 from tests.serving.talking import RATE, soundtrack, spoken, srt, write
 from tracks.cues import Cue, Track
@@ -18,8 +19,9 @@ from tracks.formats.subtitles import subtitles
 from tracks.speech import voice_activity
 from tracks.speech.checkpoints import Checkpoint
 from tracks.speech.maker import SpeechMaker
-from tracks.speech.recogniser import Word, hint_for
+from tracks.speech.recogniser import Recogniser, Word
 from tracks.speech.segmentation import subtitle_cues
+from tracks.speech.terms import hint_for, with_terms
 from tracks.store import TrackStore
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -139,6 +141,45 @@ def test_a_hint_has_what_is_new_on_the_screen_first_and_the_context_last():
     assert hint_for("", [], 0, 30) == ""
     crowded = [Cue(0, 9, "".join(letters)) for letters in itertools.permutations("abcdef")]
     assert 350 < len(hint_for("", crowded, 0, 9)) < 410
+
+
+@pytest.mark.parametrize(
+    ("heard", "sound", "expected"),
+    [
+        ("You have a? tree load, too.", "You have hot reload, too.", True),
+        ("Autry? load is quick.", "Hot reload is quick.", True),
+        ("Ask Katrin? Meyer.", "Ask Kathrin Maier.", True),
+        ("You have a? tree load, too.", "You have a tree load, too.", True),
+        ("You have a tree load.", "You have hot reload.", False),
+        ("Two widgets? reload?", "Two widget reload", False),
+    ],
+)
+def test_a_term_replaces_doubted_words_if_it_fits_the_sound(heard, sound, expected):
+    """A question mark stands for doubt."""
+
+    def text(words):
+        return "".join(word.text for word in words).strip()
+
+    said = [
+        Word(n, n + 1, f" {word.rstrip('?')}", 0.3 if "?" in word else 0.95)
+        for n, word in enumerate(heard.split())
+    ]
+    context = "A talk that shows a widget.\nDart, hot reload, widget; Kathrin Maier"
+    made = with_terms(said, context, lambda words: 0 if text(words) == sound else -50)
+    assert text(made) == (sound if expected else text(said))
+    assert (made[0].start, made[-1].end) == (0, len(said))
+
+
+@pytest.mark.slow
+def test_whisper_tells_which_words_fit_the_sound(maker):
+    recogniser = Recogniser(Checkpoint("tiny").folder())
+    blocks = sound_blocks(SAMPLES / "telephone.mkv#t=0,3")
+    (passage,) = voice_activity.PassageReader(blocks, 0.0)
+    right, wrong = (
+        recogniser.log_probability(passage, [Word(0, 3, text, 1, "en")])
+        for text in (" Please close the garden gate", " Please close the carton crate")
+    )
+    assert right > wrong + 5
 
 
 def test_silence_tones_and_noise_give_no_words(maker, tmp_path):

@@ -182,13 +182,13 @@ def _check_timed_text(path: Path, lines: list[str], is_webvtt: bool) -> None:
             )
         starts_block = (number == 1 or not lines[number - 2]) and not _TIMING.match(above)
         if starts_block and not is_timing:
-            is_before_times = _TIMING.match(below) or _MEANT_AS_TIMING.match(below)
+            is_before_times = bool(_TIMING.match(below) or _MEANT_AS_TIMING.match(below))
             if is_webvtt:
                 # A sentence above times that have no text below is no identifier.
                 names_a_cue = is_before_times and (
                     " " not in line or any(lines[number + 1 : number + 2])
                 )
-                belongs = _WEBVTT_COMMENT.match(line) or (names_a_cue and lines[number])
+                belongs = bool(_WEBVTT_COMMENT.match(line) or (names_a_cue and lines[number]))
             elif line.isdecimal():
                 belongs = is_before_times
             else:  # SubRip's text may have a blank line in it.

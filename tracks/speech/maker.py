@@ -1,5 +1,6 @@
 """The track of what is said: the video's own subtitles, and Whisper for what they leave out."""
 
+import functools
 import heapq
 import importlib.util
 import logging
@@ -19,9 +20,10 @@ from tracks.media import chosen_soundtrack
 from tracks.speech.checkpoints import DEFAULT_MODEL, Checkpoint
 from tracks.speech.coverage import EVERYTHING, not_subtitled, only_within, uncovered, words_of
 from tracks.speech.languages import language_code
-from tracks.speech.recogniser import Recogniser, hint_for
+from tracks.speech.recogniser import Recogniser
 from tracks.speech.segmentation import subtitle_cues
 from tracks.speech.subtitles import Subtitles, fills_the_video, sidecars, subtitles_of
+from tracks.speech.terms import hint_for, with_terms
 from tracks.speech.voice_activity import RATE, PassageReader, Span
 
 log = logging.getLogger("cutline")
@@ -163,7 +165,8 @@ class SpeechMaker:
             words = self._recogniser().words(
                 passage, language=self._language, so_far=language, hint=terms
             )
-            limit = passage.next_voice
+            score = functools.partial(self._recogniser().log_probability, passage)
+            words, limit = with_terms(words, self._context, score), passage.next_voice
             if words:
                 language, end = words[-1].language, words[-1].end
                 unheard = sum(max(0.0, b - max(a, end)) for a, b in passage.voiced)

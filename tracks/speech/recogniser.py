@@ -1,6 +1,5 @@
 """Whisper, from a passage of sound to its words and their times."""
 
-import re
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import CutlineError, require
-from tracks.cues import Cue
 from tracks.speech.voice_activity import Passage, Span
 
 _TEMPERATURES = (0.0, 0.4, 0.8)  # A later one is tried only if the text loops or is improbable.
@@ -18,15 +16,13 @@ _IMPROBABLE = -0.9  # A mean log-probability below which a text may be a guess,
 _MAYBE_NO_SPEECH = 0.25  # and is one if Whisper gives silence more than this probability.
 _LOOPING = 2.4  # Whisper's own limit on how well a text may compress.
 _SURE_OF_LANGUAGE = 0.8  # The probability above which no other language is tried.
-_MAYBE_THE_LANGUAGE = 0.3  # The probability below which the language so far is not left.
+_CLEARLY_BETTER = 0.1  # By how much likelier its words must be for an unsure language to win.
 _SECONDS_TO_TELL_A_LANGUAGE = 2.0
 SLOWEST_SPEECH = 5.0  # Bytes of text a second. People say 10 to 20, so with fewer some is missing.
 _DOUBTED_WORDS = 0.5  # The mean probability below which a span's words may be of another language.
+_INVENTED_WORDS = 0.35  # And that below which a second hearing is not believed.
 _WORTH_A_RETRY = 0.8  # Seconds of voice. Less is mostly a breath or a laugh.
 _MOST_RETRIES = 2  # How often a part of a passage, and then a part of that, is heard again.
-_NEAR = 10.0  # Seconds around a passage in which text on the screen may be spoken of.
-_SCREEN_LETTERS = 400  # About half of the 223 tokens that Whisper takes as a prompt.
-_TERM = re.compile(r"[^\W\d_]{3,}(?:[ .'-][^\W\d_]{2,}){0,2}")  # Up to three words.
 
 
 @dataclass(frozen=True)
@@ -49,6 +45,7 @@ class Recogniser:
             self._model = whisper.WhisperModel(str(folder), device="cpu", compute_type="int8")
         except (RuntimeError, ValueError) as error:
             raise CutlineError(f"{folder}: not a model for faster-whisper ({error})") from error
+        require("ctranslate2", "speech").set_random_seed(0)  # Higher temperatures draw samples.
         # Telling the language and reading the words both encode the passage, the slowest step.
         self._encode, self._model.encode = self._model.encode, self._encode_once
         self._last: tuple[np.ndarray, Any] | None = None
@@ -78,8 +75,13 @@ class Recogniser:
             hint: Names and terms that may be said.
         """
         languages, is_sure = ([language], True) if language else self._languages(passage, so_far)
-        readings = {code: self._transcribe(passage, code, hint) for code in languages}
-        heard_in, words = max(readings.items(), key=lambda reading: _probability(reading[1]))
+        heard_in, words = languages[0], self._transcribe(passage, languages[0], hint)
+        for rival in languages[1:]:
+            reading = self._transcribe(passage, rival, hint)
+            if _probability(reading) > _probability(words) + _CLEARLY_BETTER:
+                heard_in, words = rival, reading
+        if hint and _is_sparse(words, passage.voiced):  # A prompt can make Whisper stop early.
+            words = max(words, self._transcribe(passage, heard_in, ""), key=_size)
         parts = _doubtful_spans(passage, words, is_named=bool(language)) if retries else []
         if words and not (parts or is_sure) and retries == _MOST_RETRIES:
             parts = _halves(passage.voiced)  # Whisper may have translated one of them fluently.
@@ -88,7 +90,7 @@ class Recogniser:
             again = self.words(
                 part, language=language, so_far=heard_in, hint=hint, retries=retries - 1
             )
-            if _probability(again) >= _DOUBTED_WORDS and _is_better(again, before, voiced):
+            if _probability(again) >= _INVENTED_WORDS and _is_better(again, before, voiced):
                 others = [word for word in words if word not in before]
                 if before and len(parts) == 1:  # They may be a neighbour's words, wrongly timed.
                     rest = passage.only([span for span in passage.voiced if span not in voiced])
@@ -97,6 +99,21 @@ class Recogniser:
                     )
                 words = sorted(others + again, key=lambda word: word.start)
         return words
+
+    def log_probability(self, passage: Passage, words: Sequence[Word]) -> float:
+        """Returns the log of the probability that the passage says these words."""
+        whisper = self._model
+        tokenizer = require("faster_whisper.tokenizer", "speech").Tokenizer(
+            whisper.hf_tokenizer, whisper.model.is_multilingual, "transcribe", words[0].language
+        )
+        features = whisper.feature_extractor(passage.samples)[:, :-1]
+        window = require("faster_whisper.audio", "speech").pad_or_trim(features)
+        tokens = tokenizer.encode("".join(word.text for word in words))
+        frames = min(features.shape[-1], window.shape[-1])
+        (aligned,) = whisper.model.align(
+            whisper.encode(window), tokenizer.sot_sequence, [tokens], frames
+        )
+        return float(np.log(np.maximum(aligned.text_token_probs, np.finfo(float).tiny)).sum())
 
     def _languages(self, passage: Passage, so_far: str | None) -> tuple[list[str], bool]:
         """Returns the languages to try, and whether one is sure. In doubt, `so_far` is one."""
@@ -108,8 +125,7 @@ class Recogniser:
         likeliest, probability, _ = self._model.detect_language(features=features)
         if probability >= _SURE_OF_LANGUAGE:
             return [likeliest], True
-        is_rival = so_far != likeliest and probability >= _MAYBE_THE_LANGUAGE
-        return [so_far, likeliest] if so_far and is_rival else [so_far or likeliest], False
+        return list(dict.fromkeys([so_far or likeliest, likeliest])), False
 
     def _transcribe(self, passage: Passage, language: str, hint: str) -> list[Word]:
         segments, _ = self._model.transcribe(
@@ -210,23 +226,3 @@ def _trimmed(word: Span, voiced: list[Span]) -> Span:
     heard = [(max(word[0], start), min(word[1], end)) for start, end in voiced]
     start, end = max(heard, key=lambda span: span[1] - span[0])
     return (start, end) if end > start else word
-
-
-def hint_for(context: str, screen: Sequence[Cue], start: float, end: float) -> str:
-    """Returns a prompt for Whisper: the terms on the screen in a span, and then the `context`.
-
-    What appears meanwhile comes before what has stood all along, such as a menu. Of a prompt that
-    is too long Whisper keeps the end, so the user's words go last.
-    """
-    near = [cue for cue in screen if cue.end > start - _NEAR and cue.start < end + _NEAR]
-    near.sort(key=lambda cue: (not start - _NEAR < cue.start < end, cue.end - cue.start))
-    terms: dict[str, str] = {}
-    for term in (term for cue in near for term in _TERM.findall(cue.text)):
-        if sum(map(len, terms)) + 2 * len(terms) + len(term) > _SCREEN_LETTERS:
-            break
-        # A prompt in capitals would be answered in capitals. Acronyms are short.
-        is_shouted = term.isupper() and len(term) > 5
-        terms.setdefault(term.casefold(), term.capitalize() if is_shouted else term)
-    parts = ", ".join(terms.values()), " ".join(context.split())
-    # Without a full stop in its prompt, Whisper may write none.
-    return " ".join(part + "." * part[-1].isalnum() for part in parts if part)

@@ -16,6 +16,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import av
 
@@ -165,7 +166,7 @@ def _is_text(stream: av.stream.Stream) -> bool:
     return stream.codec_context is not None and stream.codec_context.name in _TEXT_CODECS
 
 
-def _events(packet: av.Packet, zero: float) -> Iterator[Event]:
+def _events(packet: "av.Packet[Any]", zero: float) -> Iterator[Event]:
     if packet.size and packet.pts is not None and packet.time_base:
         start = float(packet.pts * packet.time_base) - zero
         end = start + float((packet.duration or 0) * packet.time_base)
