@@ -29,13 +29,17 @@ FIRST, SECOND = "The river runs through the old town.", "We will meet again on M
 LOOK = "Somebody is standing beside a large red bus."
 
 
-@pytest.fixture(scope="module")
-def maker():
+def maker_with(model):
     try:
-        Checkpoint("tiny").folder()
+        Checkpoint(model).folder()
     except MissingError as error:
         unavailable(str(error))
-    return SpeechMaker("tiny")
+    return SpeechMaker(model)
+
+
+@pytest.fixture(scope="module")
+def maker():
+    return maker_with("tiny")
 
 
 def words(cues):
@@ -70,11 +74,13 @@ def test_another_soundtrack_is_heard_although_there_are_subtitles(maker, tmp_pat
 
 
 @pytest.mark.slow
-def test_a_second_language_is_heard(maker):
-    cues = list(maker.make(SAMPLES / "two_languages.mkv", {}, ()))
+def test_a_second_language_is_heard():
+    """With the default model, since the smallest can hardly read this voice's Spanish."""
+    cues = list(maker_with("base").make(SAMPLES / "two_languages.mkv", {}, ()))
     spanish, english = ([c for c in cues if c.details["language"] == code] for code in ("es", "en"))
-    assert "mi familia vive" in words(spanish) and spanish[-1].end < 9
-    assert "train to the coast" in words(english) and english[0].start > 9
+    assert "mi familia vive" in words(spanish) and "domingos" in words(spanish)
+    assert spanish[-1].end < 9
+    assert "the train to the coast" in words(english) and english[0].start > 9
 
 
 @pytest.mark.slow
@@ -165,7 +171,9 @@ def test_a_term_replaces_doubted_words_if_it_fits_the_sound(heard, sound, expect
         for n, word in enumerate(heard.split())
     ]
     context = "A talk that shows a widget.\nDart, hot reload, widget; Kathrin Maier"
-    made = with_terms(said, context, lambda words: 0 if text(words) == sound else -50)
+    made = with_terms(
+        said, context, lambda words: {text(said): -20, sound: 0}.get(text(words), -50)
+    )
     assert text(made) == (sound if expected else text(said))
     assert (made[0].start, made[-1].end) == (0, len(said))
 
