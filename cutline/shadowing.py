@@ -10,13 +10,13 @@ _PACKAGES = ("pipeline", "preprocessing", "serving", "tracks", "trainer")
 
 
 def _check(name: str) -> None:
-    own = Path(__file__).resolve().parents[1] / name
+    ours = Path(__file__).resolve().parents[1] / name
     if not (spec := find_spec(name)):
         return
     found = Path(spec.origin or next(iter(spec.submodule_search_locations or [name])))
-    if own.is_dir() and found.resolve() != own / "__init__.py":
+    if ours.is_dir() and found.resolve() != ours / "__init__.py":
         raise ImportError(
-            f"{found} shadows Cutline's package {name!r} ({own}); "
+            f"{found} shadows Cutline's package {name!r} ({ours}); "
             "rename it, or run from another folder",
             name=name,
         )

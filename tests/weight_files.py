@@ -52,7 +52,7 @@ def write_inception(folder):
 
     model = keras.applications.InceptionResNetV2(include_top=False, weights=None)
     layers = {layer.name: {w.name: w.numpy() for w in layer.weights} for layer in model.layers}
-    write_legacy_h5(folder / INCEPTION_RESNET_V2.name, layers)
+    write_legacy_h5(folder / INCEPTION_RESNET_V2.KERAS_FILE, layers)
     return model
 
 

@@ -57,6 +57,7 @@ class _TrackFile:
     def writing(self) -> Iterator[None]:
         """Makes this the one writer, and takes up what another run has written meanwhile."""
         self._path.parent.mkdir(parents=True, exist_ok=True)
+        (cache_home() / "tracks").chmod(0o700)  # They hold all that is said in the user's videos.
         # A generator that holds the lock may be closed by another thread.
         lock = FileLock(self._path.with_suffix(".lock"), thread_local=False)
         try:

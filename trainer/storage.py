@@ -99,14 +99,6 @@ def packaged_weights() -> Weights:
     return load_file(locate(None)[0] / WEIGHTS)
 
 
-def packaged_weight(name: str) -> np.ndarray:
-    weights = packaged_weights()
-    if name not in weights:  # The first packaged model's alignment is kept for hybrid models.
-        weights = load_file(MSVD_ALIGNMENT)
-        name = name.removeprefix("encoder.alignment.")
-    return weights[name].astype(np.float32)
-
-
 def shares_packaged_backbone(features: FeatureSpec) -> bool:
     """Whether what the packaged model measured of its backbone holds for these features."""
     manifest = FORMAT.read_file(PACKAGED / MANIFEST)

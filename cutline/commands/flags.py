@@ -1,4 +1,4 @@
-"""The flags by which a command is given other clips than those of its job."""
+"""The flags by which commands are given a model, or other clips than those of its job."""
 
 import argparse
 from pathlib import Path
@@ -19,7 +19,6 @@ def named_dataset(flags: argparse.Namespace) -> Dataset | None:
     return load_dataset(flags.dataset, flags.data_dir) if flags.dataset else None
 
 
-# JOINED The flags by which `export` and `push` are given a job's model or a describer.
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--job-dir", type=Path, help="a job, or 'packaged'")
     add_describer_flags(parser)

@@ -40,7 +40,7 @@ BACKBONES = {
     "siglip2": Backbone("siglip:Siglip2Image", 224, 768, 35, published.SIGLIP2),
     "resnet50": Backbone("resnet:ResNet50", 224, 2048, 8.2, published.RESNET50),
     "inception-resnet-v2": Backbone(
-        "inception:InceptionResNetV2", 299, 1536, 26, published.INCEPTION_FILES
+        "inception:InceptionResNetV2", 299, 1536, 26, published.INCEPTION_RESNET_V2
     ),
     "statistics": Backbone("regions:ImageStatistics", 64, 24, 0.06),
     "regions": Backbone("regions:Regions", 64, 14, 0.06),

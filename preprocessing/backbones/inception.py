@@ -8,7 +8,7 @@ import keras
 
 from pipeline.errors import CutlineError
 from preprocessing.backbones.hub import Tensors
-from preprocessing.backbones.weights import INCEPTION_FILES, INCEPTION_RESNET_V2
+from preprocessing.backbones.weights import INCEPTION_RESNET_V2
 
 # Each residual block's name in Keras and in timm.
 _RESIDUAL = {
@@ -24,11 +24,11 @@ class InceptionResNetV2(keras.Layer):
 
     def __init__(self) -> None:
         super().__init__()
-        INCEPTION_FILES.digest()  # Missing weights are reported before the slow part.
+        INCEPTION_RESNET_V2.digest()  # Missing weights are reported before the slow part.
         self.network = keras.applications.InceptionResNetV2(
             include_top=False, weights=None, input_shape=(299, 299, 3), pooling="avg"
         )
-        if path := INCEPTION_FILES.keras_file():
+        if path := INCEPTION_RESNET_V2.keras_file():
             self._load_keras(path)
         else:
             self._load_timm()
@@ -44,11 +44,11 @@ class InceptionResNetV2(keras.Layer):
         except (OSError, ValueError, KeyError) as error:
             raise CutlineError(
                 f"{path}: not the whole weights of InceptionResNetV2 without its top; "
-                f"get it again from {INCEPTION_RESNET_V2.url}"
+                "remove it, and they are downloaded"
             ) from error
 
     def _load_timm(self) -> None:
-        checkpoint = INCEPTION_FILES.hub.tensors("conv2d_7b").checkpoint
+        checkpoint = INCEPTION_RESNET_V2.tensors("conv2d_7b").checkpoint
         named = self.network.get_layer
         convolutions = [*self._numbered("conv2d"), named("conv_7b")]
         norms = [*self._numbered("batch_normalization"), named("conv_7b_bn")]

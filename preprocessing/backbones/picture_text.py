@@ -5,13 +5,13 @@ import itertools
 import string
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from pipeline.errors import CutlineError
-from pipeline.parallel import prefetched
+from pipeline.parallel import prefetched, usable_cores
 from preprocessing.backbones import BACKBONES, load_backbone
 from preprocessing.backbones.weights import SIGLIP, SIGLIP2, HubModel
 from preprocessing.runtime import lite
@@ -109,7 +109,7 @@ def _encoded(
     # The first call of `_network` downloads and converts, so it is made on the caller's thread,
     # where it can be interrupted, and only once there is an input.
     calls = ((_network(backbone, tower, runtime), np.concatenate(rows)) for rows in batches)
-    workers = min(lite.cores(), _MOST_WORKERS) if runtime.device == "cpu" else 1
+    workers = min(usable_cores(), _MOST_WORKERS) if runtime.device == "cpu" else 1
     for vectors in prefetched(lambda call: call[0](call[1]), calls, _pool(workers), 3 * workers):
         yield from vectors
 
@@ -125,7 +125,7 @@ def _network(backbone: PictureText, tower: Any, runtime: Runtime) -> Callable[[n
         BACKBONES[backbone.name].identity(),
         functools.partial(tower, backbone),
         in_8_bits=runtime.in_8_bits,
-        threads=-(-lite.cores() // _MOST_WORKERS),
+        threads=-(-usable_cores() // _MOST_WORKERS),
     )
 
 
@@ -139,8 +139,3 @@ def _tokenizer(backbone: PictureText) -> Any:
     from sentencepiece import SentencePieceProcessor
 
     return SentencePieceProcessor(model_file=str(backbone.weights.file(backbone.pieces)))
-
-
-def _begin_with_siglip(jpegs: Iterable[bytes], in_8_bits: bool = False) -> Iterator[np.ndarray]:
-    """What `siglip_onnx.begin` was."""
-    return replace(PICTURE_TEXT["siglip"], in_8_bits=in_8_bits).begin(jpegs)

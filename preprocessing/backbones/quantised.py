@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.parallel import usable_cores
 from preprocessing.backbones import BACKBONES, load_backbone
 from preprocessing.runtime import lite
 from preprocessing.video.sampling import pixels
@@ -22,14 +23,14 @@ def _whole(name: str) -> Part:
 
 def _resnet_entry(name: str) -> Part:
     resnet, inputs = _whole(name)
-    return resnet._entry, inputs  # type: ignore[attr-defined]
+    return resnet.entry, inputs  # type: ignore[attr-defined]
 
 
 def _resnet_rest(name: str) -> Part:
     from keras import ops
 
     resnet, side = load_backbone(name), BACKBONES[name].size // 4
-    return lambda x: ops.mean(resnet._rest(x), (1, 2)), [((1, side, side, 256), "float32")]
+    return lambda x: ops.mean(resnet.rest(x), (1, 2)), [((1, side, side, 256), "float32")]
 
 
 # Each network's parts in order, and whether each is in 8 bits. Rounding ResNet-50's first block
@@ -50,7 +51,7 @@ def encode(name: str, jpegs: Iterable[bytes]) -> np.ndarray:
             x = part(x)
         return np.asarray(x[0])
 
-    with ThreadPoolExecutor(min(lite.cores(), _MOST_WORKERS)) as workers:
+    with ThreadPoolExecutor(min(usable_cores(), _MOST_WORKERS)) as workers:
         return np.stack([*workers.map(vector, jpegs)])
 
 
@@ -62,7 +63,7 @@ def _converted(name: str) -> list[Callable[[np.ndarray], np.ndarray]]:
             [BACKBONES[name].identity(), part.__name__],
             functools.partial(part, name),
             in_8_bits=in_8_bits,
-            threads=-(-lite.cores() // _MOST_WORKERS),
+            threads=-(-usable_cores() // _MOST_WORKERS),
         )
         for part, in_8_bits in QUANTISED[name]
     ]

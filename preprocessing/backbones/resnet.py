@@ -72,14 +72,14 @@ class ResNet50(keras.Layer):
 
     def last_stage(self, frames: Any) -> Any:
         """[frames, height / 32, width / 32, 2048], for frames of any size."""
-        return self._rest(self._entry(frames))
+        return self.rest(self.entry(frames))
 
-    def _entry(self, frames: Any) -> Any:
+    def entry(self, frames: Any) -> Any:
         """The stem and the first block: [frames, height / 4, width / 4, 256]."""
         x = ops.relu(self.stem((frames - _MEAN) / _DEVIATION))
         return self.blocks[0](ops.max_pool(_pad(x, 1), 3, 2))
 
-    def _rest(self, x: Any) -> Any:
+    def rest(self, x: Any) -> Any:
         for block in self.blocks[1:]:
             x = block(x)
         return x

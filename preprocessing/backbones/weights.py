@@ -1,8 +1,6 @@
 """Each network's published files, and where they are found or downloaded."""
 
-import contextlib
 import os
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -12,7 +10,7 @@ from pipeline.errors import CutlineError
 from pipeline.home import cache_home
 from pipeline.manifest import joint_digest, remembered_digest
 from pipeline.text_files import read_text
-from preprocessing.backbones.hub import HubDetector, HubModel, cause_of
+from preprocessing.backbones.hub import HubDetector, HubModel
 from preprocessing.download import download
 
 # Adam Casson's conversion to Keras of the authors' Caffe model, with his loader's checksums.
@@ -22,58 +20,6 @@ C3D_MD5 = {
     "c3d_mean.npy": "08a07d9761e76097985124d9e8b2fe34",
     "sports1M_classes.txt": "c102dd9508f3aa8e360494a8a0468ad9",
 }
-
-
-@dataclass(frozen=True)
-class KerasApplication:
-    """One file of `keras.applications`: in the named folder, or else in Keras's own cache."""
-
-    url: str
-    md5: str
-    variable: str
-
-    @property
-    def name(self) -> str:
-        return self.url.rpartition("/")[2]
-
-    def place(self) -> Path:
-        cache = Path(os.environ.get("KERAS_HOME", "~/.keras")).expanduser() / "models"
-        return Path(os.environ.get(self.variable) or cache) / self.name
-
-    def file(self) -> Path:
-        """The file, downloaded on first use."""
-        if (path := self.place()).is_file():
-            return path
-        if folder := os.environ.get(self.variable):
-            raise CutlineError(
-                f"{folder} ({self.variable}) has no {self.name}; get it from {self.url}"
-            )
-        import keras
-
-        try:
-            with contextlib.redirect_stdout(sys.stderr):  # Stdout is for captions, not progress.
-                fetched = keras.utils.get_file(
-                    self.name, self.url, cache_subdir="models", file_hash=self.md5
-                )
-        except Exception as error:  # Keras reports a network failure as a bare Exception.
-            raise CutlineError(
-                f"cannot download {self.url} ({cause_of(error)}); "
-                f"put it in a folder and set {self.variable} to that folder"
-            ) from error
-        return Path(fetched)
-
-    def digest(self) -> str:
-        return remembered_digest(self.file())
-
-    def status(self) -> str:
-        if (path := self.place()).is_file():
-            return str(path)
-        if folder := os.environ.get(self.variable):
-            return f"missing: put {self.url} in {folder} ({self.variable})"
-        return f"missing: fetched by Keras on first use, or set {self.variable}"
-
-    def labels(self) -> tuple[str, ...]:
-        return ()
 
 
 @dataclass(frozen=True)
@@ -162,36 +108,21 @@ class UltralyticsExport(Supplied):
         return labels
 
 
-@dataclass(frozen=True)
-class InceptionFiles:
-    """timm's checkpoint, downloaded on first use.
+class InceptionFiles(HubModel):
+    """timm's checkpoint, or Keras's file if that is on this disk: jobs record their weights."""
 
-    Keras's file is read in its place where it is on this disk, since jobs that were trained with
-    that file record its digest.
-    """
-
-    hub: HubModel
-    keras: KerasApplication
-
-    @property
-    def variable(self) -> str:
-        return self.hub.variable
+    KERAS_FILE = "inception_resnet_v2_weights_tf_dim_ordering_tf_kernels_notop.h5"
 
     def keras_file(self) -> Path | None:
-        path = self.keras.place()
+        cache = Path(os.environ.get("KERAS_HOME", "~/.keras")).expanduser() / "models"
+        path = Path(os.environ.get(self.variable) or cache) / self.KERAS_FILE
         return path if path.is_file() else None
 
     def digest(self) -> str:
-        return self._source().digest()
+        return remembered_digest(path) if (path := self.keras_file()) else super().digest()
 
     def status(self) -> str:
-        return self._source().status()
-
-    def labels(self) -> tuple[str, ...]:
-        return ()
-
-    def _source(self) -> HubModel | KerasApplication:
-        return self.keras if self.keras_file() else self.hub
+        return str(self.keras_file() or super().status())
 
 
 class Weights(Protocol):
@@ -229,20 +160,11 @@ RESNET50 = HubModel("microsoft/resnet-50", "CUTLINE_RESNET50_DIR", megabytes=102
 DETR = HubDetector(
     "facebook/detr-resnet-50", "CUTLINE_DETR_DIR", megabytes=167, companions=("config.json",)
 )
-INCEPTION_RESNET_V2 = KerasApplication(
-    "https://storage.googleapis.com/tensorflow/keras-applications/inception_resnet_v2/"
-    "inception_resnet_v2_weights_tf_dim_ordering_tf_kernels_notop.h5",
-    "d19885ff4a710c122648d3b5c3b684e4",
+INCEPTION_RESNET_V2 = InceptionFiles(
+    "timm/inception_resnet_v2.tf_in1k",
     "CUTLINE_INCEPTION_RESNET_V2_DIR",
-)
-INCEPTION_FILES = InceptionFiles(
-    HubModel(
-        "timm/inception_resnet_v2.tf_in1k",
-        INCEPTION_RESNET_V2.variable,
-        revision="836b07d7d599da247de92f148c7a07fda18afced",
-        megabytes=224,
-    ),
-    INCEPTION_RESNET_V2,
+    revision="836b07d7d599da247de92f148c7a07fda18afced",
+    megabytes=224,
 )
 C3D = C3dFiles(
     "CUTLINE_C3D_DIR",

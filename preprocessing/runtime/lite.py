@@ -22,7 +22,6 @@ from pipeline.atomic import locked
 from pipeline.cache import cache_home
 from pipeline.errors import CorruptError, CutlineError
 from pipeline.manifest import Format, fingerprint
-from pipeline.parallel import usable_cores
 
 log = logging.getLogger("cutline")
 Input = tuple[Sequence[int | None], str]
@@ -59,9 +58,8 @@ def converted(
     return _Network(folder / _NETWORK, threads)
 
 
-def cores() -> int:
-    """How many this process may use."""
-    return usable_cores()
+def is_converted(name: str, key: Any, in_8_bits: bool = True) -> bool:
+    return _folder(name, key, in_8_bits).exists()
 
 
 def _folder(name: str, key: Any, in_8_bits: bool) -> Path:

@@ -189,10 +189,3 @@ def survey(folder: Path) -> Survey:
                 found.passed_over[path.suffix.lower()] += 1
     found.unreachable += sorted(unlisted)
     return found
-
-
-def is_video_below(path: Path, folder: Path) -> bool:
-    """Returns whether a survey of `folder` would list `path` among its videos."""
-    if not path.is_relative_to(folder) or any(map(is_hidden, path.relative_to(folder).parts)):
-        return False
-    return not os.path.isdir(path) and is_video(path)

@@ -14,7 +14,7 @@ from PIL import Image
 
 from pipeline.cache import Arrays
 from pipeline.errors import VideoError
-from pipeline.parallel import prefetched
+from pipeline.parallel import prefetched, usable_cores
 from preprocessing.backbones.picture_text import PictureText
 from preprocessing.features.contract import Contract, Frames, by_input
 from preprocessing.features.extraction import streams_of
@@ -22,7 +22,6 @@ from preprocessing.features.key_frames import nearest_key_frames
 from preprocessing.features.sources import FeatureSource
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.runtime.gpu import Runtime
-from preprocessing.runtime.lite import cores
 from preprocessing.video import open_video
 from preprocessing.video.filenames import video_id
 from preprocessing.video.sampling import Sampling
@@ -138,6 +137,6 @@ def attempt(read: Callable[[Source], T], source: Source) -> T | VideoError:
 
 def read_ahead(read: Callable[[Source], T], videos: Iterable[Source]) -> Iterator[T]:
     """Yields what `read` makes of each video, while a pool of threads reads the next ones."""
-    threads = min(cores() + 1, _MOST_DECODERS)
+    threads = min(usable_cores() + 1, _MOST_DECODERS)
     with ThreadPoolExecutor(threads, "decode") as pool:
         yield from prefetched(read, videos, pool, threads)

@@ -1,7 +1,6 @@
 """The detectors, C3D and InceptionResNetV2, each against a computation made another way."""
 
 import importlib.util
-import inspect
 import pickle
 from fractions import Fraction
 
@@ -246,34 +245,6 @@ def test_inception_from_the_hub_gives_what_timm_gives(monkeypatch, tmp_path):
     np.testing.assert_allclose(eighths, by_timm, atol=1e-4)
 
 
-def test_inception_is_fetched_as_keras_would_fetch_it(monkeypatch, tmp_path, capsys):
-    weights, asked = INCEPTION_RESNET_V2, []
-    cached = tmp_path / "models" / weights.name
-
-    def get_file(name, url, cache_subdir, file_hash):
-        asked.append((name, url, cache_subdir, file_hash))
-        if len(asked) == 1:
-            raise Exception("URL fetch failure")
-        print("Downloading")
-        cached.parent.mkdir()
-        cached.write_bytes(b"weights")
-        return str(cached)
-
-    monkeypatch.delenv(weights.variable, raising=False)
-    monkeypatch.setenv("KERAS_HOME", str(tmp_path))
-    monkeypatch.setattr(keras.utils, "get_file", get_file)
-    assert weights.status().startswith("missing: ") and not asked
-    with pytest.raises(
-        CutlineError, match=f"{weights.name} .*failure.*; put .* set {weights.variable}"
-    ):
-        weights.digest()
-    assert weights.digest() == weights.digest() and len(asked) == 2
-    assert weights.status() == str(cached) and not capsys.readouterr().out
-    theirs = inspect.getmodule(keras.applications.InceptionResNetV2)
-    assert asked[0][:3] == (weights.name, theirs.BASE_WEIGHT_URL + weights.name, "models")
-    assert asked[0][3] in inspect.getsource(theirs)
-
-
 @pytest.mark.parametrize(
     "output",
     [CANDIDATES.T, (CANDIDATES / [640, 640, 640, 640, 1, 1, 1]).T, FINISHED],
@@ -319,7 +290,6 @@ def test_yolos_variables_are_digested_and_checked(folder):
     ("weights", "layer", "name"),
     [
         (C3D, C3d, "c3d_mean.npy"),
-        (INCEPTION_RESNET_V2, INCEPTION_RESNET_V2.file, "notop.h5"),
         (YOLO, Yolo, "saved_model.pb"),
     ],
 )

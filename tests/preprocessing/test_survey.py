@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from preprocessing.video import open_video
-from preprocessing.video.filenames import find_videos, is_video_below, survey, videos_below
+from preprocessing.video.filenames import find_videos, survey, videos_below
 from tests.filming import write_video
 
 SYSTEM = [
@@ -25,7 +25,6 @@ def test_previews_and_recycle_bins_are_left_out(tmp_path):
         path.touch()
     found = survey(tmp_path)
     assert found.videos == list(videos_below(tmp_path)) == [paths[name] for name in OWN]
-    assert [name for name, path in paths.items() if is_video_below(path, tmp_path)] == OWN
     assert found.note() is None
 
 

@@ -100,3 +100,11 @@ def test_a_cache_that_cannot_be_written_is_a_warning(video, caplog):
     (video.parent / "cache").write_text("a file is in the way")
     assert len(made_by_a_new_run(video)) == 5
     assert caplog.text.count("so a rerun will start again") == 1
+
+
+def test_other_users_cannot_read_stored_tracks(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUTLINE_CACHE", str(tmp_path))
+    (tmp_path / "tracks").mkdir(0o755)
+    (tmp_path / "a.mp4").write_bytes(b"a video")
+    assert TrackStore([Counter()]).track(tmp_path / "a.mp4", "count").cues == FIVE
+    assert (tmp_path / "tracks").stat().st_mode & 0o077 == 0

@@ -105,7 +105,7 @@ def test_a_slide_is_text_whatever_it_is_about(said, title):
 
 def test_keras_says_of_a_padded_batch_what_litert_says_of_each_video(plain):
     stored = storage.locate(None)
-    centre = storage.packaged_weight("encoder.bridge.picture_centre")
+    centre = storage.packaged_weights()["encoder.bridge.picture_centre"].astype(np.float32)
     probes = load_file(stored[0] / LEXICON)["claims.probes"].astype(np.float32)
     frames = centre + 0.3 * probes / np.linalg.norm(probes, axis=1, keepdims=True)
     videos = [{"appearance": frames[first : first + n]} for first, n in [(2, 1), (40, 3), (500, 9)]]

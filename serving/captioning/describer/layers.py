@@ -70,8 +70,8 @@ class LlamaLayers(keras.Layer):
         added = []
         caches = ops.split(kv_cache, len(self.blocks), 1)
         for block, earlier in zip(self.blocks, caches, strict=True):
-            x, own = block(x, rope, bias, earlier)
-            added.append(own)
+            x, new_memory = block(x, rope, bias, earlier)
+            added.append(new_memory)
         return x, ops.concatenate(added, 1)
 
 
@@ -107,10 +107,10 @@ class _Block(keras.Layer):
     def call(self, x: Any, rope: tuple[Any, Any], bias: Any, earlier: Any) -> tuple[Any, Any]:
         h = self.attention_norm(x)
         query, key = self._with_rope(self.query(h), rope), self._with_rope(self.key(h), rope)
-        own = ops.concatenate([key, self.value(h)], 1)
-        x = x + self.out(self._attend(query, ops.concatenate([earlier, own]), bias))
+        new_memory = ops.concatenate([key, self.value(h)], 1)
+        x = x + self.out(self._attend(query, ops.concatenate([earlier, new_memory]), bias))
         h = self.feed_forward_norm(x)
-        return x + self.down(ops.silu(self.gate(h)) * self.up(h)), own
+        return x + self.down(ops.silu(self.gate(h)) * self.up(h)), new_memory
 
     def _with_rope(self, x: Any, rope: tuple[Any, Any]) -> Any:
         width, head_width, (cos, signed_sin) = x.shape[-1], self.sizes.head_width, rope

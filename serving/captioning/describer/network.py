@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.parallel import usable_cores
 from preprocessing.runtime import lite
 from preprocessing.runtime.gpu import Runtime
 from preprocessing.video.sampling import pixels
@@ -66,9 +67,9 @@ def _on_litert(checkpoint: Checkpoint, builders: Sequence[lite.Make]) -> tuple[l
     """Returns (each part as a function, the function that concatenates their arrays)."""
     key = [checkpoint.digest(), repr(checkpoint.sizes), _REVISION]
     names = [f"part {n + 1} of {len(builders)} of the describer" for n in range(len(builders))]
-    if not all(lite._folder(name, key, True).exists() for name in names):
+    if not all(lite.is_converted(name, key) for name in names):
         checkpoint.check_memory(in_8_bits=True, to_convert=True)
-    convert = functools.partial(lite.converted, threads=min(lite.cores(), _MOST_THREADS))
+    convert = functools.partial(lite.converted, threads=min(usable_cores(), _MOST_THREADS))
     parts = [convert(name, key, make) for name, make in zip(names, builders, strict=True)]
     return parts, np.concatenate
 
