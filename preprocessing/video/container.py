@@ -48,7 +48,7 @@ _OPTIONS = {
 
 
 def picture_format(path: Path) -> str | None:
-    """The format of a still or animated picture. None for all else, GIF included."""
+    """Returns the format of a still or animated picture, or None for all else, GIF included."""
     with path.open("rb") as file:
         head = file.read(64)
     return next((name for name, start in _PICTURES.items() if re.match(start, head, re.S)), None)
@@ -178,7 +178,7 @@ def _main_stream(path: Path, container: InputContainer) -> VideoStream:
 
 
 def _moving_stream(path: Path, streams: list[VideoStream]) -> VideoStream:
-    """Unflagged cover art and a motion photo's stills are tracks too, but of far fewer frames."""
+    """Returns the video among cover art and a motion photo's stills, which have few frames."""
     frames: Counter[int] = Counter()
     with open_container(path) as container, suppress(av.FFmpegError, IndexError):
         packets = container.demux([container.streams[stream.index] for stream in streams])
@@ -189,11 +189,7 @@ def _moving_stream(path: Path, streams: list[VideoStream]) -> VideoStream:
 
     def rank(stream: VideoStream) -> tuple[bool, bool, bool, int]:
         is_default = bool(stream.disposition & av.stream.Disposition.default)
-        return (
-            stream.frames != 1,
-            stream.codec_context.name not in _COVER_CODECS,
-            is_default,
-            stream.width,
-        )
+        may_be_cover = stream.codec_context.name in _COVER_CODECS
+        return stream.frames != 1, not may_be_cover, is_default, stream.width
 
     return max(moving, key=rank)

@@ -32,7 +32,7 @@ _REDUCED_SIDE = 540  # Pixels along the shorter side, at least. No network here 
 
 @functools.cache
 def tone_map(transfer: int, primaries: int) -> ImageFilter.Color3DLUT:
-    """A filter from RGB on the `transfer` curve to sRGB. Unstated primaries are BT.2020's."""
+    """Returns a filter from the `transfer` curve to sRGB. Unstated primaries are BT.2020's."""
     blue, green, red = np.meshgrid(*[np.linspace(0, 1, _POINTS)] * 3, indexing="ij")
     signal = np.stack([red, green, blue], -1)
     light = (_pq_nits(signal) if transfer == PQ else _hlg_nits(signal)) / _WHITE
@@ -51,7 +51,7 @@ def _pq_nits(signal: np.ndarray) -> np.ndarray:
 
 
 def _hlg_nits(signal: np.ndarray) -> np.ndarray:
-    """On the reference display of 1,000 nits."""
+    """Returns the light on the reference display of 1,000 nits."""
     upper = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
     scene = np.where(signal <= 0.5, signal**2 / 3, upper)
     luminance = scene @ [0.2627, 0.6780, 0.0593]
@@ -89,7 +89,7 @@ class Display:
         return _upright(image, frame)
 
     def thumbnail(self, frame: av.VideoFrame, side: int) -> np.ndarray:
-        """RGB [side, side, 3], as stored: neither turned nor tone-mapped."""
+        """Returns RGB [side, side, 3], as stored: neither turned nor tone-mapped."""
         with _known_matrix(frame):
             small = self._shrinker.reformat(
                 frame, side, side, "rgb24", interpolation="AREA", threads=1

@@ -27,7 +27,7 @@ def excerpt_path(video: Path, span: Span) -> Path:
 
 
 def split_excerpt(path: Path) -> tuple[Path, Span | None]:
-    """The file that `path` names, and the part of it. A file that has such a name is itself."""
+    """Returns the file that `path` names and its span, or None if a file has that very name."""
     found = _FRAGMENT.fullmatch(path.name)
     if not found or os.path.lexists(path):
         return path, None
@@ -35,7 +35,7 @@ def split_excerpt(path: Path) -> tuple[Path, Span | None]:
 
 
 def seconds_text(time: float) -> str:
-    """To the millisecond, with no needless zeros."""
+    """Returns a time to the millisecond, with no needless zeros."""
     return f"{time:.3f}".rstrip("0").rstrip(".")
 
 

@@ -43,23 +43,23 @@ _SUFFIXES_LISTED = 8
 
 
 def clip_id(name: str) -> str:
-    """`name` without a video's or picture's extension. Other dots are part of the id."""
+    """Returns `name` without a video's or picture's extension. Other dots are part of the id."""
     stem, dot, suffix = name.rpartition(".")
     return stem if stem and (dot + suffix).lower() in MEDIA_SUFFIXES else name
 
 
 def video_id(name: str) -> str:
-    """`clip_id`, in the one Unicode form that annotations are read in too."""
+    """Returns `clip_id` in the one Unicode form that annotations are read in too."""
     return unicodedata.normalize("NFC", clip_id(name))
 
 
 def in_utf8(name: str) -> str:
-    """`name` as a text file can hold it: each byte that is not UTF-8 becomes %XX."""
+    """Returns `name` with each byte that is not UTF-8 as %XX, so that a text file can hold it."""
     return re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) - 0xDC00:02X}", name)
 
 
 def is_hidden(name: str) -> bool:
-    """Whether a file or folder is of those that archives, desktops and file servers add."""
+    """Returns whether a file or folder is one that archives, desktops and file servers add."""
     return name.startswith(".") or is_system_folder(name)
 
 
@@ -68,7 +68,7 @@ def is_system_folder(name: str) -> bool:
 
 
 def is_video(path: Path) -> bool:
-    """By its suffix, or by its content if other kinds of file have that suffix too."""
+    """Judges by the suffix, or by its content if other kinds of file have that suffix too."""
     suffix = _suffix(path.name)
     if suffix not in (*_ALSO_OF_TEXT, *_ALSO_OF_OTHER_FILES):
         return suffix in _VIDEO_SUFFIXES
@@ -87,7 +87,7 @@ def is_video(path: Path) -> bool:
 
 
 def walk(folder: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
-    """Each folder with its folders and files, in order, less the hidden ones.
+    """Yields each folder with its folders and files, in order, less the hidden ones.
 
     Links are followed, except those that lead back to a folder on the way down.
     """
@@ -113,19 +113,19 @@ def _leads_back(place: str, trail: set[str]) -> bool:
 
 
 def text_files(folder: Path) -> list[Path]:
-    """The files that may hold annotations, at any depth: each release nests them differently."""
+    """Returns the files at any depth that may hold annotations. Releases nest them differently."""
     files = (parent / name for parent, _, names in walk(folder) for name in names)
     return sorted(path for path in files if path.suffix.lower() in (".txt", ".csv", ".srt"))
 
 
 def videos_below(folder: Path) -> Iterator[Path]:
-    """Every file at any depth that is a video, in order. Stills are left out."""
+    """Yields every file at any depth that is a video, in order. Stills are left out."""
     for place, _, names in walk(folder):
         yield from (place / name for name in names if is_video(place / name))
 
 
 def media_by_id(folder: Path) -> dict[str, list[Path]]:
-    """The videos, stills and folders of frames at any depth that go by each id, videos first."""
+    """Returns the videos, stills and folders of frames below `folder` by id, videos first."""
     videos, pictures = [], []
     for place, _, names in walk(folder):
         movies = [place / name for name in names if is_video(place / name)]
@@ -143,7 +143,7 @@ def media_by_id(folder: Path) -> dict[str, list[Path]]:
 
 
 def find_videos(folder: Path) -> dict[str, Path]:
-    """One source for each clip id under `folder`. A video is preferred to its frames."""
+    """Returns one source for each clip id under `folder`. A video is preferred to its frames."""
     return {clip: paths[0] for clip, paths in media_by_id(folder).items()}
 
 

@@ -35,6 +35,7 @@ _WORTH_SKIPPING = 16  # Packets. Fewer may still be inside the decoder.
 _INTRA = (PictureType.I, PictureType.NONE)
 Timed = tuple[float, av.VideoFrame]
 
+_LONGEST_LAST_FRAME = 60.0  # Seconds. A longer one is a damaged header.
 MAX_HOURS = 24
 
 
@@ -72,7 +73,7 @@ class _Decoder:
         self._ahead: Timed | None = None
 
     def frame_at(self, due: float) -> av.VideoFrame | None:
-        """The frame whose time is `due`, or the nearest before it that decodes. Times ascend."""
+        """Returns the frame at `due`, or the nearest before it that decodes. Times ascend."""
         key = np.searchsorted(self._key_times, due, "right") - 1
         self._due, self._resume_at = due, self._keys[key] if key >= 0 else 0
         while not (self._shown and self._shown[0] >= due):
@@ -133,7 +134,7 @@ def _can_drop_frames(codec: VideoCodecContext) -> bool:
 def _first_whole_frame(
     stream: VideoStream, packets: Iterable[Any], key: int
 ) -> tuple[int, int] | None:
-    """The first frame that needs nothing from before the start of the file.
+    """Finds the first frame that needs nothing from before the start of the file.
 
     `key` is the first packet flagged as a key frame. Before it, some decoders give grey mush.
 
@@ -180,7 +181,7 @@ class Movie:
             raise self._undecodable()
         self._shown, self._keys = shown, timing.keys
         self.timestamps = shown - shown[0]
-        self.duration = float(min(timing.end, shown[-1] + 60) - shown[0])
+        self.duration = float(min(timing.end, shown[-1] + _LONGEST_LAST_FRAME) - shown[0])
         self.start = 0.0 if sound is None else max(0.0, float(shown[0]) - sound)
         self.zero = float(shown[0]) - self.start
         held_until = (sound or 0.0) + timing.sound - float(shown[0])
@@ -229,7 +230,7 @@ class Movie:
         return _Decoder(stream, packets, self.timing, self._beginning_at, self._keys, self._warn)
 
     def _beginning(self) -> tuple[int, int]:
-        """The packet to decode from, and the number of the first frame that decodes.
+        """Returns the packet to decode from, and the number of the first frame that decodes.
 
         A capture may start between key frames, or on one that earlier frames are sent after.
         """

@@ -104,7 +104,7 @@ def jpeg(picture: Image.Image, quality: int) -> bytes:
 
 
 def pixels(jpegs: Iterable[bytes]) -> np.ndarray:
-    """RGB in 0..255, [frames, size, size, 3]."""
+    """Returns RGB in 0..255, [frames, size, size, 3]."""
     return np.stack([np.asarray(Image.open(io.BytesIO(one)), np.float32) for one in jpegs])
 
 
@@ -128,7 +128,7 @@ class Windows(Sampling):
         return super().times(video) if self.aligned or len(every) > self.max_frames else every
 
     def steps_at(self, video: Video, times: Iterable[float]) -> Iterator[list[bytes]]:
-        """Each window's JPEGs. A frame that windows share is decoded once."""
+        """Yields each window's JPEGs. A frame that windows share is decoded once."""
         middles = np.searchsorted(video.timestamps, np.fromiter(times, float) + 1e-6, "right") - 1
         around = middles[:, None] + np.arange(self.group) - self.group // 2
         windows = np.clip(around, 0, len(video.timestamps) - 1)
@@ -157,7 +157,7 @@ class Sound:
     group: int = 1024
 
     def sample(self, path: Path) -> np.ndarray:
-        """Samples in -1..1, [steps * group], for as long as the pictures last; zeros if silent."""
+        """Returns samples in -1..1, [steps * group], for as long as the pictures last."""
         video = open_video(path)
         whole = max(1, int(video.duration * self.rate) // self.group)
         count = min(whole, self.max_steps)

@@ -86,7 +86,9 @@ def soundtracks(video: Path | Video) -> list[Soundtrack]:
         secondary = [bool(stream.disposition & _SECONDARY) for stream in streams]
         is_split = _has_a_stream_for_each_channel(container)
     tracks.sort(key=lambda track: (not track.is_default, secondary[track.number]))
-    channels = sorted(t.number for t in tracks if t.language == tracks[0].language)
+    channels = sorted(
+        t.number for t in tracks if t.language == tracks[0].language and not secondary[t.number]
+    )
     if is_split and channels[1:]:
         mixed = Soundtrack(
             len(streams), tracks[0].language, "all channels", True, len(channels), tuple(channels)
@@ -176,7 +178,7 @@ def _paired(channels: Sequence[np.ndarray | None]) -> np.ndarray:
 
 
 def _downmixed(stereo: np.ndarray) -> np.ndarray:
-    """FFmpeg's mix, unless a channel is wired the wrong way round and the sum would be silent."""
+    """Returns the channels' sum, or their difference if one is wired the wrong way round."""
     mid, side = stereo[0] + stereo[1], stereo[0] - stereo[1]
     mix: np.ndarray = (side if mid @ mid < _CANCELLED * (side @ side) else mid) * 0.5**0.5
     return mix
@@ -196,7 +198,7 @@ def _in_blocks(pieces: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
 
 
 def _file(video: Path | Video) -> Path | None:
-    """The file that holds the streams. Pictures and folders of frames have none."""
+    """Returns the file that holds the streams. Pictures and folders of frames have none."""
     if not isinstance(video, str | Path):
         whole = video.whole if isinstance(video, Excerpt) else video
         return whole.path if isinstance(whole, Movie) else None

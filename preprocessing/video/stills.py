@@ -32,7 +32,7 @@ _DEFAULT_DELAY = 100  # Milliseconds that browsers show a frame whose own time i
 
 @contextmanager
 def opened(path: Path) -> Iterator[Image.Image]:
-    """The picture with only its header read."""
+    """Yields the picture with only its header read."""
     too_large = VideoError(f"{path}: larger than the limit of {MAX_PIXELS:,} pixels")
     with decoding(path):
         if (kind := picture_format(path)) is None:
@@ -63,7 +63,7 @@ def decoding(path: Path) -> Iterator[None]:
 
 
 def as_shown(image: Image.Image) -> Image.Image:
-    """The current frame: RGB, upright, opaque, and without the file's metadata."""
+    """Returns the current frame: RGB, upright, opaque, and without the file's metadata."""
     upright = ImageOps.exif_transpose(image)
     if upright.mode.startswith("I"):  # 16-bit grey, which convert() would clip to white.
         levels, clear = np.asarray(upright), upright.info.get("transparency")
@@ -88,7 +88,7 @@ def is_animated(path: Path) -> bool:
 
 
 def is_motion_jpeg(path: Path) -> bool:
-    """Whether a second JPEG of the same size follows the first, and is not its depth or gain."""
+    """Returns whether a second JPEG of the same size follows, which is no depth or gain map."""
     if picture_format(path) != "JPEG":
         return False
     with opened(path) as first, path.open("rb") as file:
@@ -103,7 +103,7 @@ def is_motion_jpeg(path: Path) -> bool:
 
 
 def is_still(path: Path) -> bool:
-    """Whether the file starts as a picture does. It may yet be animated."""
+    """Returns whether the file starts as a picture does. It may yet be animated."""
     return picture_format(path) is not None
 
 

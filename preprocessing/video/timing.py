@@ -19,6 +19,8 @@ from av.video.stream import VideoStream
 _BROADCAST = ("mpegts", "mpeg")
 _LONGEST_PAUSE = 10.0  # Seconds. FFmpeg too takes a longer one for a leap of the clock.
 LEAST_HOLD = 1.0  # Seconds. Sound that outlasts the pictures by less is padding.
+_HEADER_ERROR = 0.1  # The share by which a healthy header may overstate the length.
+_HEADER_SLACK = 0.25  # Seconds more, which matter in a very short file.
 _FLAGGED_BEFORE_JOIN = 3  # Packets that may still be in the demuxer when it meets a join.
 
 
@@ -136,7 +138,7 @@ def scan(
             stated = stream.duration * tick
         else:  # The header gives one length for all streams.
             present = max(present, others.end, others.sound)
-        if stated > 1.1 * present + 0.25:
+        if stated > present * (1 + _HEADER_ERROR) + _HEADER_SLACK:
             damage = f"its header says {stated:.1f} s but it holds {end - times.min():.1f} s"
     leaps = np.unique(shifts.round(4)).tolist()
     return Timing(times, stamped, end, keys, hidden, others.sound, damage, leaps)

@@ -62,7 +62,7 @@ def write_clips(
 
 
 def _name(number: int, clip: Clip) -> str:
-    """Such as 003_holiday_00-01-15.200.mp4: its place in the list, its source and its start."""
+    """Returns a name such as 003_holiday_00-01-15.200.mp4: the number, source and start."""
     stem = plain(split_excerpt(clip.video)[0].stem).encode()[:_LONGEST_STEM].decode(errors="ignore")
     return f"{number:03d}_{stem}_{clock(max(0, clip.start)).replace(':', '-')}.mp4"
 
@@ -124,7 +124,7 @@ def _pictures(event: Event, width: int, height: int) -> Iterator[av.VideoFrame]:
 
 
 def _sound(event: Event) -> Iterator[av.AudioFrame]:
-    """Lasts just as long as the pictures, with silence where the source's sound has ended."""
+    """Yields sound for as long as the pictures, with silence where the source's sound has ended."""
     video, rate = event.source.video, event.source.rate
     start, total = video.start + event.first / rate, round(event.frames / rate * _SAMPLE_RATE)
     heard = sound_blocks(video, rate=_SAMPLE_RATE, block=_BLOCK, start=start, layout="stereo")

@@ -29,12 +29,10 @@ _HIGHEST_RATE = 60  # A faster source is slow motion, and sets the pace of no ed
 
 _TIMECODE_RATES = (Fraction(60), Fraction(60_000, 1001), Fraction(50))
 _REEL = "AX"  # An auxiliary source: editors then find the file by its clip's name.
-_LONGEST_TITLE = 70
+_LONGEST_TITLE = 70  # Characters, by the standard.
 
-_FCPXML_VERSION = (
-    "1.8"  # The last in which an asset names its file itself, and the most widely read.
-)
-_USUAL_SIZE = (1920, 1080)
+_FCPXML_VERSION = "1.8"  # The most widely read, and the last in which an asset names its file.
+_USUAL_SIZE = (1920, 1080)  # Of an empty timeline.
 _COLUMNS = ["video", "start", "end", "text", "rate", "source_in", "source_out"]
 
 
@@ -172,7 +170,7 @@ def _frame_code_mode(timebase: Timebase) -> str:
 
 
 def _channels(event: Event) -> str:
-    """The picture alone, both picture and one channel of sound, or the picture and two."""
+    """Returns the code for the picture with no channel of sound, with one, or with two."""
     return ("V", "B", "AA/V")[min(event.source.channels, 2)]
 
 

@@ -22,7 +22,7 @@ _TIMECODE = re.compile(r"(\d\d?)[:;.](\d\d)[:;.](\d\d)([:;.,])(\d{2,3})")
 
 USUAL_RATE = Fraction(25)
 _NTSC_RATES = [Fraction(1000 * n, 1001) for n in (24, 30, 48, 60, 120, 240)]
-_HIGHEST_VARIABLE_RATE = 120
+_HIGHEST_VARIABLE_RATE = 120  # A header that states more counts the ticks of its clock.
 _UNSPECIFIED = 2  # As video streams number their colour matrices.
 
 
@@ -140,7 +140,7 @@ class Source:
 
 
 def _frame_rate(timestamps: np.ndarray, stated: Fraction | None) -> Fraction:
-    """The header's rate, unless the frames come steadily at another.
+    """Returns the header's rate, unless the frames come steadily at another.
 
     A header may count fields, or the ticks of its clock. Phones and screen recorders vary the
     rate, and an editor then lays their frames on the grid of the header's.
@@ -209,7 +209,7 @@ class Conformer:
         self._sources: dict[Path, Source] = {}
 
     def event(self, clip: Clip) -> Event:
-        """Each end goes to the nearest start of a frame, so clips that meet share no frame."""
+        """Returns the clip with each end at the nearest start of a frame."""
         path = split_excerpt(clip.video)[0]
         if path not in self._sources:
             self._sources[path] = Source.open(path)

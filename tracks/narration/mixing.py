@@ -65,7 +65,7 @@ class _Tape:
 
 
 def _narrators_level(sound: SoundSurvey) -> float:
-    """As loud as the video's own speech, within limits."""
+    """Returns the level of the video's own speech, within limits."""
     levels = [level for span in sound.voiced for level in sound.levels_in(span)]
     return float(np.clip(_rms(levels), *_LEVELS)) if levels else _USUAL_LEVEL
 

@@ -40,7 +40,7 @@ def check_narration(
 
 
 def read_descriptions(path: Path) -> list[Cue]:
-    """The descriptions in a WebVTT or SubRip file that a person wrote or edited."""
+    """Returns the descriptions in a WebVTT or SubRip file that a person wrote or edited."""
     cues = read_subtitles(path)
     if not cues:
         raise CutlineError(f"{path}: holds no descriptions")
@@ -94,7 +94,7 @@ def narrate(
                     "try a name that ends in .mkv, or convert the video first"
                 ) from error
     held = f", with the picture held for {len(plan.holds)}" if plan.holds else ""
-    log.info("%s: %d descriptions are spoken%s", one_line(out), len(plan.lines), held)
+    log.info("%s: spoke %d of %d descriptions%s", one_line(out), len(plan.lines), len(cues), held)
     report_left_out(video, [cue for cue in plan.left_out if cue.start <= sound.end])
     for cue in (cue for cue in plan.left_out if cue.start > sound.end):
         log.warning("warning: after the video's end, so not spoken: %s", one_line(cue.text))
@@ -120,7 +120,7 @@ def _with_progress(seconds: Iterable[np.ndarray], out: Path, total: float) -> It
 
 
 def _language_tag(voice: Voice) -> str:
-    """The three letters by which containers name a language."""
+    """Returns the three letters by which containers name a language."""
     code = voice.language.partition("-")[0]
     found = pycountry.languages.get(alpha_2=code) or pycountry.languages.get(alpha_3=code)
     return str(found.alpha_3) if found else "und"

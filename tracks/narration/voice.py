@@ -31,7 +31,7 @@ _ROUNDING = 0.002  # Seconds. A cue's times are kept to the millisecond.
 
 
 def _voice_files(name: str) -> tuple[Path, Path]:
-    """The network and the settings of a published voice, or of an .onnx file of the user's."""
+    """Returns the network and the settings of a published voice, or of the user's own."""
     if name.endswith(".onnx"):
         files = Path(name), Path(f"{name}.json")
         if missing := [file for file in files if not file.is_file()]:
@@ -77,7 +77,7 @@ class Voice:
         self.say("a")  # Piper finds out only now whether it can speak the voice's language.
 
     def say(self, text: str, speed: float = 1.0) -> np.ndarray:
-        """Samples without silence at their ends. A text always takes the same time."""
+        """Returns samples without silence at their ends. A text always takes the same time."""
         settings = self._piper.SynthesisConfig(length_scale=1 / speed, noise_w_scale=0.0)
         gap = np.zeros(round(_BETWEEN_SENTENCES * self.rate), np.float32)
         # Piper takes what stands in double brackets for phonemes.
@@ -136,7 +136,7 @@ class Schedule:
         return [(line.start, line.seconds + 2 * MARGIN) for line in self.lines if line.holds]
 
     def heard_at(self) -> list[float]:
-        """When each line begins in the narrated video."""
+        """Returns when each line begins in the narrated video."""
         starts, held = [], 0.0
         for line in self.lines:
             starts.append(line.start + held + MARGIN * line.holds)
@@ -147,7 +147,7 @@ class Schedule:
 def schedule(
     cues: Sequence[Cue], sound: SoundSurvey, voice: Voice, extended: bool, folder: Path
 ) -> Schedule:
-    """No line overlaps speech or another line. Recordings are kept in `folder`."""
+    """Records each cue in `folder`, and times it to overlap no speech and no other line."""
     pauses, lines, left_out = Pauses(sound), [], []
     for n, cue in enumerate(track(sorted(cues, key=lambda c: c.start), "Speaking", "descriptions")):
         start, samples, may_fit = None, None, cue.details.get("fits", True)
