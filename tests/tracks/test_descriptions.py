@@ -97,6 +97,7 @@ def test_descriptions_overlap_neither_speech_nor_each_other(steps, length):
     assert all(b.start - a.end >= 2 for a, b in itertools.pairwise(fitting(cues)))
 
 
+@pytest.mark.slow
 def test_speech_that_the_subtitles_lack_is_not_spoken_over_but_their_sounds_are(tmp_path):
     line = "We will meet again on Monday morning."
     video = write(tmp_path / "a.mp4", 8, [soundtrack(8, [(0.5, line)])])

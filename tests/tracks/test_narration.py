@@ -15,6 +15,7 @@ from tracks.narration.narrate import check_narration, narrate, read_descriptions
 from tracks.narration.voice import DEFAULT_VOICE, Voice, _voice_files
 from tracks.speech.subtitles import subtitles_of
 
+pytestmark = pytest.mark.slow  # They need the voice and the voice detector.
 SPEECH = [Cue(0, 2, "First."), Cue(2, 4, "Second.")]
 CUES = [Cue(1.9, 3, "A door opens wide."), Cue(5, 7, "A dog runs.")]
 
@@ -113,7 +114,6 @@ def test_a_wrong_call_is_refused_before_any_work(video):
         Voice("Bob")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "words"),
     [
