@@ -121,7 +121,8 @@ class Jobs:
         async with self._slots:
             job.state = "running"
             task = functools.partial(work, upload, self._options)
-            job.result = await self._workers.run(task, upload.name, job.update) or job.result
+            returned = await self._workers.run(task, upload.name, job.update)
+            job.result = returned or job.result  # `describe` reports its result as it goes.
 
     def _finish(self, job: Job, place: ExitStack, task: asyncio.Task[None]) -> None:
         job.error = None if task.cancelled() else task.exception()
