@@ -43,7 +43,7 @@ def compare(name: str, given: argparse.Namespace) -> None:
     ours, theirs, same = np.zeros(2), np.zeros(2), []  # Seconds in all, and in the encoder.
     with pytorch() as call:
         call("timing:start_search", storage.get_weights(model))
-        call("timing:search", [_alone(batches[0], 0)], options)
+        call("timing:search", batches if given.batched_peer else [_alone(batches[0], 0)], options)
         for batch in batches:  # They take turns, so that a busy moment slows them alike.
             said, seconds = _timed(search, batch)
             ours += seconds, _timed(encode, batch)[1]
@@ -56,8 +56,8 @@ def compare(name: str, given: argparse.Namespace) -> None:
     assert np.mean(same) > 0.9, "the two sides disagree"
     least = _flop(model, lengths, options) / matmul_rate()
     print(
-        f"{name}: {ours[0]:.1f} s, of which the products alone need {least:.1f}; "
-        f"PyTorch {theirs[0]:.1f} s, from {len(same)} clips of which {sum(same)} have the same "
+        f"{name}: {ours[0]:.3g} s, of which the products alone need {least:.2g}; "
+        f"PyTorch {theirs[0]:.3g} s, from {len(same)} clips of which {sum(same)} have the same "
         f"caption; ours is {theirs[0] / ours[0]:.1f}x, and less the encoders "
         f"{np.subtract(*theirs) / np.subtract(*ours):.1f}x"
     )

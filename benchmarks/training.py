@@ -25,7 +25,9 @@ PEERS = {
 }
 
 
-def compare(name: str, steps: int, units: int | None = None, msvd: Path | None = None) -> None:
+def compare(
+    name: str, steps: int, units: int | None = None, msvd: Path | None = None, rounds: int = 1
+) -> None:
     from benchmarks.generated import CAPTIONS_PER_CLIP, Generated, matmul_rate
     from trainer import storage
     from trainer.training.batches import Batches, Share
@@ -64,7 +66,8 @@ def compare(name: str, steps: int, units: int | None = None, msvd: Path | None =
             for batch in batches if _compiles_each_shape() else batches[:1]:
                 step(batch)
         # They take turns, so that a busy moment slows them alike.
-        ours, *theirs = np.sum([[step(b) for step in steppers.values()] for b in batches], 0)
+        seconds = [[[s(b) for s in steppers.values()] for b in batches] for _ in range(rounds)]
+        ours, *theirs = np.median(seconds, 0).sum(0)
         rate, their_rate = matmul_rate(), call("timing:matmul_rate")
 
     epoch_seconds = ours * CLIPS * CAPTIONS_PER_CLIP / captions
@@ -111,6 +114,7 @@ if __name__ == "__main__":
     flags.add_argument("--steps", type=int, default=15)
     flags.add_argument("--units", type=int, help="in place of the paper's, for a quick check")
     flags.add_argument("--msvd", type=Path, help="real captions, which often begin alike")
+    flags.add_argument("--rounds", type=int, default=1, help="a batch's time is the median of N")
     given = flags.parse_args()
     for model in given.models:
-        compare(model, given.steps, given.units, given.msvd)
+        compare(model, given.steps, given.units, given.msvd, given.rounds)

@@ -11,6 +11,8 @@ from benchmarks.peer.models import Model
 from benchmarks.peer.search import beam_search
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+# On a GPU, JAX and TensorFlow multiply in TF32 unless told otherwise, so the peer must too.
+torch.backends.cuda.matmul.allow_tf32 = True
 Arrays = dict[str, np.ndarray]
 _models: dict[str, Any] = {}  # What this process was started on.
 

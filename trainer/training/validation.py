@@ -18,7 +18,7 @@ from trainer.training.objective import Objective
 class Predictor:
     def __init__(self, model: Captioner, options: Decoding) -> None:
         self._vocabulary = model.vocabulary
-        self._search = compiled(lambda inputs: model.search(inputs, options)[0][:, 0])
+        self._search = compiled(lambda inputs: model.search(inputs, options)[0][:, 0], model)
 
     def __call__(self, data: Data) -> list[tuple[int, str]]:
         """Each video's place in `data.references`, and its best caption."""
@@ -36,7 +36,8 @@ class Validation:
     """
 
     def __init__(self, objective: Objective, data: Data, background: Sequence[Sequence[str]]):
-        self._loss, self._data = compiled(lambda batch: objective(batch)["loss"]), data
+        self._loss = compiled(lambda batch: objective(batch)["loss"], objective)
+        self._data = data
         self._predict = Predictor(objective.model, replace(objective.model.decoding, beam=1))
         clips = [*data.references, *background]
         self._cider = Cider([[normalise(caption).split() for caption in clip] for clip in clips])
