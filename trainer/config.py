@@ -64,6 +64,8 @@ class Training:
         buckets: Batch captions and videos of like length together, which wastes less on padding.
         precision: A Keras policy: "mixed_float16" or "mixed_bfloat16" computes in that type.
         head_start: Begin from weights that suit few videos: see the layers' `take_head_start`.
+        bridged: In a head start, the boundary paper's encoders embed frames through the packaged
+            model's map from pictures to meanings, if they read its backbone and nothing else.
         commonest: The most words that a new vocabulary keeps.
         per_sentence: Follow the gradient of the loss summed over each sentence, not averaged over
             its words. Adadelta's steps depend on that scale.
@@ -90,6 +92,7 @@ class Training:
     per_sentence: bool = False
     epsilon: float = 1e-7
     averaging: float | None = None
+    bridged: bool = False
 
 
 @dataclass(frozen=True)
@@ -119,8 +122,11 @@ class Mixture:
         pictures: Use the training clips' pictures. Without them, all are imagined from captions.
         imagined: How often a clip that has pictures is shown imagined ones.
         jitter: Noise on real pictures, as a share of how far pictures of one meaning differ.
+        scatter: Noise on imagined pictures, as the same share.
         typicality: A caption's chance is its agreement with the clip's others, to this power.
         epoch_share: Captions in an epoch, as a share of all of them.
+        from_words: A clip with no picture gets its meaning from the packaged model's word vectors,
+            and the text tower reads only the captions that have too many other words.
     """
 
     pictures: bool = True
@@ -128,6 +134,8 @@ class Mixture:
     jitter: float = 0.4
     typicality: float = 2.0
     epoch_share: float = 1.0
+    from_words: bool = False
+    scatter: float = 1.0
 
 
 @dataclass(frozen=True)

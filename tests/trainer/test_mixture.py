@@ -20,7 +20,7 @@ from trainer import storage
 from trainer.layers.nearest_clips import Phrasebook
 from trainer.metrics.cider import Cider
 from trainer.mixture import memories
-from trainer.mixture.examples import Example
+from trainer.mixture.examples import Example, with_sentences, with_word_meanings
 from trainer.mixture.maps import Maps
 from trainer.mixture.memories import blank_frames
 from trainer.package import package
@@ -162,3 +162,16 @@ def test_imagined_pictures_lie_among_the_real_ones():
     for pictures in frames, imagined:
         found = np.stack([maps.of_frames(own) for own in pictures])
         assert (found * meanings).sum(1).mean() > 0.7
+
+
+def test_the_text_tower_reads_only_the_clips_whose_words_have_no_vectors():
+    vocabulary = Vocabulary().grown(["a dog runs cat"])
+    word_meanings = np.eye(len(vocabulary), dtype=np.float32)
+    known, foreign = Example(["a dog runs", "a dog"]), Example(["ein Hund rennt", "a dog"])
+    filmed = Example(["a cat"], frames=np.ones((1, SPEC.width)))
+    examples = with_word_meanings([known, foreign, filmed], vocabulary, word_meanings)
+    known, foreign, filmed = with_sentences(examples, "statistics", every=False)
+    meaning = dict(zip(vocabulary.words, known.meaning, strict=True))
+    assert meaning["dog"] > meaning["runs"] > meaning["cat"] == 0 and known.sentences is None
+    assert foreign.meaning is None and len(foreign.sentences) == 1
+    assert filmed.meaning is None and filmed.sentences is None

@@ -128,14 +128,25 @@ assert losses[-1] < losses[0]
     assert said.strip() == cutline.load(job()).caption(clips[0])
 
 
-def on_features(model, width, steps):
+def on_features(model, width, steps, *bridge):
     spec = FeatureSpec(ready_made=(("appearance", width),))
     encoder, _ = build_parts(Architecture(model, embedding=4, units=8), spec, words=9)
     batch = {"appearance": np.float32(steps), "appearance_count": np.full(len(steps), 8, "int32")}
     encoder.adapt([batch])
     encoder(batch)
-    encoder.take_head_start([batch])
+    encoder.take_head_start([batch], *bridge)
     return encoder, batch
+
+
+def test_a_bridged_head_start_embeds_what_the_bridge_reads_and_not_what_varies_most():
+    rng = np.random.default_rng(0)
+    axes = np.linalg.qr(rng.normal(size=(12, 12)))[0]
+    said, unsaid = rng.normal(size=(50, 8, 4)), 5 * rng.normal(size=(50, 8, 8))
+    steps = np.concatenate([said, unsaid], -1) @ axes.T
+    encoder, batch = on_features("boundary", 12, steps, np.float32(axes[:, :4]))
+    embedded = np.reshape(encoder.embedded(batch, training=False), (-1, 4))
+    unexplained = np.linalg.lstsq(embedded, (said - said.mean((0, 1))).reshape(-1, 4))[1]
+    assert unexplained.max() < 0.01
 
 
 def test_a_head_start_embeds_frames_by_what_varies_in_them_and_not_by_noise():

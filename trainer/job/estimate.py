@@ -49,6 +49,7 @@ def minutes(dataset: Dataset, other_clips: int, recipe: Recipe) -> tuple[float, 
 
         mean = sum(len(clip.captions) for clip in every) / max(1, len(every))
         embedded = len(every) + other_clips - (0 if grounded else len(clips))
+        embedded = 0 if recipe.mixture.from_words else embedded
         clips, sentences = [*every], embedded * vectors_for(round(mean))
         captions = (len(every) + other_clips) * mean * recipe.mixture.epoch_share
 

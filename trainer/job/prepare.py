@@ -19,12 +19,13 @@ from trainer import storage
 from trainer.config import Recipe
 from trainer.mixture import memories
 from trainer.mixture.data import MixedData
-from trainer.mixture.examples import Example, with_sentences
+from trainer.mixture.examples import Example, with_sentences, with_word_meanings
 from trainer.mixture.maps import Maps
 from trainer.mixture.memories import blank_frames
 from trainer.models import KINDS, WITH_FIXED_ENCODER, is_grounded
 from trainer.models.captioner import Captioner
 from trainer.models.grounded import BLANKS, MEANING_WIDTH
+from trainer.recipes.departures import is_bridged
 from trainer.training.batches import Data, Share
 from trainer.training.loop import MIN_VALIDATION_CLIPS
 from trainer.training.video_data import VideoData
@@ -120,7 +121,10 @@ def new_model(
 def adapt_encoder(model: Captioner, train: Data, recipe: Recipe) -> None:
     """Has a new model's encoder measure what it needs of the training clips."""
     model.encoder.adapt(train.videos())
-    if recipe.training.head_start and KINDS[recipe.architecture.model].from_a_paper:
+    if is_bridged(recipe):
+        bridge = Maps.stored(storage.packaged_weights()).from_picture
+        model.encoder.take_head_start(train.videos(), bridge)
+    elif recipe.training.head_start and KINDS[recipe.architecture.model].from_a_paper:
         model.encoder.take_head_start(train.videos())
 
 
@@ -143,6 +147,10 @@ def from_mixture(
     parent = storage.load_model(*storage.locate(start)) if start else None
     grounded, backbone = is_grounded(recipe.architecture), recipe.features.backbone
     train, val = _with_enough_validation(list(train), list(val))
+    if recipe.mixture and recipe.mixture.from_words:
+        words = Vocabulary(storage.locate(None)[1]["vocabulary"])
+        meanings = storage.packaged_weights()["encoder.word_meanings"].astype(np.float32)
+        train, val = (with_word_meanings(split, words, meanings) for split in (train, val))
     train, val = with_sentences(train, backbone, grounded), with_sentences(val, backbone, False)
     known = recipe.architecture.memories if parent else 0
     if KINDS[recipe.architecture.model].has_memories:

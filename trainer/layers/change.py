@@ -11,6 +11,7 @@ from trainer.layers.configured import Configured
 from trainer.layers.sequences import steps
 
 _NEIGHBOURS = range(-3, 3)
+_STEPS_FOR_A_CHANGE = 7  # At most one frame in so many passes the threshold.
 _FIRST_SLOPE = 4.0  # Logits then lie within 4 of zero, where the sigmoid still has a gradient.
 
 
@@ -74,8 +75,12 @@ class ChangePrior(Configured):
         self.built = True
 
     def adapt(self, distances: Sequence[np.ndarray]) -> None:
-        """Given each video's `distances`, sets a threshold that the average video passes once."""
-        largest = np.sort(np.concatenate(distances))[-len(distances) :]
+        """Given each video's `distances`, sets a threshold that the average video passes once.
+
+        With few frames in a video it is passed less often, or most of them would be boundaries.
+        """
+        every = np.sort(np.concatenate(distances))
+        largest = every[-min(len(distances), 1 + (len(every) - 1) // _STEPS_FOR_A_CHANGE) :]
         if len(largest):
             self.threshold.assign(max(largest[0], 1e-3))
 

@@ -63,7 +63,8 @@ class MixedData:
     def _pictures(self, rng: np.random.Generator, clips: np.ndarray, varied: bool) -> Batch:
         examples, maps = [self._examples[clip] for clip in clips], self._maps
         most = self._model.features.max_frames
-        video = maps.imagined(rng, np.stack([self._meaning(e) for e in examples]), most)
+        meanings = np.stack([self._meaning(example) for example in examples])
+        video = maps.imagined(rng, meanings, most, self._options.scatter)
         count = np.full(len(clips), most, np.int32)
         # A few thousand pictures are soon known by heart, unless they differ each time.
         jitter = (
@@ -113,7 +114,7 @@ class MixedData:
         rarity, choices = memories.phrase_rarity(clips), []
         for tokens, example in zip(clips, self._examples, strict=True):
             # What a model said itself is drawn as its own probabilities have it already.
-            power = self._options.typicality if example.meaning is None else 0
+            power = 0 if example.rehearsed else self._options.typicality
             weights = (memories.agreement(tokens, rarity).astype(float) + 1e-6) ** power
             # A caption that is cut short, or has an unknown word, teaches a bad habit.
             weights[(tokens == UNKNOWN).any(1) | (tokens[:, -1] == END)] *= 0.02

@@ -77,11 +77,15 @@ class Maps:
         draws = rng.standard_normal((np.prod(shape), len(self.scatter)), np.float32)
         return np.reshape(draws @ self.scatter, (*shape, -1))
 
-    def imagined(self, rng: np.random.Generator, meanings: np.ndarray, frames: int) -> np.ndarray:
-        """Activations [clips, frames, width] that videos of `meanings` might give."""
-        looks = (
-            self.picture_centre + meanings @ self.to_picture + self.residuals(rng, len(meanings))
-        )
+    def imagined(
+        self, rng: np.random.Generator, meanings: np.ndarray, frames: int, scatter: float = 1.0
+    ) -> np.ndarray:
+        """Activations [clips, frames, width] that videos of `meanings` might give.
+
+        With `scatter` under 1, they stray less from the typical picture than real ones do.
+        """
+        typical = self.picture_centre + meanings @ self.to_picture
+        looks = typical + scatter * self.residuals(rng, len(meanings))
         moving = looks[:, None] + _UNREST * self.residuals(rng, len(meanings), frames)
         imagined: np.ndarray = unit(moving) * self.picture_length
         return imagined

@@ -90,6 +90,7 @@ def rehearsal(model: Captioner, maps: Maps, weight: float) -> list[Example]:
                 [model.vocabulary.decode(ids) for ids in samples],
                 frames,
                 meaning=vectors[memory],
+                rehearsed=True,
                 weight=weight / len(chosen),
             )
             for memory, frames, samples in zip(some, pictures, said, strict=True)

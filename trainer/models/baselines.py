@@ -24,7 +24,7 @@ class LstmEncoder(SequenceEncoder):
         x = self.embedded(inputs, training)
         for lstm in self.lstms:
             x = lstm(x, ops.zeros_like(x[..., 0]), training=training)
-            x = self.dropout(x, training=training)
+            x = self.dropped(x, training)
         return {"video": last(x, inputs["appearance_count"])}
 
 
@@ -45,9 +45,9 @@ class PresetBoundaryEncoder(SequenceEncoder):
     def call(self, inputs: Inputs, training: bool = False) -> dict[str, Any]:
         x, count = self.embedded(inputs, training), inputs["appearance_count"]
         boundaries = ops.cast(self.boundaries(inputs), x.dtype)
-        summaries = self.dropout(self.frames(x, boundaries, training=training), training=training)
+        summaries = self.dropped(self.frames(x, boundaries, training=training), training)
         video = self.segments(summaries, segment_ends(boundaries, count), training=training)
-        return {"video": self.dropout(video, training=training)}
+        return {"video": self.dropped(video, training)}
 
     def boundaries(self, inputs: Inputs) -> Any:
         """[batch, time]: 1 where a segment begins, but for the first."""

@@ -1,8 +1,8 @@
-"""The default recipes: small models on eight SigLIP 2 frames, for any dataset on any machine.
+"""The default recipes: small models on a few SigLIP 2 frames, for any dataset on any machine.
 
 python -m trainer.task --dataset=msvd --model=boundary
 
-On 319 of MSVD's videos, that takes 13 minutes of one core and scores CIDEr 88.3 (docs/results.md).
+docs/results.md has its time and scores on 319 of MSVD's videos.
 """
 
 from dataclasses import replace
@@ -23,26 +23,32 @@ TRAINING = Training(
     head_start=True,
     commonest=1200,
 )
+_DECODING = Decoding(beam=5, length_penalty=1.0, consensus=32)
+# Chosen by cross-validation on MSVD's training and validation videos.
 BOUNDARY = Recipe(
     name="cpu/boundary",
-    features=FEATURES,
+    features=replace(FEATURES, max_frames=4),  # Frames are most of a first run's time.
     architecture=Architecture(
         model="boundary",
         embedding=96,
-        units=128,
+        units=256,
         dropout=0.3,
-        parts=("damped", "change", "sparing"),
+        parts=("damped", "change", "sparing", "input-dropout"),
     ),
-    training=TRAINING,
-    decoding=Decoding(beam=5, length_penalty=1.0, consensus=32),
-    mixture=Mixture(),
+    training=replace(
+        TRAINING, epochs=2, batch=64, captions_per_video=2, learning_rate=3e-3, bridged=True
+    ),
+    decoding=_DECODING,
+    mixture=Mixture(typicality=3.0, from_words=True, scatter=0.5),
 )
-GRU_EVE = replace(
-    BOUNDARY,
+GRU_EVE = Recipe(
     name="cpu/gru-eve",
     # The means of the video, its halves and its quarters. A small projection has room for no more.
     features=replace(FEATURES, coefficients=1),
     architecture=Architecture(model="gru-eve", embedding=96, units=256, dropout=0.3),
+    training=TRAINING,
+    decoding=_DECODING,
+    mixture=Mixture(),
 )
 HYBRID = Recipe(
     name="cpu/hybrid",

@@ -1,6 +1,7 @@
 """How a recipe differs from its paper."""
 
 from preprocessing.features.streams import networks, precision, streams
+from trainer import storage
 from trainer.config import WIDEST_TO_ANALYSE, Recipe
 from trainer.models import KINDS, WITH_FIXED_ENCODER
 from trainer.recipes import paper
@@ -12,7 +13,8 @@ _ROWS = {
 _DETECTOR = {
     "damped": "the detector's logit is divided by the root of the units",
     "change": "the detector also reads how far each frame is from the one before",
-    "sparing": "in training, a video pays for its boundaries beyond the second",
+    "sparing": "in training, a video pays for its boundaries beyond one or two",
+    "input-dropout": "dropout is on the frames alone, and not on the LSTMs' outputs",
 }
 
 
@@ -63,6 +65,16 @@ def departures(recipe: Recipe, *, inherited: bool = False, mixes: bool = False) 
     return [*found, *(line for line, applies in others.items() if applies)]
 
 
+def is_bridged(recipe: Recipe) -> bool:
+    """Whether `Training.bridged` is set, and holds for the recipe's model and features."""
+    read = [(s.name, s.input) for s in streams(recipe.features) if s.name != "cuts"]
+    return (
+        recipe.training.bridged
+        and read == [("appearance", "frames")]
+        and storage.shares_packaged_backbone(recipe.features)
+    )
+
+
 def _head_start(recipe: Recipe, is_eve: bool) -> list[str]:
     found = ["the decoder starts with common words likely"]
     if not recipe.word_vectors:
@@ -71,6 +83,8 @@ def _head_start(recipe: Recipe, is_eve: bool) -> list[str]:
         found.append("both LSTMs start with gates that forget almost nothing")
     if is_eve:
         found.append("each stream is scaled as a whole")
+    elif is_bridged(recipe):
+        found.append("frames are embedded through the packaged model's map to meanings")
     elif sum(s.width for s in streams(recipe.features) if s.name != "cuts") <= WIDEST_TO_ANALYSE:
         found.append("frames are embedded by their principal components, which change slowly")
     return found

@@ -18,7 +18,7 @@ _REAL = rows(
     Recipe(
         name="reduced/boundary",
         features=_SEEN,
-        architecture=replace(cpu.BOUNDARY.architecture, parts=("damped",)),
+        architecture=Architecture("boundary", 96, 128, dropout=0.3, parts=("damped",)),
         training=_TRAINING,
         decoding=Decoding(beam=1),
     ),
