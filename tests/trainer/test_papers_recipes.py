@@ -17,6 +17,7 @@ from trainer.config import Architecture, Decoding, Training
 from trainer.job import estimate, settings
 from trainer.job.plan import plan
 from trainer.job.request import Request
+from trainer.layers.change import ChangePrior
 from trainer.models.boundary import BoundaryEncoder
 from trainer.models.captioner import Captioner
 from trainer.recipes import RECIPES
@@ -163,3 +164,10 @@ def test_the_estimate_counts_real_words_and_no_cached_features(tiny_shapes, tmp_
 
 def test_a_learning_curve_is_extended_along_the_log_of_the_videos():
     assert extrapolated({75: {"a": 10}, 150: {"a": 20}, 300: {"a": 30}}) == pytest.approx([50])
+
+
+def test_with_few_frames_most_changes_stay_under_the_threshold():
+    distances = np.random.default_rng(0).uniform(0.1, 1, (70, 3))
+    prior = ChangePrior()
+    prior.adapt(list(distances))
+    assert np.mean(distances > float(prior.threshold.numpy())) == pytest.approx(1 / 7, abs=0.01)

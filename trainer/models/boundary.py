@@ -51,7 +51,7 @@ class SequenceEncoder(keras.Layer):
 
         Args:
             bridge: A map [width, any] from frames to what captions say of them. The components are
-                then those of its outputs, which leave out what no caption mentions, and each has unit
+                then those of its outputs, which leave out what no caption mentions. Each has unit
                 variance, since the small ones are what tells an onion from a carrot.
         """
         width, units = self.embedding.kernel.shape
@@ -174,6 +174,7 @@ def principal_embedding(
     """A matrix [width, units] for centred `steps`, each [rows, width]. It gives unit variance.
 
     The components are mixed at random, so that dropout never takes the whole of an important one.
+    If they are `whitened`, the small ones count as much as the large.
     """
     rows, scatter = 0, np.zeros((width, width), np.float32)
     for some in steps:
