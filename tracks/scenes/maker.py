@@ -75,7 +75,8 @@ class SceneMaker:
                 yield Clip(video, span, scene.frames, speech, text, tuple(earlier), opened)
 
         # A describer is far slower than the finder, so its progress is that of its captions.
-        is_slow = self._captioner.finder is not self._captioner
+        finder: object = self._captioner.finder
+        is_slow = finder is not self._captioner
         seconds, total = 0, round(opened.duration) or 1
         on_frames = (lambda *_: self.on_progress(seconds, total)) if is_slow else self.on_progress
         with closing(self._scenes(opened, after, on_frames)) as found:
