@@ -212,14 +212,25 @@ class Players:
         near = self._list(subtitles.parent).get(_first_word(subtitles), [])
         return [path for path in near if _loads(path, subtitles) and is_video(path)]
 
+    def _is_for(self, video: Path, subtitles: Path) -> bool:
+        """Whether no other video's name fits better, as `film 2.mp4` does for `film 2.srt`."""
+
+        def fit(one: Path) -> int:
+            has_suffix = _key(subtitles.name).startswith(_key(one.name))
+            return len(one.name if has_suffix else one.stem)
+
+        videos = self._videos_loading(subtitles)
+        return video in videos and fit(video) == max(map(fit, videos))
+
     def _subtitles_of(self, video: Path, captions: Path) -> str | None:
         with suppress(VideoError), blamed_on(video), picture_stream(video) as (container, _):
             if container.streams.subtitles:
                 return "inside the file"
         beside = self._list(video.parent)
         for path in beside.get(_first_word(video), []):
-            is_captions = path == captions or (path.stem == captions.stem and is_ours(path))
-            if _is_subtitles(path) and _loads(video, path) and not is_captions:
+            if path == captions or not (_is_subtitles(path) and self._is_for(video, path)):
+                continue
+            if not (path.stem in (video.stem, video.name) and is_ours(path)):  # Or it is a sidecar.
                 return path.name
         # There they are often named by their language alone, so any may be this video's.
         for folder in (path for name in _SUBTITLE_FOLDERS for path in beside.get(name, [])):

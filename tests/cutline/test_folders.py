@@ -207,6 +207,15 @@ def test_a_sidecar_is_kept_apart_from_subtitle_files(caption, subtitles):
     assert not Path("v/one/clip.srt").exists() and Path("v/a.srt").exists()
 
 
+def test_the_sidecars_of_videos_with_like_names_stay_beside_them(caption):
+    for name in "a 2.mp4", "a_1.mp4", "a_10.mp4":
+        film(f"v/{name}", 5)
+    for _ in range(2):
+        assert caption("v --recursive --sidecar").status == 0
+    assert written("v")[:4] == ["a 2.srt", "a.srt", "a_1.srt", "a_10.srt"]
+    assert not Path("v/captions").exists()
+
+
 def test_no_sidecar_hides_the_subtitles_inside_a_video(caption):
     Path("in.srt").write_text("1\n00:00:00,000 --> 00:00:01,000\nHello\n\n")
     with_subtitles("v/film.mkv")
@@ -294,7 +303,7 @@ def test_an_unsure_caption_is_flagged(caption):
     result = caption("v/dark.mp4")
     assert (result.status, result.out) == (0, "0\n")
     assert result.err == "warning: v/dark.mp4: unsure of this caption (confidence 0.10)\n"
-    assert "unsure of 1 of 1 parts" in caption("v/dark.mp4 --timeline").err
+    assert "unsure of 1 of 1 scenes" in caption("v/dark.mp4 --timeline").err
     result = caption("v/dark.mp4 --timeline --format=json")
     entry = json.loads(result.out)
     assert (entry["confidence"], entry["segments"][0]["confidence"], result.err) == (0.1, 0.1, "")
