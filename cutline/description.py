@@ -111,11 +111,16 @@ def has_screen_text(names: Collection[str], videos: Iterable[Path]) -> bool:
 
 
 def described(
-    catalog: "Catalog", video: Path, names: Collection[str], extended: bool = False
+    catalog: "Catalog",
+    video: Path,
+    names: Collection[str],
+    extended: bool = False,
+    for_transcript: bool = False,
 ) -> "Description":
     """The tracks `names`, or if there are none, all that can be made.
 
-    Descriptions that fit no pause are dropped, unless they are to be `extended`.
+    Descriptions that fit no pause are dropped, unless they are to be `extended`. A transcript has
+    no use for shots beside scenes, so `for_transcript` saves the pass that finds them.
     """
     from tracks.catalog import TRACKS
     from tracks.descriptions.maker import fitting
@@ -126,6 +131,8 @@ def described(
         raise CutlineError(f"there is no track {unknown[0]!r}; choose from {', '.join(TRACKS)}")
     duration, tracks = probe(video).duration, {}
     wanted = [name for name in TRACKS if name in (names or catalog.store.makers)]
+    if for_transcript and not names:
+        wanted.remove("shots")
     for number, name in enumerate(wanted, 1):
         log.info("%s: %s (%d of %d)", one_line(video.name), name, number, len(wanted))
         for track in catalog.tracks(video, [name], required=names).values():
@@ -133,6 +140,8 @@ def described(
     left_out = {name: catalog.left_out[name] for name in wanted if name not in tracks}
     if left_out and not any(tracks.get(name) for name in ("scenes", "speech", "text")):
         raise MissingError(f"{video}: {next(iter(left_out.values()))}")
+    if for_transcript and "scenes" in left_out:
+        tracks["shots"] = catalog.track(video, "shots").cues
     if "descriptions" in tracks and not extended:
         tracks["descriptions"] = tuple(fitting(tracks["descriptions"]))
     return Description(str(video), duration, tracks, left_out, video.absolute())

@@ -121,9 +121,10 @@ def _write_all(catalog: Catalog, flags: argparse.Namespace) -> list[CutlineError
     texts: list[str] = []
     for name in flags.videos:
         try:
-            description = described(catalog, Path(name), flags.track, flags.extended)
+            is_transcript = flags.format in TRANSCRIPTS
+            description = described(catalog, Path(name), flags.track, flags.extended, is_transcript)
             text = _rendered(replace(description, video=name), flags)
-            text = "\n" * (any(texts) and flags.format in TRANSCRIPTS) + text
+            text = "\n" * (any(texts) and is_transcript) + text
             lists_them = flags.track or flags.format == "json"
             if "descriptions" in description.tracks and lists_them and not flags.extended:
                 report_unfitted(Path(name), catalog.track(Path(name), "descriptions").cues)

@@ -9,14 +9,17 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from benchmarks.talks import LOGO, draw_slide
+from preprocessing.video import open_video
 from tests.filming import write_video
+from tests.serving.counter import Counter
 from tracks.models import Clip
+from tracks.scenes.samples import samples_of
+from tracks.scenes.screens import shows_only_text
 from tracks.store import TrackStore
 from tracks.text.lines import Box, Line, Reading
 from tracks.text.maker import ReadingMaker, TextMaker
 from tracks.text.ocr import Recogniser, is_text
 from tracks.text.passages import laid_out, link
-from tracks.text.screens import shows_only_text
 
 LONG = "A bullet that is so long that it cannot stay on one line and runs on below"
 SCREENS = [
@@ -171,6 +174,14 @@ def test_a_window_of_text_is_told_from_a_slide_and_from_text_around_a_photograph
     pictures = [window, draw_slide(*SCREENS[2]), illustrated]
     video = film(tmp_path / "screens.mp4", pictures, each=4)
     assert [shows_only_text(Clip(video, (n, n + 2))) for n in (0, 2, 4)] == [True, False, False]
+
+
+def test_the_model_sees_one_frame_of_a_window_in_ten_seconds_of_typing(tmp_path):
+    rows = [" ".join(LABELS.split()[n : n + 5]) for n in range(15)]
+    pictures = [editor([*rows, "W" * 2 * n]) for n in range(24)]
+    video = open_video(film(tmp_path / "typing.mp4", pictures, each=1))
+    samples = [*samples_of(Counter().contract, video, video.timestamps, seeks=False)]
+    assert len(samples) == 24 and len({one.inputs["frames"][0] for one in samples}) == 2
 
 
 def line(text, top=0.4, left=0.1, height=0.04, confidence=1.0):

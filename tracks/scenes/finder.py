@@ -19,7 +19,7 @@ from tracks.scenes.boundaries import Marked, context, no_longer_than, with_bound
 from tracks.scenes.frames import on_player
 from tracks.scenes.samples import MARGIN, samples_of, segmented
 
-ALGORITHM = 5  # Raise it when the same video gives other scenes.
+ALGORITHM = 6  # Raise it when the same video gives other scenes.
 LEAST_LONGEST = 1.0  # Seconds.
 OnProgress = Callable[[int, int], object]
 

@@ -3,6 +3,7 @@
 The model's encoder and boundary detector then run over the samples in overlapping windows.
 """
 
+import functools
 import itertools
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -11,6 +12,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 
 import numpy as np
+from PIL import Image
 
 from pipeline.parallel import prefetched
 from preprocessing.features.contract import Contract, Frames
@@ -18,11 +20,14 @@ from preprocessing.video import Video
 from preprocessing.video.sampling import Sampling
 from tracks.models import Segmenter
 from tracks.scenes import shots
-from tracks.scenes.frames import Frame, frames_of, look_the_same, shown_by
+from tracks.scenes.frames import Frame, frames_of, look_the_same, moved, shown_by
+from tracks.scenes.screens import is_screen_of_text
 
 WINDOW = 64  # The most samples that the model is given at once.
 MARGIN = 3  # Samples on either side of a window, which give the boundary detector its context.
 _FIRST_WINDOW = 16  # Small, so that the model has work while the rest is decoded.
+_SCREEN_SECONDS = 10.0  # For which one frame stands for a screen of text that is being edited.
+_MAX_SCREEN_CHANGE = 0.25  # Of the picture. Typing, scrolling and menus change less.
 Sampled = dict[str, list[bytes]]
 """One time step: the JPEGs of each of the model's inputs."""
 
@@ -92,6 +97,27 @@ def samples_of(
     yield from sampler.finish()
 
 
+@dataclass(frozen=True)
+class _Encoded:
+    """A frame that the model is given."""
+
+    frame: Frame
+    picture: Image.Image
+    jpeg: bytes
+
+    def stands_for(self, later: Frame) -> bool:
+        """Whether the model would see the same in `later`. It cannot read a screen's small type."""
+        if look_the_same(self.frame.thumbnail, later.thumbnail):
+            return True
+        is_soon = later.time - self.frame.time < _SCREEN_SECONDS
+        changed = moved(self.frame.thumbnail, later.thumbnail).mean()
+        return bool(is_soon and changed < _MAX_SCREEN_CHANGE and self._is_screen)
+
+    @functools.cached_property
+    def _is_screen(self) -> bool:
+        return is_screen_of_text(self.picture)
+
+
 class _Sampler:
     """Turns frames into samples. Each is held back until the next, so the last can be completed."""
 
@@ -105,7 +131,7 @@ class _Sampler:
         self._shots: list[float] = []
         self._scene_start: float | None = None
         self._spares: deque[Frame] = deque(maxlen=2)
-        self._encoded: tuple[np.ndarray, bytes] | None = None
+        self._encoded: _Encoded | None = None
 
     def add(self, frame: Frame) -> None:
         self._since += [(frame.time, frame.change)] if frame.time > 0 else []
@@ -146,9 +172,10 @@ class _Sampler:
     def _jpeg(self, frame: Frame) -> bytes:
         """A frame that looks like the last one encoded shares its JPEG, which is then seen once."""
         assert self._still and frame.picture
-        if not self._encoded or not look_the_same(self._encoded[0], frame.thumbnail):
-            self._encoded = frame.thumbnail, self._still.jpeg_of(frame.picture())
-        return self._encoded[1]
+        if not self._encoded or not self._encoded.stands_for(frame):
+            picture = frame.picture()
+            self._encoded = _Encoded(frame, picture, self._still.jpeg_of(picture))
+        return self._encoded.jpeg
 
 
 def segmented(

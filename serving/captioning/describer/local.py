@@ -25,8 +25,8 @@ from serving.captioning.describer.question import FRAMES, SENTENCE, Question
 from serving.captioning.engine import Engine, packaged_model
 from tracks.cues import Caption
 from tracks.models import Clip
+from tracks.scenes.screens import shows_only_text
 from tracks.text.lines import SCREEN_CAPTION
-from tracks.text.screens import shows_only_text
 from trainer.export.styles import PLAIN, checked_style
 
 MAX_BEAM = 16
