@@ -9,7 +9,6 @@ import difflib
 import functools
 import itertools
 import re
-import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -69,14 +68,15 @@ def listings(readings: Sequence[Reading]) -> list[Listing]:
             lines = sorted((shown[n] for n in inside & lasting), key=lambda line: line.box.middle)
             if len(inside - lasting) <= _MAX_FLEETING_LINES:
                 start = max(line.start for line in lines)
-                found.append(Listing(reading.time, start, following.time, (*lines,), box))
+                whole = functools.reduce(Box.joined, (shown[n].box for n in inside), box)
+                found.append(Listing(reading.time, start, following.time, (*lines,), whole))
     return found
 
 
 def steps(listings: Sequence[Listing]) -> list[Listing]:
     """Returns the listings that best show each run of edits, cut down to what is new in them."""
     seen: set[str] = set()
-    found = []
+    found: list[Listing] = []
     for n, first in enumerate(listings):
         if (found and first.time < found[-1].time) or not _new_lines(first, seen):
             continue
@@ -99,15 +99,19 @@ def transcribed(listing: Listing, picture: Image.Image, read: Read) -> str:
     letter = longest.box.width / (len(longest.text) + 0.5)  # A box has a margin at its ends.
     rows = _rows(listing.lines)
     height = _row_height([middle for middle, _ in rows], longest.box.height)
-    left, right = listing.box.left - letter / 2, listing.box.right + 3 * letter
+    left, right = listing.box.left - letter, listing.box.right + 3 * letter
     written = []
     for middle, lines in _with_gaps_filled(rows, height):
         box = Box(left, middle - height / 2, right, middle + height / 2)
         text, start = _read_row(picture, box, lines, letter, read)
         if middle > rows[-1][0] and not text.startswith(tuple(")]}")):
             break
-        written.append(" " * round(max(0.0, start - left) / letter - 0.25) + text if text else "")
-    return re.sub(r"\n{3,}", "\n\n", textwrap.dedent("\n".join(written))).strip("\n")
+        written.append((text, start))
+    margin = min(start for text, start in written if text)
+    indented = (
+        " " * round((start - margin) / letter) + text if text else "" for text, start in written
+    )
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(indented)).strip("\n")
 
 
 def _lasting(readings: Sequence[Reading]) -> set[int]:
@@ -190,7 +194,7 @@ def _read_row(
 ) -> tuple[str, float]:
     """Returns a row's text and where it starts. It falls back on the `known` lines."""
     text = " ".join(line.text for line in known)
-    known_start = known[0].box.left + letter / 3 if known else 0.0
+    known_start = known[0].box.left + letter / 2 if known else 0.0
     edges = (np.clip(box, 0, 1) * (picture.size * 2)).round().astype(int)
     row = picture.convert("RGB").crop(tuple(edges))
     pixels = np.asarray(row, np.int16)[row.height // 5 : -row.height // 5]
@@ -199,13 +203,18 @@ def _read_row(
     is_ink = np.abs(pixels - np.median(pixels, (0, 1))).max(-1) > _INK_CONTRAST
     inked = np.flatnonzero(is_ink.any(0))
     margin = round(letter * picture.width)
+    gaps = np.flatnonzero(np.diff(inked) > 2 * margin)
+    if gaps.size and inked[gaps[0]] < 4 * margin:  # Ink by itself in the gutter is an icon.
+        inked = inked[gaps[0] + 1 :]
     # An icon in the gutter spoils the first try, so the second starts where the known text does.
     for left in 0, *(line.box.left * picture.width - edges[0] for line in known[:1]):
         if not (columns := inked[inked >= left]).size:
             break
         span = max(left, columns[0] - margin), 0, min(row.width, columns[-1] + margin), row.height
         found, confidence = read(row.crop(span))
-        is_expected = letters(found).startswith(letters(text)) and found.isascii() >= text.isascii()
+        is_expected = (
+            not known or letters(found) == letters(text)
+        ) and found.isascii() >= text.isascii()
         is_bracket = not known and bool(found) and not found.strip("()[]{};, ")
         if is_bracket or (is_expected and confidence >= _MIN_ROW_CONFIDENCE):
             starts = (edges[0] + columns) / picture.width

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from tracks.cues import Cue
 
-CROWDED_LINES = 20  # A screen with this many is a program's window or a document, not a slide.
+CROWDED_LINES = 15  # A screen with this many is a program's window or a document, not a slide.
+_EDITOR_LINES = 4  # With as many lines of code, it is an editor, of which a menu may hide most.
 LASTING_SECONDS = 10.0  # In such a window, text that goes sooner is a menu, a hint or half typed.
 CODE = re.compile(r"[{}=]|\w\(|(?<!:)//|</|\W;|^[@$#]\w")
 """Finds the punctuation that program code has and prose has not."""
@@ -77,6 +78,11 @@ class Reading:
     new: tuple[Line, ...] = ()
     gone: tuple[tuple[int, float], ...] = ()
     is_covered: bool = False
+
+
+def is_window(staying: int, code: int) -> bool:
+    """Whether the screen is a program's, by how many lines stay as others change and are code."""
+    return staying >= CROWDED_LINES or min(staying, code) >= _EDITOR_LINES
 
 
 def letters(text: str) -> str:

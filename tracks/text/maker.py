@@ -20,22 +20,31 @@ if TYPE_CHECKING:
     from tracks.text.ocr import Recogniser
 
 
-class ReadingMaker:
+class _WithRecogniser:
+    @functools.cached_property
+    def _recogniser(self) -> "Recogniser":
+        from tracks.text.ocr import Recogniser  # SciPy is slow to import.
+
+        return Recogniser()
+
+
+class ReadingMaker(_WithRecogniser):
     name = "readings"
     needs = ()
 
     def provenance(self, video: Path) -> Mapping[str, Any]:
-        return {"model": "PP-OCRv6 small", "algorithm": 3}
+        return {"model": "PP-OCRv6 small", "algorithm": 4}
 
     def make(self, video: Path, tracks: Mapping[str, Track], done: Sequence[Cue]) -> Iterator[Cue]:
         from tracks.text.reader import read_screen  # SciPy is slow to import.
 
-        for reading in read_screen(open_video(video), _recogniser(), [*map(_reading, done)]):
+        recogniser = self._recogniser
+        for reading in read_screen(open_video(video), recogniser, [*map(_reading, done)]):
             details = asdict(reading)
             yield Cue(details.pop("time"), reading.time, details=details)
 
 
-class TextMaker:
+class TextMaker(_WithRecogniser):
     """A cue for each line, bullet, paragraph or block of code, by start and in reading order.
 
     Its details are `box` (left, top, right and bottom, in shares of the picture), `heading`, and
@@ -47,13 +56,15 @@ class TextMaker:
     needs = ("readings",)
 
     def provenance(self, video: Path) -> Mapping[str, Any]:
-        return {"algorithm": 2}
+        return {"algorithm": 3}
 
     def make(self, video: Path, tracks: Mapping[str, Track], done: Sequence[Cue]) -> Iterator[Cue]:
         readings = [*map(_reading, tracks["readings"].cues)]
         listings = code.listings(readings)
         passages = [p for p in laid_out(link(readings), listings) if p.end > p.start]
-        cues = [*map(_passage_cue, passages), *_code_cues(video, code.steps(listings))]
+        cues = [*map(_passage_cue, passages)]
+        if steps := code.steps(listings):
+            cues += _code_cues(video, steps, self._recogniser.read)
         yield from sorted(cues, key=lambda cue: cue.start)[len(done) :]
 
 
@@ -64,23 +75,14 @@ def _passage_cue(passage: Passage) -> Cue:
     return Cue(start, end, passage.text, passage.confidence, details)
 
 
-def _code_cues(video: Path, steps: list[code.Listing]) -> Iterator[Cue]:
-    if not steps:
-        return
+def _code_cues(video: Path, steps: list[code.Listing], read: code.Read) -> Iterator[Cue]:
     opened = open_video(video)
     pictures = opened.pictures(step.time - opened.start for step in steps)
     for step, picture in zip(steps, pictures, strict=True):
-        text = code.transcribed(step, picture, _recogniser().read)
+        text = code.transcribed(step, picture, read)
         confidence = min(line.confidence for line in step.lines)
         details = {"box": step.box, "code": round(step.time, 3)}
         yield Cue(round(step.start, 3), round(step.end, 3), text, confidence, details)
-
-
-@functools.cache
-def _recogniser() -> "Recogniser":
-    from tracks.text.ocr import Recogniser  # SciPy is slow to import.
-
-    return Recogniser()
 
 
 def _reading(cue: Cue) -> Reading:

@@ -14,7 +14,16 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tracks.text.code import Listing
-from tracks.text.lines import CODE, CROWDED_LINES, LASTING_SECONDS, Box, Line, Reading, letters
+from tracks.text.lines import (
+    CODE,
+    CROWDED_LINES,
+    LASTING_SECONDS,
+    Box,
+    Line,
+    Reading,
+    is_window,
+    letters,
+)
 
 _HIDDEN_SECONDS = 3.0  # Text may be covered this long, and still be the same passage afterwards.
 _TOGETHER_SECONDS = 0.75  # Lines this close in time appeared at once: it is just over one sample.
@@ -187,23 +196,28 @@ def laid_out(passages: list[Passage], code: Sequence[Listing] = ()) -> list[Pass
 def _without_menus(passages: list[Passage]) -> list[Passage]:
     """Drops what comes and goes in a program's window, and marks the window's own labels."""
     starts, ends = np.array([[p.start for p in passages], [p.end for p in passages]])
+    is_code = np.array([bool(CODE.search(p.text)) for p in passages], bool)
     is_in_window = np.zeros(len(passages), bool)  # It goes, and a crowd of other lines stays.
     for n, passage in enumerate(passages):
         around = (starts <= passage.start) & (ends > passage.end + _TOGETHER_SECONDS)
-        is_in_window[n] = around.sum() >= CROWDED_LINES and not _may_be_overlay(passage)
+        near = (starts < passage.end + LASTING_SECONDS) & (ends > passage.start - LASTING_SECONDS)
+        is_crowded = is_window(around.sum(), (near & is_code).sum())
+        is_in_window[n] = is_crowded and not _may_be_overlay(passage)
     is_menu = is_in_window & (ends - starts < LASTING_SECONDS)
     kept = []
     for passage in itertools.compress(passages, ~is_menu):
         is_label = _may_be_label(passage) and bool(
-            (is_in_window & (starts >= passage.start) & (ends < passage.end)).any()
+            (is_in_window & (starts < passage.end) & (ends > passage.start)).any()
         )
         kept.append(replace(passage, is_standing=is_label, is_window=is_label))
     return kept
 
 
 def _may_be_label(passage: Passage) -> bool:
-    """Whether it is small and stands long, and is not a sentence of a document."""
-    is_short = len(passage.text.split()) <= _MAX_LABEL_WORDS or _is_in_margin(passage)
+    """Whether it is in a margin, or is small, stands long and is not a document's sentence."""
+    if _is_in_margin(passage) and not _may_be_overlay(passage):
+        return True
+    is_short = len(passage.text.split()) <= _MAX_LABEL_WORDS
     is_small = passage.box.height < _MIN_TITLE_HEIGHT
     return is_short and is_small and passage.end - passage.start >= _LABEL_SECONDS
 

@@ -14,7 +14,7 @@ from PIL import Image
 from scipy import ndimage
 
 from preprocessing.video import Video
-from tracks.text.lines import CROWDED_LINES, Box, Line, Reading, letters
+from tracks.text.lines import CODE, Box, Line, Reading, is_window, letters
 from tracks.text.ocr import Quad, Recogniser, box_of, elongation
 
 _STEP_SECONDS = 0.5  # Between samples. What stands for two samples is settled.
@@ -141,9 +141,11 @@ class _Reader:
         if ((changes.changed_at == time) & changes.is_settled)[:rows].sum() >= _BUSY_CELLS:
             self._busy_at = time
         intact = sum(not changes.is_dirty[changes.under(n.box)].any() for n in self.lines.values())
+        code = sum(bool(CODE.search(line.text)) for line in self.lines.values())
         is_quiet = time - max(self._busy_at, self._all_read_at) >= _QUIET_SECONDS
         is_due = np.ones(changes.grid, bool)
-        if intact < CROWDED_LINES or is_quiet or time - self._all_read_at >= _OVERDUE_SECONDS:
+        is_overdue = time - self._all_read_at >= _OVERDUE_SECONDS
+        if is_quiet or is_overdue or not is_window(intact, code):
             self._all_read_at = time
         else:
             is_due[:rows] = False
