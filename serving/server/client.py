@@ -145,8 +145,8 @@ class SignatureEngine(TrainedModel):
             raise
         if version != self._described:
             self._expect(before)
-        if error := next(filter(None, outputs.get("error", ())), None):
-            raise invalid(error.decode())
+        if reason := next(filter(None, outputs.get("error", ())), None):
+            raise invalid(reason.decode())
         return outputs
 
     def _expect(self, before: Contract) -> None:
