@@ -64,7 +64,8 @@ class MixedData:
         examples, maps = [self._examples[clip] for clip in clips], self._maps
         most = self._model.features.max_frames
         meanings = np.stack([self._meaning(example) for example in examples])
-        video = maps.imagined(rng, meanings, most, self._options.scatter)
+        scatter = self._options.scatter if self._varied else 1.0  # Validation is not made easier.
+        video = maps.imagined(rng, meanings, most, scatter)
         count = np.full(len(clips), most, np.int32)
         # A few thousand pictures are soon known by heart, unless they differ each time.
         jitter = (
