@@ -2,7 +2,8 @@
 
 python -m trainer.task --dataset=msvd --model=boundary
 
-docs/results.md has its time and scores on 319 of MSVD's videos.
+On 319 of MSVD's videos, that takes about 18 minutes of one AVX2 core from an empty cache, and
+scores CIDEr 107 as the mean of three seeds (docs/results.md).
 """
 
 from dataclasses import replace
