@@ -1,9 +1,9 @@
 """Which videos a call names, and the file that each one's result goes to."""
 
+import bisect
 import functools
 import logging
 import os
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -209,8 +209,16 @@ class Players:
             )
 
     def _videos_loading(self, subtitles: Path) -> list[Path]:
-        near = self._list(subtitles.parent).get(_first_word(subtitles), [])
-        return [path for path in near if _loads(path, subtitles) and is_video(path)]
+        name = _key(subtitles.name)
+        near = self._starting(subtitles.parent, *(f"{name[:n]}." for n in range(1, len(name))))
+        return [path for path in dict.fromkeys(near) if _loads(path, subtitles) and is_video(path)]
+
+    def _starting(self, folder: Path, *prefixes: str) -> Iterator[Path]:
+        """Yields the folder's entries whose names start with each prefix in turn."""
+        listed = self._list(folder)
+        for prefix in prefixes:
+            first, last = (bisect.bisect(listed, (prefix + end,)) for end in ("", "\U0010ffff"))
+            yield from (path for _, path in listed[first:last])
 
     def _is_for(self, video: Path, subtitles: Path) -> bool:
         """Whether no other video's name fits better, as `film 2.mp4` does for `film 2.srt`."""
@@ -226,26 +234,25 @@ class Players:
         with suppress(VideoError), blamed_on(video), picture_stream(video) as (container, _):
             if container.streams.subtitles:
                 return "inside the file"
-        beside = self._list(video.parent)
-        for path in beside.get(_first_word(video), []):
+        for path in self._starting(video.parent, _key(video.stem)):
             if path == captions or not (_is_subtitles(path) and self._is_for(video, path)):
                 continue
             if not (path.stem in (video.stem, video.name) and is_ours(path)):  # Or it is a sidecar.
                 return path.name
         # There they are often named by their language alone, so any may be this video's.
-        for folder in (path for name in _SUBTITLE_FOLDERS for path in beside.get(name, [])):
-            if folder.is_dir() and any(map(_is_subtitles, folder.rglob("*"))):
+        for folder in self._starting(video.parent, "sub", "vobsub"):
+            if _key(folder.name) in _SUBTITLE_FOLDERS and any(
+                map(_is_subtitles, folder.rglob("*"))
+            ):
                 return f"in {folder.name}/"
         return None
 
 
-def _listed(folder: Path) -> dict[str, list[Path]]:
-    """Returns the folder's entries by the first word of their names."""
-    groups: dict[str, list[Path]] = {}
+def _listed(folder: Path) -> list[tuple[str, Path]]:
+    """Returns the folder's entries, each after its `_key`, in order."""
     with suppress(OSError):
-        for path in sorted(folder.iterdir()):
-            groups.setdefault(_first_word(path), []).append(path)
-    return groups
+        return sorted((_key(path.name), path) for path in folder.iterdir())
+    return []
 
 
 def _is_subtitles(path: Path) -> bool:
@@ -253,8 +260,6 @@ def _is_subtitles(path: Path) -> bool:
 
 
 def _loads(video: Path, subtitles: Path) -> bool:
-    return _key(subtitles.name).startswith(_key(video.stem))
-
-
-def _first_word(path: Path) -> str:
-    return re.split(r"[\W_]", _key(path.name))[0]
+    """Whether the name starts with the video's whole words: `film 2` does, `filmed` not."""
+    name, stem = _key(subtitles.name), _key(video.stem)
+    return name.startswith(stem) and not name[len(stem) :][:1].isalnum()
