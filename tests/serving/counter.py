@@ -39,5 +39,5 @@ class Counter(TrainedModel):
             raise KeyboardInterrupt
         self.captioned += len(videos)
         self.batches.append(len(videos))
-        texts = [" ".join(map(str, np.unique(video))) for video in videos]
+        texts = [" ".join(map(str, np.unique(video).astype(int))) for video in videos]
         return [Caption.best_of([t, "other"], [-0.5, -2], 0.1 if t == "0" else 0.9) for t in texts]

@@ -221,12 +221,12 @@ def _measure_novelty(span: int, near: list[Sample], n: int) -> None:
 def _find_activity(near: list[Sample], n: int) -> None:
     """Starts a scene where the novelty peaks, unless a slide only gained a bullet."""
     middle = near[n]
-    if middle.novelty > _NEW_ACTIVITY_DISTANCE and middle is max(
-        near, key=lambda sample: sample.novelty
-    ):
-        middle.scene_start = (
-            middle.scene_start if _only_builds(near, n) else _largest_jump(near, n)[1]
-        )
+    if middle.novelty <= _NEW_ACTIVITY_DISTANCE:
+        return
+    # Of samples that are equally novel, the one at which the picture changes most is the peak.
+    peak = max(near, key=lambda sample: (sample.novelty, sample.changes.max(initial=0)))
+    if middle is peak and not _only_builds(near, n):
+        middle.scene_start = _largest_jump(near, n)[1]
 
 
 def _only_builds(near: list[Sample], n: int) -> bool:
