@@ -13,7 +13,8 @@ import numpy as np
 from pipeline.errors import CutlineError
 from pipeline.parallel import prefetched, usable_cores
 from preprocessing.backbones import BACKBONES, load_backbone
-from preprocessing.backbones.weights import SIGLIP, SIGLIP2, HubModel
+from preprocessing.backbones.hub import HubModel
+from preprocessing.backbones.weights import SIGLIP, SIGLIP2
 from preprocessing.runtime import lite
 from preprocessing.runtime.gpu import Runtime
 from preprocessing.vectors import unit

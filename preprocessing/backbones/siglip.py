@@ -7,8 +7,8 @@ import numpy as np
 from keras import ops
 
 from preprocessing.backbones.frozen import Linear, Norm
-from preprocessing.backbones.hub import Tensors
-from preprocessing.backbones.weights import SIGLIP, SIGLIP2, HubModel
+from preprocessing.backbones.hub import HubModel, Tensors
+from preprocessing.backbones.weights import SIGLIP, SIGLIP2
 from preprocessing.runtime.lite import PRECISE
 
 WIDTH, HEADS, DEPTH, PATCH, TEXT_POSITIONS = 768, 12, 12, 16, 64

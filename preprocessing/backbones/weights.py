@@ -121,8 +121,8 @@ class InceptionFiles(HubModel):
     def digest(self) -> str:
         return remembered_digest(path) if (path := self.keras_file()) else super().digest()
 
-    def status(self) -> str:
-        return str(self.keras_file() or super().status())
+    def status(self, weights: str = "model.safetensors") -> str:
+        return str(self.keras_file() or super().status(weights))
 
 
 class Weights(Protocol):

@@ -8,11 +8,12 @@ from typing import Any
 from pipeline.cache import Arrays
 from pipeline.errors import VideoError
 from preprocessing.datasets import Clip
-from preprocessing.features.extraction import extract_streams, video_digest
+from preprocessing.features.extraction import extract_streams
 from preprocessing.features.ready_made import Store, open_store
 from preprocessing.features.specification import FeatureSpec
 from preprocessing.features.streams import samplers, streams
 from preprocessing.video import open_video
+from preprocessing.video.identity import video_digest
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,7 @@ def test_1_downloads_a_video_and_shows_its_caption_its_rivals_and_a_strip(run, s
     assert Path("bigbuckbunny.mp4").read_bytes() == clips[0].read_bytes()
     assert (sampling.size, sampling.max_frames) == (224, 8)
     scores, sentences = zip(*ranked, strict=True)
-    assert len({*sentences}) == 5 and list(scores) == sorted(scores, reverse=True)
+    assert len({*sentences}) == len(sentences) > 4 and list(scores) == sorted(scores, reverse=True)
     assert sentences[0] == said[0] and 0 <= said[1] <= 1
     drawn(strip)
     first = variables["model"].timeline(variables["video"], longest=3).segments[0]

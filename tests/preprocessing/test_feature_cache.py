@@ -19,7 +19,7 @@ def test_features_of_one_precision_are_not_taken_for_the_others(backbone, clips,
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CUTLINE_CACHE", str(tmp_path))
         patch.setattr(Backbone, "identity", lambda _: "weights")
-        patch.setattr(extraction, "_seen", network)
+        patch.setattr(extraction, "_activations", network)
         for has_gpu in False, True, False:
             patch.setattr(gpu, "has_gpu", mock.Mock(return_value=has_gpu))
             assert extraction.extract(spec, clips[0])[0, 0] == has_gpu
