@@ -38,7 +38,7 @@ def test_the_api_is_light_and_leaves_its_host_alone():
         cutline.load(), cutline.load(describer=True)
         training = ("trainer.task", "trainer.job", "trainer.recipes", "trainer.training", "keras")
         assert not [name for name in sys.modules if name.startswith(training)]
-        assert "preprocessing.features.ready_made.arrays" not in sys.modules
+        assert not {"h5py", "openai"} & {*sys.modules}
         cutline.connect().close()
         try:
             cutline.train()

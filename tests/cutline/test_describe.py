@@ -15,7 +15,6 @@ from tests.serving.colours import Model, film
 from tracks.catalog import TRACKS, Catalog
 from tracks.cues import Cue
 from tracks.store import TrackStore
-from tracks.text import maker as text_maker
 
 SUBTITLES = "1\n00:00:00,500 --> 00:00:02,000\nWelcome to the show.\n\n"
 
@@ -38,7 +37,6 @@ def video(tmp_path):
 @pytest.fixture
 def no_text_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "rapidocr", None)
-    text_maker._recogniser.cache_clear()  # An earlier test may have loaded it.
 
 
 def test_json_is_a_line_for_each_video_and_a_bad_one_stops_no_other(cutline, video, describer):

@@ -2,7 +2,7 @@
 
 python -m trainer.task --dataset=folder --data-dir CLIPS --also folder=PHOTOS --also sentences=FILE
 
-docs/model-card.md has the packaged model's command, time and scores.
+docs/model-card.md has the packaged model's command.
 """
 
 from dataclasses import replace
