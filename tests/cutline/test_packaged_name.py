@@ -6,6 +6,7 @@ import pytest
 
 from pipeline.cache import cache_home
 from trainer import storage
+from trainer.export.saved_model import _identity
 
 pytestmark = pytest.mark.usefixtures("no_java")
 
@@ -13,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("no_java")
 @pytest.fixture(autouse=True)
 def packaged(job, tmp_path, monkeypatch):
     folder, manifest = storage.locate(job())
-    export = cache_home() / "exports" / storage.identity(manifest) / "1"
+    export = cache_home() / "exports" / _identity(manifest) / "1"
     shutil.copytree(job() / "export/1", export, dirs_exist_ok=True)
     monkeypatch.setattr(storage, "PACKAGED", folder)
     monkeypatch.chdir(tmp_path)

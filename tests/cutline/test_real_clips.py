@@ -169,11 +169,14 @@ def test_a_file_of_sentences_teaches_the_packaged_model_new_words(
 
 
 def test_a_model_that_saw_only_sentences_reads_video(cutline, real_clips, tmp_path):
-    known = ["someone stirs rice in a glass bowl", "a rocket explodes in a ball of fire"]
-    (tmp_path / "mine.txt").write_text("\n".join([*known, "a horse gallops", "snow falls"]))
+    """Each subject has several sentences, since in training a sentence does not recall itself."""
+    subjects = ("rice in a bowl", "a fiery explosion", "horses galloping", "falling snow")
+    openings = ("", "here is ", "we see ", "this shows ", "look at ", "there is ")
+    sentences = [opening + subject for subject in subjects for opening in openings]
+    (tmp_path / "mine.txt").write_text("\n".join(sentences))
     flags = f"--captions-only={tmp_path}/mine.txt", f"--job-dir={tmp_path / 'job'}", "--epochs=3"
     assert cutline("train", *flags, "--no-export").status == 0
-    said = list(api.load(tmp_path / "job", n_best=2).caption_many(real_clips[1:]))
-    assert said == known
-    # Each wins by far more than processors' rounding could change.
-    assert all(one.score > 1.2 * one.alternatives[1].score for one in said)
+    rice, fire = api.load(tmp_path / "job").caption_many(real_clips[1:])
+    # The runners-up agree too, so no processor's rounding decides it.
+    assert all("rice" in sentence for sentence in rice.alternatives[:3]), rice.alternatives
+    assert all("explosion" in sentence for sentence in fire.alternatives[:3]), fire.alternatives

@@ -153,7 +153,7 @@ def test_the_estimate_counts_real_words_and_no_cached_features(tiny_shapes, tmp_
     recipe, video = RECIPES["shapes/boundary"], load_dataset("shapes", tiny_shapes).clips[0].video
 
     def minutes(recipe, words):
-        return estimate._minutes(Dataset("one", (Clip("a", "train", (words,), video),)), 0, recipe)
+        return estimate.minutes(Dataset("one", (Clip("a", "train", (words,), video),)), 0, recipe)
 
     before = minutes(recipe, "a")[0]
     extract_streams(recipe.features, video)

@@ -25,7 +25,6 @@ from tests.serving.colours import Model, film
 from tests.serving.indexes import files, index, model, videos  # noqa: F401
 from tracks.cues import Caption
 from tracks.speech.maker import SpeechMaker
-from tracks.text import maker as text_maker
 
 SUBTITLES = "1\n00:00:05,000 --> 00:00:06,500\nMind the gap.\n"
 
@@ -173,7 +172,6 @@ def test_without_an_extra_or_a_download_it_says_what_it_left_out(cutline, videos
     with monkeypatch.context() as patch:
         patch.setattr("serving.library.indexing.USUAL_TRACKS", ("speech", "text", "chapters"))
         patch.setitem(sys.modules, "rapidocr", None)
-        text_maker._recogniser.cache_clear()  # An earlier test may have loaded it.
         patch.setattr(SpeechMaker, "make", offline)
         for counted in "2 added", "2 unchanged":
             result = cutline("index", videos)
