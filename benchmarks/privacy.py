@@ -35,7 +35,7 @@ CALLS = (
     "evaluate --predictions=said.csv --references=said.csv",
     "report job",
     "boundaries --job-dir=job",
-    "export --job-dir=job --output=export",
+    "export --job-dir=job",
     "push --job-dir=job --model-base-path=models",
     "push --job-dir=job --model-base-path=models",
     "rollback --model-base-path=models",
