@@ -13,10 +13,13 @@ from pathlib import Path
 import psutil
 
 from benchmarks.msvd import Clips, parser
+from benchmarks.real_clips import RealClips
+from pipeline.progress import track
 from preprocessing.features.contract import padded_frames
 from preprocessing.video.sampling import Sampling
 from serving.server.background import BackgroundServer
 from trainer.export.saved_model import export_packaged
+from trainer.metrics.coco import describe
 
 
 def saved_model(videos: list[Path], flags: argparse.Namespace) -> None:
@@ -44,6 +47,19 @@ def saved_model(videos: list[Path], flags: argparse.Namespace) -> None:
             f"times as fast; captions that are `cutline caption`'s: {same}",
             flush=True,
         )
+
+
+def score(_: list[Path], flags: argparse.Namespace) -> None:
+    """The graph's CIDEr on MSR-VTT's 750 final videos, in the benchmark style."""
+    import cutline
+    from serving.server.servable import Servable
+
+    clips, sampling = RealClips.msrvtt(flags.msrvtt, "final"), cutline.load().contract.sampling
+    graph, said = Servable(export_packaged(), tuned=False), {}
+    for clip, video in track(clips.videos.items(), "Captioning", "videos"):
+        outputs = graph.run("benchmark", padded_frames([sampling.sample(video)]))
+        said[clip] = outputs["caption"][0].decode()
+    print(describe(clips.scorer.scores(said, clips.references)))
 
 
 def query(videos: list[Path], _: argparse.Namespace) -> None:
@@ -76,9 +92,10 @@ def commands(count: int, videos: list[Path], *command: str) -> tuple[float, set[
 
 
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (saved_model, query)}
+    checks = {check.__name__: check for check in (saved_model, score, query)}
     arguments = parser(__doc__)
     arguments.add_argument("check", choices=checks)
     arguments.add_argument("--other", type=Path, help="a release's export of the packaged model")
+    arguments.add_argument("--msrvtt", type=Path, help="its annotations and test videos, to score")
     given = arguments.parse_args()
     checks[given.check](list(Clips(given.data, "test").videos.values())[:30], given)
