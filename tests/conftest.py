@@ -31,7 +31,7 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 ROOT = Path(__file__).parents[1]
-SLOW_FIXTURES = {"job", "siglip", "java"}
+SLOW_FIXTURES = {"job", "siglip", "java", "server"}
 
 
 def pytest_configure(config):

@@ -2,9 +2,12 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests.conftest import ROOT
 
 
+@pytest.mark.slow
 def test_in_ci_every_kind_of_skip_fails(tmp_path):
     (tmp_path / "conftest.py").write_text("from tests.conftest import pytest_runtest_makereport")
     (tmp_path / "test_them.py").write_text(

@@ -27,6 +27,7 @@ def test_the_examples_in_the_docstrings_run(
             assert runner.run(example) == (0, len(example.examples)) and example.examples
 
 
+@pytest.mark.slow
 def test_the_api_is_light_and_leaves_its_host_alone():
     code = """if True:
         import gc, os, sys

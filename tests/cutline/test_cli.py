@@ -6,6 +6,7 @@ import pytest
 from tests.processes import finish, python
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("content", [None, b"", b"some words"])
 def test_a_file_that_is_no_video_gets_one_line(tmp_path, content):
     if content is not None:
@@ -86,6 +87,7 @@ def test_preprocess_prints_where_the_records_are(cutline, tiny_shapes):
     ]
 
 
+@pytest.mark.slow
 def test_inspect_and_doctor_start_without_tensorflow(tiny_shapes):
     code = (
         "import sys; sys.modules['tensorflow'] = None; from cutline.cli import main; exit(main())"

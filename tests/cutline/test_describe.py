@@ -39,6 +39,7 @@ def no_text_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "rapidocr", None)
 
 
+@pytest.mark.slow
 def test_json_is_a_line_for_each_video_and_a_bad_one_stops_no_other(cutline, video, describer):
     missing = video.with_name("missing.mp4")
     result = cutline("describe", missing, video, "--format=json")
@@ -85,6 +86,7 @@ def test_without_an_extra_its_track_is_left_out_unless_it_was_named(cutline, vid
     assert [*api.describe(video).left_out] == ["text"]
 
 
+@pytest.mark.slow
 def test_a_sound_file_has_speech_and_chapters_and_no_pictures(tmp_path, no_text_extra):
     (tmp_path / "talk.srt").write_text(SUBTITLES.replace("02,000", "00,900"))
     made = api.describe(write_sound(tmp_path / "talk.mp4", cover=True))
@@ -171,6 +173,7 @@ def test_the_recogniser_gets_the_context_and_any_text_that_costs_nothing(
     assert api.describe(video, "speech", context=notes).tracks["speech"][0].text == "Zoë ['text']"
 
 
+@pytest.mark.slow
 def test_speech_alone_imports_no_tensorflow(video):
     program = "import sys, cutline; cutline.describe(sys.argv[1], 'speech'); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", program, video], text=True).split()

@@ -65,6 +65,7 @@ def videos(tmp_path):
     return tmp_path / "videos"
 
 
+@pytest.mark.slow
 def test_the_command_captions_with_a_folders_weights(cutline, folder, videos):
     flags = ("--describer", folder, "--precise", "--format=json", "--n-best=2")
     result = cutline("caption", videos / "a.mp4", videos / "none.mp4", *flags)
@@ -89,12 +90,14 @@ def test_flags_that_make_no_sense_are_refused(cutline, flags, words):
     cutline("caption", "a.mp4", *flags).refused(words)
 
 
+@pytest.mark.slow
 def test_identity_changes_with_every_option(folder):
     options = [{}, {"detail": True}, {"prompt": "a"}, {"prompt": "b"}, {"beam": 2}, {}]
     identities = [api.load(describer=folder, **own).identity for own in options]
     assert len(set(identities)) == len(options) - 1
 
 
+@pytest.mark.slow
 def test_a_timeline_describes_each_scene_from_its_own_frames(folder, videos, asked, cut_in_two):
     reports = []
     model = api.load(describer=folder)
@@ -107,6 +110,7 @@ def test_a_timeline_describes_each_scene_from_its_own_frames(folder, videos, ask
     assert reports == sorted(reports) and reports[-1][0] == reports[-1][1]
 
 
+@pytest.mark.slow
 def test_an_interrupted_timeline_prints_and_keeps_the_parts_that_were_done(
     cutline, folder, videos, asked, cut_in_two, monkeypatch
 ):
@@ -129,6 +133,7 @@ def test_an_interrupted_timeline_prints_and_keeps_the_parts_that_were_done(
     assert asked == ["frames 2 6 10", "frames 15 22 28", "frames 5 16 26"]
 
 
+@pytest.mark.slow
 def test_a_still_shot_is_shown_to_the_describer_once(folder, tmp_path, monkeypatch):
     shown, embed = [], Network.embed_frames
     monkeypatch.setattr(Network, "embed_frames", lambda *a: shown.append(len(a[1])) or embed(*a))
@@ -171,6 +176,7 @@ class UnsureOfZero(Counter):
         return [Caption("sure", confidence=0.99 if video.any() else 0.01) for video in videos]
 
 
+@pytest.mark.slow
 def test_the_describer_is_asked_only_where_the_first_model_is_unsure(
     folder, videos, asked, cut_in_two
 ):

@@ -194,6 +194,7 @@ def with_subtitles(path):
                 output.mux(packet)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "subtitles", ["clip.en.srt", "Clip - Greek.ass", "clip.vtt", "Subs/2_English.srt"]
 )

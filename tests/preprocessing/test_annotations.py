@@ -129,6 +129,7 @@ WORDS = st.text(
 )
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.tuples(st.from_regex(r"[-0-9a-z_]{1,6}", fullmatch=True), WORDS), min_size=1),
     st.sampled_from(",;\t"),

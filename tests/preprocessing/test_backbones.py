@@ -23,6 +23,7 @@ def transformers():
         yield pytest.importorskip("transformers", reason="needs the `reference` extra")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "model", "processor", "hub"),
     [

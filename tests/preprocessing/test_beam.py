@@ -1,12 +1,15 @@
 import json
 import shutil
 
+import pytest
+
 from preprocessing.datasets import shapes
 from tests.processes import finish
 
 FLAGS = ("--dataset=shapes", "--model=gru-eve")
 
 
+@pytest.mark.slow
 def test_worker_processes_write_what_the_local_path_does(cutline, no_java, tmp_path):
     data, output = tmp_path / "data", tmp_path / "records"
     shapes.generate(data, {"train": 9, "val": 1, "test": 2})

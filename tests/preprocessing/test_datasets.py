@@ -18,6 +18,7 @@ def folder(path, text, videos=()):
     return load_dataset("folder", path)
 
 
+@pytest.mark.slow
 def test_inspect_counts_msvd(cutline, shared):
     result = cutline("inspect", "--dataset=msvd", "--data-dir", shared / "msvd", "--json")
     assert json.loads(result.out)["splits"] == {
@@ -33,6 +34,7 @@ def test_the_split_needs_no_mapping(shared):
         assert msvd.standard_split(clip) == msvd.standard_split(number)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("form", "clips"),
     [
@@ -70,6 +72,7 @@ def test_microsofts_corpus_reports_what_it_leaves_out(tmp_path):
         assert words in " ".join(dataset.problems)
 
 
+@pytest.mark.slow
 def test_msrvtt(shared):
     splits = load_dataset("msrvtt", shared / "msrvtt").summary()["splits"]
     assert [split["clips"] for split in splits.values()] == [6513, 497, 2990]

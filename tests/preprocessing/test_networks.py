@@ -119,6 +119,7 @@ def test_one_thing_found_twice_counts_once():
     assert list(kept[0]) == [0, 1, 0.5, 0.25]
 
 
+@pytest.mark.slow
 def test_detr_matches_its_reference(real_clips, tmp_path):
     needs("transformers")
     video = open_video(real_clips[0])
@@ -151,12 +152,14 @@ def gamma(jpegs, label):
     return np.ravel(object_code(seen[None], np.array([len(seen)], np.int32), labels))
 
 
+@pytest.mark.slow
 def test_two_dogs_count_two(shared):
     (clip,) = (shared / "msvd" / "YouTubeClips").glob("MTjrZthHwJQ_2_11.*")
     probability, count, *_ = gamma(Sampling(512, 5).jpegs(clip), "dog")
     assert probability > 0.9 and count == pytest.approx(0.2)
 
 
+@pytest.mark.slow
 def test_a_boy_who_moves_left_has_a_negative_x_velocity(shared):
     (clip,) = (shared / "msvd" / "YouTubeClips").glob("Kqb-mmkEWqU_1_5.*")
     _, count, x, *_ = gamma(Sampling(512, 5).jpegs(clip)[:2], "person")
@@ -173,6 +176,7 @@ def test_detrs_labels_are_in_numeric_order_without_placeholders(monkeypatch, tmp
         DETR.labels()
 
 
+@pytest.mark.slow
 def test_c3d_matches_its_reference_from_either_file(folder):
     needs("torch")
     np.savez(folder / "state.npz", **write_c3d(folder, width=32))
@@ -222,6 +226,7 @@ def test_c3d_refuses_theanos_order_of_axes(folder):
         C3d()
 
 
+@pytest.mark.slow
 def test_inception_is_the_written_network_with_its_preprocessing(folder):
     written = write_inception(folder)
     frames = np.random.default_rng(0).uniform(0, 255, (1, 299, 299, 3)).astype(np.float32)
@@ -232,6 +237,7 @@ def test_inception_is_the_written_network_with_its_preprocessing(folder):
     np.testing.assert_allclose(found, expected, atol=1e-4 * expected.max())
 
 
+@pytest.mark.slow
 def test_inception_from_the_hub_gives_what_timm_gives(monkeypatch, tmp_path):
     monkeypatch.delenv(INCEPTION_RESNET_V2.variable, raising=False)
     monkeypatch.setenv("KERAS_HOME", str(tmp_path))

@@ -46,6 +46,7 @@ def test_a_video_shorter_than_a_window_fills_one(tmp_path, frames):
     assert sorted(set(window)) == list(range(frames))
 
 
+@pytest.mark.slow
 def test_sound_decides_one_word_and_silence_is_zeros(tmp_path):
     shapes.generate(tmp_path, {"train": 12}, sound=True)
     peaks = {}

@@ -44,6 +44,7 @@ def models(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["usual", "letters", "whole", "labelled"])
 def test_a_model_gives_the_librarys_vectors(models, name):
     expected = json.loads((models / f"{name}.json").read_text())

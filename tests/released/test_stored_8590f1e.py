@@ -69,6 +69,7 @@ def test_the_index_keeps_its_scenes_and_corrections_and_watches_nothing_again(
     assert corrections == expected["corrections"]
 
 
+@pytest.mark.slow
 def test_the_label_file_is_gone_on_with(cutline, tmp_path):
     before, describer = Path("labels.csv").read_bytes(), write_describer(tmp_path / "tiny")
     Path("videos/new.mp4").write_bytes(Path("shapes/videos/test-0002.mp4").read_bytes())

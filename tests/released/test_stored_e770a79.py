@@ -44,11 +44,13 @@ def assert_says(model, expected):
     assert [one.score for one in said] == pytest.approx([s for _, s in expected], abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["boundary", "gru-eve", "hybrid"])
 def test_a_model_gives_the_same_captions(expected, name):
     assert_says(load(name), expected[name])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["boundary", "gru-eve"])
 def test_a_job_resumes_on_its_own_records(cutline, no_java, expected, model):
     before, flags = cached(), ("--units=6", "--epochs=13", "--learning-rate=0.05", "--no-export")
@@ -97,6 +99,7 @@ def test_cached_sentence_vectors_are_used(siglip, expected):
     assert cached() == before
 
 
+@pytest.mark.slow
 def test_an_export_is_served_on_every_route(expected):
     def status(path, body=None, **headers):
         with urllib.request.urlopen(urllib.request.Request(server.url + path, body, headers)) as r:

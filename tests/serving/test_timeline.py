@@ -62,6 +62,7 @@ def starts_of(engine, path, **options):
     return [scene.start for scene in scenes(engine, path, **options)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("starts", [[], [10, 13, 16, 39, 42], [82, 85, 88, 143, 146], [3, 177]])
 def test_cuts_are_found_across_windows(tmp_path, starts):
     found = Counter().timeline(shots(tmp_path / "a.mp4", starts, 180, rate=2)).segments
@@ -70,6 +71,7 @@ def test_cuts_are_found_across_windows(tmp_path, starts):
     assert [part.caption for part in found] == [str(4 * n) for n in range(len(found))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("frames", [1, 2, 5, 16, 17, 42, 43])
 def test_a_video_of_any_length_is_covered(tmp_path, frames):
     (part,) = Counter().timeline(shots(tmp_path / "a.mp4", [], frames, rate=2)).segments
@@ -148,6 +150,7 @@ def three_shots(tmp_path_factory):
     return shots(tmp_path_factory.mktemp("shots") / "a.mp4", [13, 101], 130, rate=5)
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(st.floats(1, 30), st.sampled_from([None, 1.5, 3]))
 def test_no_part_is_over_the_longest_or_a_scrap(three_shots, longest, rate):
@@ -159,12 +162,14 @@ def test_no_part_is_over_the_longest_or_a_scrap(three_shots, longest, rate):
         assert scene.start <= scene.times.min() and scene.times.max() <= scene.end
 
 
+@pytest.mark.slow
 def test_each_part_is_captioned_as_it_ends_and_then_the_whole(three_shots):
     engine = Counter()
     found = engine.timeline(three_shots, longest=1)
     assert engine.batches == [1] * (len(found.segments) + 1) and found.caption == "0 4 8"
 
 
+@pytest.mark.slow
 def test_progress_is_reported_and_can_cancel(three_shots):
     reports = []
     Counter().timeline(three_shots, on_progress=lambda *report: reports.append(report))
@@ -181,6 +186,7 @@ def test_progress_is_reported_and_can_cancel(three_shots):
     assert not any(thread.name.startswith("decode") for thread in threading.enumerate())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"rate": 0}, {"longest": 0.5}, {"longest": float("nan")}])
 def test_impossible_options_are_refused(three_shots, options):
     with pytest.raises(CutlineError, match="must be"):

@@ -67,6 +67,7 @@ EXPECTED = [
 ]
 
 
+@pytest.mark.slow
 def test_each_line_is_read_once_and_is_one_cue_while_it_stands(slides, maker, monkeypatch):
     read, recognise = [], Recogniser.recognise
     monkeypatch.setattr(Recogniser, "recognise", lambda *a: read.append(recognise(*a)) or read[-1])
@@ -77,6 +78,7 @@ def test_each_line_is_read_once_and_is_one_cue_while_it_stands(slides, maker, mo
     assert len(read) == len(EXPECTED) + 1  # The long bullet has two lines.
 
 
+@pytest.mark.slow
 def test_an_interrupted_reading_goes_on_to_the_same_cues(slides, maker, monkeypatch):
     unfinished = TrackStore([maker]).cues(slides, "readings")
     assert [cue.start for cue in itertools.islice(unfinished, 4)] == [0, 3, 6, 9]
@@ -87,6 +89,7 @@ def test_an_interrupted_reading_goes_on_to_the_same_cues(slides, maker, monkeypa
     assert {text for text, _ in read} == {"Step 1", "Step 2", LOGO}
 
 
+@pytest.mark.slow
 def test_a_title_over_moving_scraps_is_found_and_the_scraps_are_not(tmp_path, maker):
     chance, pictures = np.random.default_rng(0), []
     for n in range(10):

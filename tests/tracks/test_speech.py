@@ -46,6 +46,7 @@ def words(cues):
     return " ".join(cue.text for cue in cues).lower().replace(",", "").replace(".", "")
 
 
+@pytest.mark.slow
 def test_speech_has_the_players_times_and_a_run_can_be_taken_up(maker, tmp_path):
     sound = soundtrack(66, [(1, FIRST), (8, SECOND), (62, FIRST)])
     video = write(tmp_path / "late.mkv", 68, [sound], sound_from=2)
@@ -58,11 +59,13 @@ def test_speech_has_the_players_times_and_a_run_can_be_taken_up(maker, tmp_path)
     assert list(maker.make(video, {}, cues[:1])) == cues[1:]
 
 
+@pytest.mark.slow
 def test_a_sound_only_file_is_heard(maker, tmp_path):
     recording = write(tmp_path / "memo.wav", 0, [soundtrack(4, [(0.5, SECOND)])])
     assert "monday morning" in words(maker.make(recording, {}, ()))
 
 
+@pytest.mark.slow
 def test_another_soundtrack_is_heard_although_there_are_subtitles(maker, tmp_path):
     video = write(tmp_path / "two.mp4", 4, [soundtrack(4), soundtrack(4, [(0.5, SECOND)])])
     video.with_suffix(".srt").write_text(srt((1, 2, "Of the main one")))
@@ -190,6 +193,7 @@ def test_whisper_tells_which_words_fit_the_sound(maker):
     assert right > wrong + 5
 
 
+@pytest.mark.slow
 def test_silence_tones_and_noise_give_no_words(maker, tmp_path):
     noise = np.random.default_rng(0).normal(0, 0.1, 5 * RATE).astype(np.float32)
     sound = np.concatenate([soundtrack(5), soundtrack(5, hum=0.3), noise])

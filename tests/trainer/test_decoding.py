@@ -45,6 +45,7 @@ def echoes(sentence):
     return re.search(r"(.+)\1", "".join(map(str, sentence)))
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(st.integers(0, 999), st.sampled_from([0.0, 0.7, 1.0]))
 def test_a_wide_beam_is_exhaustive_search(seed, penalty):
@@ -58,6 +59,7 @@ def test_a_wide_beam_is_exhaustive_search(seed, penalty):
     np.testing.assert_allclose(scores[: len(every)], sorted(exact.values())[::-1], atol=1e-4)
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(st.integers(0, 999))
 def test_a_beam_of_one_is_greedy(seed):
@@ -113,6 +115,7 @@ def test_agreement_is_one_for_the_same_and_counts_rare_words_most():
     assert same == pytest.approx(1) and same > rare > common > unrelated == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_sparing_the_finished_rows_changes_nothing_else(seed):
     tables, given_rows = np.stack([random_table(seed + n) for n in range(4)]), []

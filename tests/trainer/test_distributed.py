@@ -39,6 +39,7 @@ def workers(*flags):
     return [start("train", *flags, env=environment(TF_CONFIG=json.dumps(c))) for c in configs]
 
 
+@pytest.mark.slow
 def test_two_workers_match_one_process_also_after_one_is_killed(expected, tiny_shapes, tmp_path):
     flags = (*FLAGS, f"--data-dir={tiny_shapes}", f"--job-dir={tmp_path}")
     chief, other = processes = workers(*flags)
@@ -56,6 +57,7 @@ def test_two_workers_match_one_process_also_after_one_is_killed(expected, tiny_s
     assert losses(tmp_path) == expected
 
 
+@pytest.mark.slow
 def test_two_mirrored_devices_match_one(expected, tiny_shapes, tmp_path):
     code = """
 from trainer.startup.quiet import quieten_tensorflow
@@ -70,6 +72,7 @@ assert not trainer.task.main(sys.argv[1:])
     assert losses(tmp_path) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "precision"), [("boundary", "float16"), ("gru-eve", "bfloat16")])
 def test_mixed_precision_learns(cutline, no_java, tiny_shapes, tmp_path, model, precision):
     flags = (f"--model={model}", f"--mixed-precision={precision}", "--mirrored", "--epochs=2")

@@ -28,6 +28,7 @@ def test_every_row_of_the_papers_has_a_recipe_at_each_size():
     assert RECIPES["paper/gru-eve-4096"].architecture.units == 4096
 
 
+@pytest.mark.slow
 def test_a_table_is_run_resumed_and_says_what_was_not_run(cutline, no_java, tiny_shapes, tmp_path):
     data = shutil.copytree(tiny_shapes, tmp_path / "data")
     flags = ("--dataset=shapes", f"--data-dir={data}", f"--job-dir={tmp_path}", "--epochs=1")
@@ -110,6 +111,7 @@ def test_folds_test_each_clip_once_and_keep_a_sources_clips_together():
         folds.split(dataset, 46)
 
 
+@pytest.mark.slow
 def test_a_cross_validated_row_pools_its_folds_and_resumes(cutline, no_java, tmp_path):
     shapes.generate(tmp_path / "data", {"train": 9, "test": 4})
     (tmp_path / "data/videos/train-0000.mp4").unlink()

@@ -79,6 +79,7 @@ def test_the_steps_gradient_is_the_sigmoids():
     np.testing.assert_allclose(tape.gradient(loss, logit), p * (1 - p) * [1, 2, 3], rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_the_detectors_gradient_matches_finite_differences(encoder):
     run, weights, variables = encoder
 

@@ -53,6 +53,7 @@ def test_published_scores_are_reproduced(cutline, shared, running_meteor, monkey
     assert [round(scores[metric], 2) for metric in METRICS] == PUBLISHED[system]
 
 
+@pytest.mark.slow
 def test_without_java_three_scores_remain(cutline, shared, no_java):
     result = published_scores(cutline, shared, "msvd-scn")
     scores = json.loads(result.out)

@@ -71,12 +71,14 @@ def model(mixed):
     return storage.load_model(*storage.locate(mixed / "packed"))
 
 
+@pytest.mark.slow
 def test_every_source_teaches_and_is_remembered(model):
     assert {"zeppelin", "quokka", "red"} <= {*model.vocabulary.words}
     assert model.architecture.memories == 202
     assert np.allclose(np.linalg.norm(model.encoder.nearest.vectors.numpy(), axis=1), 1, atol=1e-2)
 
 
+@pytest.mark.slow
 def test_it_reads_the_pictures(mixed, tiny_shapes):
     references = load_dataset("shapes", tiny_shapes).references("test")
     said = json.loads((mixed / "job/predictions.json").read_text())
@@ -85,6 +87,7 @@ def test_it_reads_the_pictures(mixed, tiny_shapes):
     assert np.mean(right) > 0.8
 
 
+@pytest.mark.slow
 def test_packaging_keeps_no_sentence(mixed):
     assert "history" not in json.loads((mixed / "packed/manifest.json").read_text())
     assert sorted(path.name for path in (mixed / "packed").iterdir()) == [
@@ -93,6 +96,7 @@ def test_packaging_keeps_no_sentence(mixed):
     ]
 
 
+@pytest.mark.slow
 def test_a_blank_video_has_no_confidence(model, clips):
     black = activations(SPEC, blank_frames(SPEC.sampling, 20)[:1])
     caption = compiled(lambda inputs: model.caption(inputs, model.decoding))
@@ -100,6 +104,7 @@ def test_a_blank_video_has_no_confidence(model, clips):
     assert blank < 0.01 < max(real) <= 1
 
 
+@pytest.mark.slow
 def test_fine_tuning_learns_new_words_and_says_what_it_gained(cutline, mixed, clips, tmp_path):
     (tmp_path / "videos").symlink_to(clips[0].parent)
     rows = [f"train-{n:04d},a wombat waltzes,{'train' if n < 20 else 'test'}" for n in range(24)]

@@ -50,6 +50,7 @@ def video(model, steps, rng):
     return {s.name: 2 * rng.random((steps, s.width)) - 1 for s in streams(model.features)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 @settings(max_examples=6)
 @given(st.lists(st.integers(1, 9), min_size=2, max_size=4))
@@ -68,6 +69,7 @@ def test_padding_and_neighbours_change_nothing(name, counts):
         np.testing.assert_allclose(boundaries[n], np.pad(alone[2][0], (0, 11 - count)), atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_step_by_step_decoding_scores_as_training_does(name):
     model = untrained(name)[0]
@@ -92,6 +94,7 @@ def test_equal_chunks_are_as_many_as_the_teachers_segments():
         assert len(lengths) == wanted and np.ptp(lengths) <= 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["paper/boundary", "paper/gru-eve-1024"])
 def test_a_papers_recipe_takes_steps_at_full_size(name):
     labels = {"object_labels": ("dog", ""), "action_labels": ("", "golf")}
@@ -185,6 +188,7 @@ def without_chance(name, decoder):
     return Objective(model, recipe.training)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["boundary", "gru-eve", "hybrid", "grounded"])
 def test_captions_that_begin_alike_teach_what_they_would_one_by_one(name):
     packed, plain = (without_chance(name, decoder) for decoder in (Decoder, OwnDecoder))

@@ -45,6 +45,7 @@ def predictions(job_dir):
     return [entry["caption"] for entry in json.loads((job_dir / "predictions.json").read_text())]
 
 
+@pytest.mark.slow
 def test_every_stream_gives_one_caption_by_every_route(cutline, c3d, data, tmp_path):
     streams = ("--motion=c3d-fc6", "--actions=c3d", "--objects=drawn", "--max-frames=2")
     flags = ("--dataset=shapes-sound", f"--data-dir={data}", f"--job-dir={tmp_path}", *SMALL)
@@ -73,6 +74,7 @@ def test_every_stream_gives_one_caption_by_every_route(cutline, c3d, data, tmp_p
             client.from_frames([{**sampled, "motion_frames": sampled["motion_frames"][:-1]}])
 
 
+@pytest.mark.slow
 def test_a_boundary_model_with_motion_windows_makes_a_timeline(cutline, c3d, data, tmp_path):
     shutil.copytree(data / "videos", tmp_path / "mine/videos")
     (tmp_path / "mine/captions.csv").write_text("train-0000,a shape moves\ntrain-0001,it stays\n")
@@ -88,6 +90,7 @@ def test_a_boundary_model_with_motion_windows_makes_a_timeline(cutline, c3d, dat
     assert (parts[0].start, parts[-1].end) == (0, 3) and all(part.caption for part in parts)
 
 
+@pytest.mark.slow
 def test_ready_made_features_and_word_vectors_need_no_video(cutline, tmp_path):
     (tmp_path / "captions.csv").write_text(
         "id,split,caption\n"
@@ -118,6 +121,7 @@ def test_ready_made_features_and_word_vectors_need_no_video(cutline, tmp_path):
         assert export.run("serving_default", inputs)["caption"][0] == b"a dog"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "words"),
     [

@@ -174,6 +174,7 @@ def test_fine_tuning_learns_new_words_and_leaves_out_a_bad_video(cutline, job, c
     assert tuned.model.vocabulary.words[: len(old)] == old
 
 
+@pytest.mark.slow
 def test_one_caption_for_every_clip_gets_a_warning(cutline, clips, tmp_path):
     (tmp_path / "videos").symlink_to(clips[0].parent)
     rows = [f"{clip.name},नमस्ते,{'test' if n < 3 else 'train'}" for n, clip in enumerate(clips)]

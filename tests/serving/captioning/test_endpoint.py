@@ -91,6 +91,7 @@ def caption(cutline, server, video):
     return lambda *flags: cutline("caption", video, "--describer", server.url, *flags)
 
 
+@pytest.mark.slow
 def test_it_gets_undistorted_frames_with_their_times_and_reports_its_tokens(caption, server):
     result = caption("--format=json")
     assert (json.loads(result.out)["caption"], json.loads(result.out)["confidence"]) == (
@@ -171,6 +172,7 @@ def test_only_the_answer_is_kept(caption, server, reply):
     assert caption().out == "A dog runs.\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "words"),
     [

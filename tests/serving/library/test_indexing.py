@@ -113,6 +113,7 @@ def test_a_copy_without_subtitles_leaves_the_original_s(videos, index, tmp_path,
     assert not is_found()
 
 
+@pytest.mark.slow
 def test_speech_flags_are_heeded_and_kept_for_later_runs(cutline, videos, index):
     def said(*flags):
         assert cutline("index", videos, "--index", index, *flags).status == 0
@@ -230,6 +231,7 @@ def test_the_catalogue_lists_every_scene(cutline, videos, index):
     cutline("catalogue", "--index", videos).refused("no index")
 
 
+@pytest.mark.slow
 def test_a_watched_folder_is_kept_up_with_and_a_copy_is_waited_for(videos, tmp_path, monkeypatch):
     monkeypatch.setattr(watching, "SETTLED_SECONDS", 0.5)
     content, done = film(tmp_path / "white.mp4").read_bytes(), threading.Event()

@@ -46,6 +46,7 @@ def talk(tmp_path):
     return tmp_path / "talks"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "kind", "start", "quote"),
     [

@@ -89,6 +89,7 @@ def stand_in(tmp_path, monkeypatch):
     return "--runtime=tensorflow-serving", f"--model-base-path={tmp_path}/models"
 
 
+@pytest.mark.slow
 def test_addresses_are_printed_once_the_model_is_served(stand_in, tmp_path, cache):
     with BackgroundServer(
         *stand_in, "--host=localhost", "--model-name=mine", "--label=a=7"
@@ -105,6 +106,7 @@ def test_addresses_are_printed_once_the_model_is_served(stand_in, tmp_path, cach
         socket.create_connection(("127.0.0.1", int(rest_port)))
 
 
+@pytest.mark.slow
 def test_a_model_that_does_not_load_is_reported(stand_in, monkeypatch, capfd):
     monkeypatch.setenv("BROKEN", "1")
     with pytest.raises(CutlineError, match="did not start"):

@@ -90,6 +90,7 @@ def test_rollback_lands_on_a_version_that_the_real_server_can_load(base):
         base_path.rollback(base)
 
 
+@pytest.mark.slow
 def test_models_of_ready_made_features_are_compared_too(cutline, tmp_path):
     words = ["red dog runs far", "blue cat sits still", "green bird sings loudly"]
     ids = [f"c{n}" for n in range(24)]
@@ -117,6 +118,7 @@ def test_models_of_ready_made_features_are_compared_too(cutline, tmp_path):
     assert candidate == served < alone
 
 
+@pytest.mark.slow
 def test_an_operation_that_is_not_on_the_list_is_refused(tmp_path):
     saved = saved_model_pb2.SavedModel()
     function = saved.meta_graphs.add().graph_def.library.function.add()

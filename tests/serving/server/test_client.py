@@ -60,6 +60,7 @@ def served(monkeypatch):
     server.stop(0)
 
 
+@pytest.mark.slow
 def test_query_and_connect_import_no_framework(served, clips):
     code = """
 import sys, cutline, cutline.cli

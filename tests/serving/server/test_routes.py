@@ -143,6 +143,7 @@ def test_a_search_keeps_to_one_video(site, call):
     assert call("GET", "/library/search?q=green&video=two").status == 400
 
 
+@pytest.mark.slow
 def test_a_video_gives_the_same_tracks_raw_and_in_a_form(site, call):
     raw = call("POST", f"/describe?name={quote('é 红.mp4')}&tracks=shots,scenes", site.video).json
     assert raw["video"] == "é 红.mp4" and raw["duration"] == 8
@@ -184,6 +185,7 @@ def test_a_job_is_polled_to_its_result(site, call):
     assert call("GET", "/jobs/none").status == call("DELETE", "/jobs/none").status == 404
 
 
+@pytest.mark.slow
 def test_jobs_queue_up_to_a_limit_and_cancelling_kills_their_work(site, call, monkeypatch):
     monkeypatch.setattr(queue, "MOST_UNFINISHED", 3)
     site.windows_allowed = 0
@@ -256,6 +258,7 @@ def test_only_a_killed_servers_uploads_are_swept(tmp_path, monkeypatch):
     assert [*tmp_path.iterdir()] == [others]
 
 
+@pytest.mark.slow
 def test_bad_requests_are_refused_in_a_sentence(site, call, tmp_path):
     def refusal(status, address="/describe?name=a.mp4", body=site.video, **headers):
         reply = call("POST", address, body, **headers)
@@ -277,6 +280,7 @@ def test_bad_requests_are_refused_in_a_sentence(site, call, tmp_path):
     assert "Try again" in refusal(500)
 
 
+@pytest.mark.slow
 def test_the_timeline_route_still_answers_whole_and_in_lines(site):
     headers = {**BEARER, "Content-Type": "application/octet-stream"}
     whole = site.send("POST", "/timeline", site.video, **headers).json
@@ -315,6 +319,7 @@ def test_only_the_page_itself_health_and_the_description_need_no_key(site, call)
     assert site.send("GET", "/settings", Cookie=cookie.partition(";")[0]).status == 200
 
 
+@pytest.mark.slow
 def test_each_request_has_its_own_question_for_the_describer(site, tmp_path, monkeypatch):
     """In this process, where the describer's network can be stood in for."""
 

@@ -51,6 +51,7 @@ def test_query_prints_what_caption_prints(cutline, server, job, local, clips, fl
     assert remote.status == 1 and remote.out.count("\n") >= 5
 
 
+@pytest.mark.slow
 def test_an_absent_server_is_named(cutline, clips):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
