@@ -116,3 +116,8 @@ def _stop_words() -> frozenset[str]:
 @functools.cache
 def _tokenizer() -> apsw.FTS5Tokenizer:
     return apsw.Connection(":memory:").fts5_tokenizer(TOKENIZER[0], list(TOKENIZER[1:]))
+
+
+def letters(text: str) -> str:
+    """Returns the letters and digits in lower case, on which two spellings of a text agree."""
+    return "".join(filter(str.isalnum, text.casefold()))

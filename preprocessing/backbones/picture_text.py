@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import CutlineError
-from pipeline.parallel import prefetched, usable_cores
+from pipeline.parallel import prefetched
 from preprocessing.backbones import BACKBONES, load_backbone
 from preprocessing.backbones.hub import HubModel
 from preprocessing.backbones.weights import SIGLIP, SIGLIP2
@@ -22,7 +22,6 @@ from preprocessing.video.sampling import pixels
 
 _POSITIONS = 64  # Tokens in a sentence, with padding.
 _END = 1  # The id of the token that ends one.
-_MOST_WORKERS = 8  # Each holds its own copy of the weights, so more cores share a worker.
 _BATCH = {"cpu": 1, "gpu": 32}
 
 
@@ -110,7 +109,7 @@ def _encoded(
     # The first call of `_network` downloads and converts, so it is made on the caller's thread,
     # where it can be interrupted, and only once there is an input.
     calls = ((_network(backbone, tower, runtime), np.concatenate(rows)) for rows in batches)
-    workers = min(usable_cores(), _MOST_WORKERS) if runtime.device == "cpu" else 1
+    workers = lite.workers() if runtime.device == "cpu" else 1
     for vectors in prefetched(lambda call: call[0](call[1]), calls, _pool(workers), 3 * workers):
         yield from vectors
 
@@ -126,7 +125,7 @@ def _network(backbone: PictureText, tower: Any, runtime: Runtime) -> Callable[[n
         BACKBONES[backbone.name].identity(),
         functools.partial(tower, backbone),
         in_8_bits=runtime.in_8_bits,
-        threads=-(-usable_cores() // _MOST_WORKERS),
+        threads=lite.threads_per_worker(),
     )
 
 

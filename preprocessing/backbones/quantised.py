@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.parallel import usable_cores
 from preprocessing.backbones import BACKBONES, load_backbone
 from preprocessing.runtime import lite
 from preprocessing.video.sampling import pixels
 
-_MOST_WORKERS = 8  # Each holds its own copy of the weights, so more cores share a worker.
 Part = tuple[Callable[..., Any], list[lite.Input]]
 
 
@@ -51,7 +49,7 @@ def encode(name: str, jpegs: Iterable[bytes]) -> np.ndarray:
             x = part(x)
         return np.asarray(x[0])
 
-    with ThreadPoolExecutor(min(usable_cores(), _MOST_WORKERS)) as workers:
+    with ThreadPoolExecutor(lite.workers()) as workers:
         return np.stack([*workers.map(vector, jpegs)])
 
 
@@ -63,7 +61,7 @@ def _converted(name: str) -> list[Callable[[np.ndarray], np.ndarray]]:
             [BACKBONES[name].identity(), part.__name__],
             functools.partial(part, name),
             in_8_bits=in_8_bits,
-            threads=-(-usable_cores() // _MOST_WORKERS),
+            threads=lite.threads_per_worker(),
         )
         for part, in_8_bits in QUANTISED[name]
     ]

@@ -22,6 +22,7 @@ from pipeline.atomic import locked
 from pipeline.cache import cache_home
 from pipeline.errors import CorruptError, CutlineError
 from pipeline.manifest import Format, fingerprint
+from pipeline.parallel import usable_cores
 
 log = logging.getLogger("cutline")
 Input = tuple[Sequence[int | None], str]
@@ -31,6 +32,7 @@ PRECISE = "stays_in_float32"
 """Give a large Keras variable this attribute, and 8 bits spare it."""
 _FORMAT = Format("converted network", 1)
 _NETWORK = "network.tflite"
+_MOST_WORKERS = 8  # Each holds its own copy of the weights, so more cores share a worker.
 _starting = threading.Lock()
 
 
@@ -56,6 +58,15 @@ def converted(
                 log.info("Converting %s for this processor, %s", name, again)
                 _convert(name, make, in_8_bits, folder / _NETWORK)
     return _Network(folder / _NETWORK, threads)
+
+
+def workers() -> int:
+    """Returns how many inputs of a backbone to run side by side."""
+    return min(usable_cores(), _MOST_WORKERS)
+
+
+def threads_per_worker() -> int:
+    return -(-usable_cores() // _MOST_WORKERS)
 
 
 def is_converted(name: str, key: Any, in_8_bits: bool = True) -> bool:

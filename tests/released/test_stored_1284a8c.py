@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-import tarfile
 import urllib.error
 import urllib.request
 from contextlib import closing
@@ -21,14 +20,9 @@ INDEX = Path("index")
 
 
 @pytest.fixture(autouse=True)
-def expected(tmp_path, monkeypatch, cache):
+def expected(tmp_path, unpack):
     """Unpacks the files into the current folder, as if they had been made there."""
-    with tarfile.open(Path(__file__).parent / "1284a8c/stored.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("CUTLINE_CACHE", str(tmp_path / "cache"))
-    (cache / "converted").mkdir(parents=True, exist_ok=True)
-    Path("cache/converted").symlink_to(cache / "converted")
+    unpack("1284a8c")
 
     found = json.loads(Path("expected.json").read_text())
     with closing(sqlite3.connect(INDEX / "cutline-index.sqlite")) as index, index:
@@ -148,6 +142,7 @@ def test_a_job_of_any_recipe_goes_on_with_that_recipe(expected):
     for name, old in expected["settings"].items():
         settings.FORMAT.write_file(job / "job.json", {"settings": old})
         request = Request("msvd", recipe=name, job_dir=job)
-        chosen = settings.of(request, request.resolved(settings.recipe_to_resume(job, request)))
+        base = settings.recipe_to_resume(job, request, request.base_recipe())
+        chosen = settings.of(request, request.resolved(base))
         assert {key: chosen[key] for key in old} == old
         settings.check(job, chosen)

@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-import tarfile
 import urllib.request
 from contextlib import closing
 from pathlib import Path
@@ -18,15 +17,9 @@ VIDEOS = [Path("videos", name) for name in ("a.mp4", "day 2/café.mp4", "numbers
 
 
 @pytest.fixture(autouse=True)
-def expected(tmp_path, monkeypatch, cache):
+def expected(tmp_path, unpack):
     """Unpacks the files into the current folder, as if they had been made there."""
-    with tarfile.open(Path(__file__).parent / "8590f1e/stored.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("CUTLINE_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("CUTLINE_DATA", str(tmp_path / "data"))
-    (cache / "converted").mkdir(parents=True, exist_ok=True)
-    Path("cache/converted").symlink_to(cache / "converted")
+    unpack("8590f1e")
 
     text = Path("expected.json").read_text()
     old, here = json.loads(text)["folder"], str(tmp_path.resolve())

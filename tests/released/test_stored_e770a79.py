@@ -66,9 +66,8 @@ def test_a_job_of_any_recipe_goes_on_with_that_recipe(expected):
     for name, old in expected["settings"].items():
         settings.FORMAT.write_file(Path("job/job.json"), {"settings": old})
         request = Request("msvd", recipe=name, job_dir=Path("job"))
-        chosen = settings.of(
-            request, request.resolved(settings.recipe_to_resume(Path("job"), request))
-        )
+        base = settings.recipe_to_resume(Path("job"), request, request.base_recipe())
+        chosen = settings.of(request, request.resolved(base))
         assert {key: chosen[key] for key in old} == old
         settings.check(request.job_dir, chosen)
 

@@ -39,6 +39,7 @@ from tracks.formats.subtitles import (
 from tracks.media import probe
 from tracks.speech.languages import language_code
 from tracks.store import cached_tracks
+from tracks.words import letters
 
 log = logging.getLogger("cutline")
 _TEXT_CODECS = {"ass", "mov_text", "srt", "ssa", "subrip", "text", "webvtt"}
@@ -250,7 +251,7 @@ def _timed_words(cues: Sequence[Cue]) -> list[tuple[int, str]]:
 
 
 def _letters(cues: Sequence[Cue]) -> str:
-    return "".join(c for cue in cues for c in cue.text.casefold() if c.isalnum())
+    return letters("".join(cue.text for cue in cues))
 
 
 def _subtitle_files(folder: Path) -> list[tuple[str, Path]]:

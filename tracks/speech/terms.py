@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from tracks.cues import Cue
 from tracks.speech.recogniser import Word
+from tracks.words import letters
 
 _NEAR = 10.0  # Seconds around a passage in which text on the screen may be spoken of.
 _SCREEN_LETTERS = 400  # About half of the 223 tokens that Whisper takes as a prompt.
@@ -70,21 +71,21 @@ def _resembling(words: Sequence[Word], context: str) -> Iterator[tuple[float, ra
     The terms are the short items between the context's commas, stops and line ends.
     """
     items = (item.split() for item in re.split(r"[,;:\n]|[.!?](?!\w)", context))
-    terms = {_letters("".join(item)): " ".join(item) for item in items if len(item) <= _MOST_WORDS}
-    for letters, term in terms.items():
+    terms = {letters("".join(item)): " ".join(item) for item in items if len(item) <= _MOST_WORDS}
+    for spelling, term in terms.items():
         runs = [
-            (range(first, stop), _letters("".join(word.text for word in words[first:stop])))
-            for first in range(len(words) if len(letters) >= _SHORTEST_TERM else 0)
+            (range(first, stop), letters("".join(word.text for word in words[first:stop])))
+            for first in range(len(words) if len(spelling) >= _SHORTEST_TERM else 0)
             for stop in range(first + 1, min(first + _MOST_WORDS, len(words)) + 1)
         ]
         # The term itself stays, and so do a longer form of it, such as its plural, and a part.
         right = {
-            n for run, said in runs if said.startswith(letters) for n in run[: len(term.split())]
+            n for run, said in runs if said.startswith(spelling) for n in run[: len(term.split())]
         }
         for run, said in runs:
             is_doubted = min(words[n].probability for n in run) < _DOUBT
-            if is_doubted and right.isdisjoint(run) and said not in letters:
-                resemblance = difflib.SequenceMatcher(None, said, letters).ratio()
+            if is_doubted and right.isdisjoint(run) and said not in spelling:
+                resemblance = difflib.SequenceMatcher(None, said, spelling).ratio()
                 if resemblance >= _RESEMBLANCE:
                     yield resemblance, run, term
 
@@ -99,7 +100,3 @@ def _replaced(words: Sequence[Word], terms: dict[range, str]) -> list[Word]:
         whole = replace(words[run.start], end=words[run[-1]].end, text=before + spelled + after)
         result[run.start : run.stop] = [whole]
     return result
-
-
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text.casefold()))

@@ -16,7 +16,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from PIL import Image
 
-from tracks.text.lines import CODE, LASTING_SECONDS, Box, Line, Reading, letters
+from tracks.text.lines import CODE, LASTING_SECONDS, Box, Line, Reading
+from tracks.words import letters
 
 _STEP_SECONDS = 30.0  # Edits this close together are one step: about a paragraph of speech.
 _RETURN_SECONDS = 60.0  # A line that is back within this time was only scrolled away or covered.
@@ -64,7 +65,7 @@ def listings(readings: Sequence[Reading]) -> list[Listing]:
         if reading.is_covered:
             continue
         for box in _panes(shown[n] for n in shown.keys() & lasting):
-            inside = {n for n, line in shown.items() if line.box.overlap(box) > 0.6}
+            inside = {n for n, line in shown.items() if line.box.shares_place_with(box)}
             lines = sorted((shown[n] for n in inside & lasting), key=lambda line: line.box.middle)
             if len(inside - lasting) <= _MAX_FLEETING_LINES:
                 start = max(line.start for line in lines)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tracks.cues import Cue
+from tracks.words import letters
 
 CROWDED_LINES = 15  # A screen with this many is a program's window or a document, not a slide.
 _EDITOR_LINES = 4  # With as many lines of code, it is an editor, of which a menu may hide most.
@@ -14,6 +15,7 @@ CODE = re.compile(r"[{}=]|\w\(|(?<!:)//|</|\W;|^[@$#]\w")
 """Finds the punctuation that program code has and prose has not."""
 SCREEN_CAPTION = "a screen full of text"  # For a scene that no describer is asked about.
 _COPIED_SHARE = 0.75  # Of a caption's words. With fewer on the screen, it says something more.
+_SAME_PLACE = 0.6  # The overlap beyond which two boxes are readings of one place.
 
 
 class Box(NamedTuple):
@@ -39,6 +41,9 @@ class Box(NamedTuple):
     def joined(self, other: "Box") -> "Box":
         left, top, right, bottom = zip(self, other, strict=True)
         return Box(min(left), min(top), max(right), max(bottom))
+
+    def shares_place_with(self, other: "Box") -> bool:
+        return self.overlap(other) > _SAME_PLACE
 
     def overlap(self, other: "Box") -> float:
         """The share of the smaller one that lies in both."""
@@ -83,11 +88,6 @@ class Reading:
 def is_window(staying: int, code: int) -> bool:
     """Whether the screen is a program's, by how many lines stay as others change and are code."""
     return staying >= CROWDED_LINES or min(staying, code) >= _EDITOR_LINES
-
-
-def letters(text: str) -> str:
-    """What two readings of one line agree on: its letters and digits, in lower case."""
-    return "".join(filter(str.isalnum, text.casefold()))
 
 
 def is_lettering(scene: Cue, written: Iterable[Cue]) -> bool:

@@ -10,7 +10,8 @@ from scipy import ndimage
 
 from pipeline.errors import require
 from pipeline.parallel import usable_cores
-from tracks.text.lines import CODE, Box, letters
+from tracks.text.lines import CODE, Box
+from tracks.words import letters
 
 _DETECTED_SIDE = 800  # Pixels. At this size, lines a fiftieth of the picture's height are found.
 _STRIDE = 32  # The detector takes multiples of this.

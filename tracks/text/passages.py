@@ -22,8 +22,8 @@ from tracks.text.lines import (
     Line,
     Reading,
     is_window,
-    letters,
 )
+from tracks.words import letters
 
 _HIDDEN_SECONDS = 3.0  # Text may be covered this long, and still be the same passage afterwards.
 _TOGETHER_SECONDS = 0.75  # Lines this close in time appeared at once: it is just over one sample.
@@ -96,7 +96,9 @@ def link(readings: Iterable[Reading]) -> list[Passage]:
 
 def _new_passage(line: Line, gone: list[Passage]) -> Passage:
     """Returns a passage that starts no sooner than the text which it replaces ends."""
-    start = max([line.start, *(other.end for other in gone if other.box.overlap(line.box) > 0.6)])
+    start = max(
+        [line.start, *(other.end for other in gone if other.box.shares_place_with(line.box))]
+    )
     return Passage(start, start, line.text, line.confidence, line.box, line.is_still)
 
 
@@ -115,7 +117,7 @@ def _is_variant(line: Line, passage: Passage) -> bool:
     numbers = {_digits(text), _digits(other)} - {""}
     if len(numbers) > 1 or not _same_size(line.box, passage.box):
         return False
-    is_in_place = line.box.overlap(passage.box) > 0.6
+    is_in_place = line.box.shares_place_with(passage.box)
     if is_in_place and (text.startswith(other) or text in other):
         is_replaced = _is_retitled(line, passage) or _is_recentred(line, passage)
         return line.start <= passage.end + _HIDDEN_SECONDS and not is_replaced
@@ -228,7 +230,7 @@ def _is_within(passage: Passage, code: Sequence[Listing]) -> bool:
     last = bisect.bisect_left(code, passage.end, key=lambda listing: listing.time)
     near = [one for one in code[max(0, first - 1) : last] if passage.start < one.end]
     is_scrap = passage.end - passage.start < LASTING_SECONDS and bool(CODE.search(passage.text))
-    return any(is_scrap or passage.box.overlap(listing.box) > 0.6 for listing in near)
+    return any(is_scrap or passage.box.shares_place_with(listing.box) for listing in near)
 
 
 def _may_be_overlay(passage: Passage) -> bool:
@@ -321,7 +323,7 @@ def _standing_once(blocks: list[Passage]) -> list[Passage]:
         is_marginal, seconds = _is_in_margin(block), block.end - block.start
         key = letters(block.text)
         same = firsts.setdefault("".join(filter(str.isalpha, key)) if is_marginal else key, [])
-        if first := next((other for other in same if other.box.overlap(block.box) > 0.6), None):
+        if first := next((other for other in same if other.box.shares_place_with(block.box)), None):
             first.is_standing = True
             if block.start <= first.end + _TOGETHER_SECONDS:
                 first.end = max(first.end, block.end)

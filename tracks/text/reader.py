@@ -14,8 +14,9 @@ from PIL import Image
 from scipy import ndimage
 
 from preprocessing.video import Video
-from tracks.text.lines import CODE, Box, Line, Reading, is_window, letters
+from tracks.text.lines import CODE, Box, Line, Reading, is_window
 from tracks.text.ocr import Quad, Recogniser, box_of, elongation
+from tracks.words import letters
 
 _STEP_SECONDS = 0.5  # Between samples. What stands for two samples is settled.
 _CHECKPOINT_SECONDS = 30.0  # A reading is logged this often in any case, for a run to resume at.
@@ -195,7 +196,7 @@ class _Reader:
             quad
             for quad in self._recogniser.detect(picture, top, bottom)
             if wanted[self._map.under(box := box_of(quad))].any()
-            and not any(box.overlap(line.box) > 0.6 for line in self.lines.values())
+            and not any(box.shares_place_with(line.box) for line in self.lines.values())
         ]
         boxes = [*map(box_of, quads)]
         is_cut_above = top > 0 and any(box.top < top + _CUT_OFF_DISTANCE for box in boxes)

@@ -169,8 +169,10 @@ def _recipe(request: Request) -> Recipe:
     """A job that an earlier release began goes on with that release's recipe."""
     job_dir = request.job_dir
     assert job_dir is not None
-    is_begun = settings.is_job(job_dir)
-    return request.resolved(settings.recipe_to_resume(job_dir, request) if is_begun else None)
+    base = request.base_recipe()
+    if settings.is_job(job_dir):
+        base = settings.recipe_to_resume(job_dir, request, base)
+    return request.resolved(base)
 
 
 def _networks(request: Request) -> dict[str, Any]:

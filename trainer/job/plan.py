@@ -53,7 +53,7 @@ def plan(request: Request, dataset: Dataset | None = None) -> Plan:
     base = request.base_recipe()
     job_dir = request.directory(base)
     if settings.has_checkpoints(job_dir):
-        base = settings.recipe_to_resume(job_dir, request)
+        base = settings.recipe_to_resume(job_dir, request, base)
     recipe, given = request.resolved(base), open_source(dict(request.features))
     if recipe.word_vectors and not request.vectors_file:
         request = replace(request, word_vectors=fasttext_path())

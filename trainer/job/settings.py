@@ -54,13 +54,14 @@ def of(request: Request, recipe: Recipe) -> dict[str, Any]:
     }
 
 
-def recipe_to_resume(job_dir: Path, request: Request) -> Recipe:
+def recipe_to_resume(job_dir: Path, request: Request, asked: Recipe) -> Recipe:
     """Returns the base recipe that a job was started with, which may have changed since.
 
-    If `request` asks for another recipe or model, that one is returned, and `check` refuses it.
+    `asked` is the request's own. If it is another recipe or model, it is returned, and `check`
+    refuses it.
     """
     _check_is_free(job_dir)
-    content, asked = FORMAT.read_file(job_dir / _FILE), request.base_recipe()
+    content = FORMAT.read_file(job_dir / _FILE)
     # Before 0.3.0 a job stored only its settings: the recipe with the flags applied.
     stored = _recipe_of(content.get("base_recipe", content["settings"]))
     is_same = stored.name == asked.name and request.model in (None, stored.architecture.model)
