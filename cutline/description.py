@@ -119,29 +119,33 @@ def described(
 ) -> "Description":
     """The tracks `names`, or if there are none, all that can be made.
 
-    Descriptions that fit no pause are dropped, unless they are to be `extended`. A transcript has
-    no use for shots beside scenes, so `for_transcript` saves the pass that finds them.
+    Descriptions that fit no pause are dropped, unless they are to be `extended`. A transcript shows
+    neither shots nor descriptions beside scenes, so `for_transcript` does not make them.
     """
     from tracks.catalog import TRACKS
     from tracks.descriptions.maker import fitting
     from tracks.formats.transcript import Description
     from tracks.media import probe
+    from tracks.scenes.maker import shots_in
 
     if unknown := [name for name in names if name not in TRACKS]:
         raise CutlineError(f"there is no track {unknown[0]!r}; choose from {', '.join(TRACKS)}")
     duration, tracks = probe(video).duration, {}
     wanted = [name for name in TRACKS if name in (names or catalog.store.makers)]
     if for_transcript and not names:
-        wanted.remove("shots")
-    for number, name in enumerate(wanted, 1):
-        log.info("%s: %s (%d of %d)", one_line(video.name), name, number, len(wanted))
+        wanted = [name for name in wanted if name not in ("shots", "descriptions")]
+    to_make = [name for name in wanted if name != "shots" or "scenes" not in wanted]
+    for number, name in enumerate(to_make, 1):
+        log.info("%s: %s (%d of %d)", one_line(video.name), name, number, len(to_make))
         for track in catalog.tracks(video, [name], required=names).values():
             tracks[name] = track.cues
-    left_out = {name: catalog.left_out[name] for name in wanted if name not in tracks}
+    left_out = {name: catalog.left_out[name] for name in to_make if name not in tracks}
     if left_out and not any(tracks.get(name) for name in ("scenes", "speech", "text")):
         raise MissingError(f"{video}: {next(iter(left_out.values()))}")
-    if for_transcript and "scenes" in left_out:
-        tracks["shots"] = catalog.track(video, "shots").cues
+    if "shots" not in tracks and ("shots" in wanted or (for_transcript and "scenes" in left_out)):
+        scenes = tracks.get("scenes")  # They save a second pass over every frame.
+        shots = shots_in(scenes) if scenes else catalog.track(video, "shots").cues
+        tracks = {"shots": shots, **tracks}
     if "descriptions" in tracks and not extended:
         tracks["descriptions"] = tuple(fitting(tracks["descriptions"]))
     return Description(str(video), duration, tracks, left_out, video.absolute())

@@ -28,6 +28,7 @@ class Clip:
         text: What is written on the screen, likewise.
         earlier: The latest scenes that have been captioned.
         opened: The video, if it is open already.
+        is_text: Whether it shows nothing but text, if that is known already.
     """
 
     path: Path
@@ -37,6 +38,7 @@ class Clip:
     text: tuple[Cue, ...] = ()
     earlier: tuple[Cue, ...] = ()
     opened: Video | None = field(default=None, repr=False)
+    is_text: bool | None = None
 
     @functools.cached_property
     def video(self) -> Video:

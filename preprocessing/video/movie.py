@@ -5,6 +5,7 @@ the groups of pictures that hold a wanted frame.
 """
 
 import functools
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -32,6 +33,8 @@ from preprocessing.video.protocol import Glimpse
 from preprocessing.video.timing import LEAST_HOLD, OtherStreams, Timing, scan, scan_other_streams
 
 _WORTH_SKIPPING = 16  # Packets. Fewer may still be inside the decoder.
+_STILL_BITS = 0.004  # A pixel. A packet this small only repeats its neighbours, or moves a cursor.
+_STILL_PACKETS = 5  # In a row: a run of B-frames, and the later frame that they refer to.
 _INTRA = (PictureType.I, PictureType.NONE)
 Timed = tuple[float, av.VideoFrame]
 
@@ -47,6 +50,7 @@ class _Decoder:
     """One pass over the packets, which leaps to `keys` where they lie ahead of it.
 
     `beginning` is the packet to start from, and the number of the first frame that comes out.
+    With `skims`, a frame that hardly changes a still picture may be given as the one before it.
     """
 
     def __init__(
@@ -57,7 +61,9 @@ class _Decoder:
         beginning: tuple[int, int],
         keys: list[int],
         warn: Callable[[str], None],
+        skims: bool,
     ) -> None:
+        self._still_bytes = stream.width * stream.height * _STILL_BITS / 8 if skims else 0
         self._codec, self._timing, self._warn = decoder_for(stream), timing, warn
         if timing.stamped and stream.width * stream.height > FULL_HD:
             # Smaller frames gain less than is lost by decoding ahead of the wanted one.
@@ -85,7 +91,7 @@ class _Decoder:
 
     def _decode(self, packets: Iterable[Any], first: int) -> Iterator[Timed]:
         can_drop = self._timing.stamped and _can_drop_frames(self._codec)
-        expected = first
+        expected, sizes = first, deque[int](maxlen=_STILL_PACKETS)
         for number, packet in enumerate(packets):
             if number < first:
                 continue
@@ -96,7 +102,9 @@ class _Decoder:
                 self._codec.flush_buffers()
                 self._position = self._leapt_to = number
             if can_drop:  # A frame that is neither wanted nor referred to need not be decoded.
-                self._codec.skip_frame = "NONREF" if self._time(number) < self._due else "DEFAULT"
+                sizes.append(packet.size)
+                is_unwanted = self._time(number) < self._due or max(sizes) < self._still_bytes
+                self._codec.skip_frame = "NONREF" if is_unwanted else "DEFAULT"
             packet.pts, expected = number, number + 1  # A frame comes back with this number.
             yield from self._frames_of(packet)
         yield from self._frames_of(None)
@@ -198,36 +206,40 @@ class Movie:
 
     def glimpses(self, side: int, first: int = 0) -> Iterator[Glimpse]:
         display = Display(self._pixel_aspect, reduced=True)
-        for frame in self._frames(self.timestamps[first:]):
-            with blamed_on(self.path):
-                small = display.thumbnail(frame, side)
+        last = None
+        for frame in self._frames(self.timestamps[first:], skims=True):
+            if frame is not last:
+                with blamed_on(self.path):
+                    last, small = frame, display.thumbnail(frame, side)
             yield small, functools.partial(self._picture, display, frame)
 
     def _picture(self, display: Display, frame: av.VideoFrame) -> Image.Image:
         with blamed_on(self.path):
             return display.picture(frame)
 
-    def _frames(self, times: Iterable[float]) -> Iterator[av.VideoFrame]:
+    def _frames(self, times: Iterable[float], skims: bool = False) -> Iterator[av.VideoFrame]:
         decoder = None
         with ExitStack() as opened:
             for time in times:
                 due = self._shown[max(0, self.timestamps.searchsorted(time + 1e-6, "right") - 1)]
                 with blamed_on(self.path):
-                    decoder = decoder or self._decoder(opened)
+                    decoder = decoder or self._decoder(opened, skims)
                     try:
                         frame = decoder.frame_at(due)
                     except _FalseKeyError:
                         self._keys = []
-                        decoder = self._decoder(opened)
+                        decoder = self._decoder(opened, skims)
                         frame = decoder.frame_at(due)
                 if frame is None:
                     raise self._undecodable()
                 yield frame
 
-    def _decoder(self, opened: ExitStack) -> _Decoder:
+    def _decoder(self, opened: ExitStack, skims: bool) -> _Decoder:
         container, stream = opened.enter_context(picture_stream(self.path))
         packets = self._packets(container, stream)
-        return _Decoder(stream, packets, self.timing, self._beginning_at, self._keys, self._warn)
+        return _Decoder(
+            stream, packets, self.timing, self._beginning_at, self._keys, self._warn, skims
+        )
 
     def _beginning(self) -> tuple[int, int]:
         """Returns the packet to decode from, and the number of the first frame that decodes.

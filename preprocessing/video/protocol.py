@@ -35,5 +35,6 @@ class Video(Protocol):
     def glimpses(self, side: int, first: int = 0) -> Iterator[Glimpse]:
         """Yields each frame from `first` on, as a thumbnail [side, side, 3] and a function.
 
-        The function returns the reduced picture.
+        The function returns the reduced picture. While the picture stands still, a frame may be
+        given as the one before it, which saves decoding it.
         """

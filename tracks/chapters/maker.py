@@ -25,6 +25,7 @@ _MAX_TITLE_WORDS = 3  # A longer run of content words is a clause, not a name.
 _MAX_UNSPACED_CHARACTERS = 16  # About as much, in a script without spaces.
 _EARLY_SECONDS = 2.0  # By which a chapter's heading may precede it.
 _TAUGHT_WEIGHT = 2.0  # What is both said and on the screen is likelier to be what is taught.
+_ONE_WORD_WEIGHT = 0.5  # "Center widget" says what is taught, where "Center" could be anything.
 _MIN_SUMMARISED_CHARACTERS = 300  # Less is read as quickly as its summary.
 _MAX_SUMMARISED_CHARACTERS = 8000  # About 2,000 tokens, which any server has room for.
 _CLAUSE_END = re.compile(
@@ -48,7 +49,7 @@ class ChapterMaker:
         self._summariser = summariser
 
     def provenance(self, video: Path) -> Mapping[str, Any]:
-        return {"algorithm": 2, "summariser": self._summariser and self._summariser.identity}
+        return {"algorithm": 3, "summariser": self._summariser and self._summariser.identity}
 
     def make(self, video: Path, tracks: Mapping[str, Track], done: Sequence[Cue]) -> Iterator[Cue]:
         evidence = Evidence.of(tracks, round(probe(video).duration, 3))
@@ -145,6 +146,7 @@ def _key_phrase(text: str, weights: dict[Term, float], taken: set[str]) -> str:
 
     def score(terms: tuple[Term, ...]) -> float:
         weight = sum(weights.get(term, 0.0) for term in set(terms)) / math.sqrt(len(terms))
+        weight *= _ONE_WORD_WEIGHT if len(terms) == 1 else 1
         return weight * (1 + math.log(min(repeats[terms], 3)))
 
     scores = {phrase: score(terms) for phrase, terms in phrases if phrase.casefold() not in taken}

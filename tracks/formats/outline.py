@@ -103,10 +103,12 @@ def _shown(cues: Sequence[Cue], written: Sequence[Cue]) -> Iterator[Entry]:
         is_overdue = picture - pictured_at >= _PICTURE_SECONDS and len(prose) == len(beside)
         has_text = bool(beside) or cue.text == SCREEN_CAPTION
         entry = Entry(cue.start, SHOWN, (), picture, is_unsure=cue.is_unsure, has_text=has_text)
+        if cue.text == SCREEN_CAPTION and len(prose) < len(beside):
+            entry = replace(entry, picture=None)  # Its code has a picture for each step.
         if cue.edited or text != previous:
             # What lettering says is told as it was read, which is surer.
             yield replace(entry, lines=("Text." if is_lettering(cue, beside) else text,))
-        elif new or not written or is_overdue:
+        elif entry.picture is not None and (new or not written or is_overdue):
             yield entry
         else:
             continue

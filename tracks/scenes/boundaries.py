@@ -73,6 +73,7 @@ class Marked:
     activations: np.ndarray
     scene_start: float | None
     shots: list[float]
+    is_text: bool
 
 
 def with_boundaries(samples: Iterable[Sample], step: float) -> Iterator[Marked]:
@@ -82,7 +83,7 @@ def with_boundaries(samples: Iterable[Sample], step: float) -> Iterator[Marked]:
     samples = _applied(_find_slide, 4, samples)
     samples = _applied(functools.partial(_measure_novelty, span), span, samples)
     samples = _applied(_find_activity, span, samples)
-    return (Marked(s.time, s.activations, s.scene_start, s.shots) for s in samples)
+    return (Marked(s.time, s.activations, s.scene_start, s.shots, s.is_text) for s in samples)
 
 
 def context(step: float) -> int:

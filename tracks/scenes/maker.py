@@ -1,6 +1,7 @@
 """The tracks that a captioner makes: a sentence for each scene, or one for the whole video."""
 
 import base64
+import itertools
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -72,7 +73,9 @@ class SceneMaker:
                 waiting.append(scene)
                 span = scene.start, scene.end
                 speech, text = _words_in(span, tracks)
-                yield Clip(video, span, scene.frames, speech, text, tuple(earlier), opened)
+                yield Clip(
+                    video, span, scene.frames, speech, text, tuple(earlier), opened, scene.is_text
+                )
 
         # A describer is far slower than the finder, so its progress is that of its captions.
         finder: object = self._captioner.finder
@@ -167,6 +170,12 @@ def scene_of(cue: Cue) -> Scene:
     vectors = np.frombuffer(base64.b64decode(cue.details["vectors"]), "<f2").astype(np.float32)
     shots = tuple(cue.details["shots"])
     return Scene(cue.start, cue.end, times, vectors.reshape(len(times), -1), shots)
+
+
+def shots_in(scenes: Sequence[Cue]) -> tuple[Cue, ...]:
+    """Returns the spans of the `shots` track, which the pass that found `scenes` saw as well."""
+    edges = [*(time for cue in scenes for time in cue.details["shots"]), scenes[-1].end]
+    return tuple(itertools.starmap(Cue, itertools.pairwise(edges)))
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 The model's encoder and boundary detector then run over the samples in overlapping windows.
 """
 
-import functools
 import itertools
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -12,7 +11,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 
 import numpy as np
-from PIL import Image
+from numpy.lib.stride_tricks import sliding_window_view
 
 from pipeline.parallel import prefetched
 from preprocessing.features.contract import Contract, Frames
@@ -20,14 +19,17 @@ from preprocessing.video import Video
 from preprocessing.video.sampling import Sampling
 from tracks.models import Segmenter
 from tracks.scenes import shots
-from tracks.scenes.frames import Frame, frames_of, look_the_same, moved, shown_by
-from tracks.scenes.screens import is_screen_of_text
+from tracks.scenes.frames import SIDE, Frame, frames_of, look_the_same, moved, shown_by
+from tracks.scenes.screens import Screen, screen_in
 
 WINDOW = 64  # The most samples that the model is given at once.
 MARGIN = 3  # Samples on either side of a window, which give the boundary detector its context.
 _FIRST_WINDOW = 16  # Small, so that the model has work while the rest is decoded.
 _SCREEN_SECONDS = 10.0  # For which one frame stands for a screen of text that is being edited.
-_MAX_SCREEN_CHANGE = 0.25  # Of the picture. Typing, scrolling and menus change less.
+_MAX_SCREEN_CHANGE = 0.25  # Of the picture. Typing, scrolling, menus and a speaker change less.
+_MAX_SLIDE_NEWS = 0.01  # Of the picture, away from the speaker. A new slide changes more.
+_SPEAKER_SAMPLES = 8  # What has moved twice in so many is taken for a speaker,
+_SPEAKER_REACH = 3  # with the pixels of a thumbnail that lie this near.
 Sampled = dict[str, list[bytes]]
 """One time step: the JPEGs of each of the model's inputs."""
 
@@ -58,6 +60,7 @@ class Sample:
         changes: How far each of those frames differs from the one before it.
         shots: When the shots among those frames start. The last sample has any later ones too.
         scene_start: When the scene starts, if this is its first sample.
+        is_text: It shows nothing but text.
         probability: The boundary detector's, that a scene begins here.
         novelty: How far the seconds from here on differ from the seconds before.
     """
@@ -69,6 +72,7 @@ class Sample:
     changes: np.ndarray
     shots: list[float]
     scene_start: float | None
+    is_text: bool = False
     activations: np.ndarray = field(init=False)
     probability: float = 0.0
     novelty: float = 0.0
@@ -102,20 +106,28 @@ class _Encoded:
     """A frame that the model is given."""
 
     frame: Frame
-    picture: Image.Image
+    screen: Screen | None
     jpeg: bytes
 
-    def stands_for(self, later: Frame) -> bool:
-        """Whether the model would see the same in `later`. It cannot read a screen's small type."""
+    def stands_for(self, later: Frame, moves: Sequence[np.ndarray]) -> bool:
+        """Whether the model would see the same in `later`, given which pixels moved of late.
+
+        It cannot read a screen's small type, and a gesture beside a slide is no news.
+        """
         if look_the_same(self.frame.thumbnail, later.thumbnail):
             return True
-        is_soon = later.time - self.frame.time < _SCREEN_SECONDS
-        changed = moved(self.frame.thumbnail, later.thumbnail).mean()
-        return bool(is_soon and changed < _MAX_SCREEN_CHANGE and self._is_screen)
+        if not self.screen or later.time - self.frame.time >= _SCREEN_SECONDS:
+            return False
+        changed = moved(self.frame.thumbnail, later.thumbnail)
+        if changed.mean() >= _MAX_SCREEN_CHANGE:
+            return False
+        return self.screen == "text" or (changed & ~_speaker(moves)).mean() < _MAX_SLIDE_NEWS
 
-    @functools.cached_property
-    def _is_screen(self) -> bool:
-        return is_screen_of_text(self.picture)
+
+def _speaker(moves: Sequence[np.ndarray]) -> np.ndarray:
+    """[side, side]: the pixels in and around whatever keeps moving."""
+    restless = np.pad(sum(moves, np.zeros((SIDE, SIDE), int)) > 1, _SPEAKER_REACH)
+    return np.asarray(sliding_window_view(restless, (2 * _SPEAKER_REACH + 1,) * 2).any((2, 3)))
 
 
 class _Sampler:
@@ -132,6 +144,7 @@ class _Sampler:
         self._scene_start: float | None = None
         self._spares: deque[Frame] = deque(maxlen=2)
         self._encoded: _Encoded | None = None
+        self._moves: deque[np.ndarray] = deque(maxlen=_SPEAKER_SAMPLES)  # From sample to sample.
 
     def add(self, frame: Frame) -> None:
         self._since += [(frame.time, frame.change)] if frame.time > 0 else []
@@ -161,8 +174,10 @@ class _Sampler:
         yield from [self._pending] if self._pending else []
         inputs = {**self._steps, "frames": [self._jpeg(frame)]} if self._still else self._steps
         times, changes = np.reshape(self._since, (-1, 2)).T
+        is_text = bool(self._encoded and self._encoded.screen == "text")
+        self._moves += [moved(self._pending.thumbnail, frame.thumbnail)] if self._pending else []
         self._pending = Sample(
-            time, inputs, frame.thumbnail, times, changes, self._shots, self._scene_start
+            time, inputs, frame.thumbnail, times, changes, self._shots, self._scene_start, is_text
         )
         self._since, self._shots, self._scene_start = [], [], None
 
@@ -172,9 +187,9 @@ class _Sampler:
     def _jpeg(self, frame: Frame) -> bytes:
         """A frame that looks like the last one encoded shares its JPEG, which is then seen once."""
         assert self._still and frame.picture
-        if not self._encoded or not self._encoded.stands_for(frame):
+        if not self._encoded or not self._encoded.stands_for(frame, self._moves):
             picture = frame.picture()
-            self._encoded = _Encoded(frame, picture, self._still.jpeg_of(picture))
+            self._encoded = _Encoded(frame, screen_in(picture), self._still.jpeg_of(picture))
         return self._encoded.jpeg
 
 

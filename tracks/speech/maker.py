@@ -71,7 +71,7 @@ class SpeechMaker:
     def provenance(self, video: Path) -> Mapping[str, Any]:
         beside = sidecars(split_excerpt(video)[0]) if self._reads_subtitles else ()
         return {
-            "algorithm": 2,
+            "algorithm": 3,
             "model": self._checkpoint.identity(),
             "language": self._language,
             "soundtrack": self._soundtrack,

@@ -22,6 +22,8 @@ SLOWEST_SPEECH = 5.0  # Bytes of text a second. People say 10 to 20, so with few
 _DOUBTED_WORDS = 0.5  # The mean probability below which a span's words may be of another language.
 _INVENTED_WORDS = 0.35  # And that below which a second hearing is not believed.
 _WORTH_A_RETRY = 0.8  # Seconds of voice. Less is mostly a breath or a laugh.
+_SHORT_FRAMES = 1500  # Of 10 ms. Half of Whisper's window takes a quarter of the time to encode,
+_SHORT_PADDING = 500  # and is heard as well if it ends in this much silence.
 _MOST_RETRIES = 2  # How often a part of a passage, and then a part of that, is heard again.
 
 
@@ -154,7 +156,11 @@ class Recogniser:
 
     def _encode_once(self, features: np.ndarray) -> Any:
         if self._last is None or not np.array_equal(features, self._last[0]):
-            self._last = features, self._encode(features)
+            is_short = not features[..., _SHORT_FRAMES - _SHORT_PADDING :].any()
+            self._last = (
+                features,
+                self._encode(features[..., : _SHORT_FRAMES if is_short else None]),
+            )
         return self._last[1]
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from statistics import median
 from typing import NamedTuple
 
 from tracks.cues import Cue
@@ -15,6 +16,8 @@ CODE = re.compile(r"[{}=]|\w\(|(?<!:)//|</|\W;|^[@$#]\w")
 """Finds the punctuation that program code has and prose has not."""
 SCREEN_CAPTION = "a screen full of text"  # For a scene that no describer is asked about.
 _COPIED_SHARE = 0.75  # Of a caption's words. With fewer on the screen, it says something more.
+_MIN_CODE_LINES = 2  # With code's punctuation. One alone may be prose that names a function.
+_MAX_GAP_ROWS = 4  # Between two such lines of one listing. Further apart, they are in two panes.
 _SAME_PLACE = 0.6  # The overlap beyond which two boxes are readings of one place.
 
 
@@ -76,13 +79,37 @@ class Reading:
     Attributes:
         new: A video's lines are numbered from 0, in the order that its readings give them.
         gone: The number of each line that is no longer as it was read, and since when.
-        is_covered: Only part of the screen was read, so a menu may be hiding some lines.
+        is_covered: Only part of the screen was read, or a menu is open over its code.
     """
 
     time: float
     new: tuple[Line, ...] = ()
     gone: tuple[tuple[int, float], ...] = ()
     is_covered: bool = False
+
+
+class Pane(NamedTuple):
+    """Where code is, and how high its lines are."""
+
+    box: Box
+    row_height: float
+
+
+def panes(lines: Iterable[Line]) -> list[Pane]:
+    """Returns each cluster of lines that look like code or are indented under it."""
+    clusters: list[tuple[Box, list[float]]] = []  # With the heights of the lines of code.
+    for line in sorted((line for line in lines if line.is_still), key=lambda line: line.box.top):
+        box, is_code = line.box, bool(CODE.search(line.text))
+        for n, (pane, heights) in enumerate(clusters):
+            rows_below = (box.top - pane.bottom) / box.height
+            is_under = box.left < pane.right + box.height and box.right > pane.left
+            is_indented = rows_below < 0.5 and pane.left + box.height / 4 < box.left < pane.right
+            if is_indented or (is_code and is_under and rows_below < _MAX_GAP_ROWS):
+                clusters[n] = pane.joined(box), heights + [box.height] * is_code
+                break
+        else:
+            clusters += [(box, [box.height])] * is_code
+    return [Pane(box, median(rows)) for box, rows in clusters if len(rows) >= _MIN_CODE_LINES]
 
 
 def is_window(staying: int, code: int) -> bool:

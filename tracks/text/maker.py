@@ -15,6 +15,7 @@ from tracks.cues import Cue, Track
 from tracks.text import code
 from tracks.text.lines import Box, Line, Reading
 from tracks.text.passages import Passage, laid_out, link
+from tracks.text.transcription import Read, transcribed
 
 if TYPE_CHECKING:
     from tracks.text.ocr import Recogniser
@@ -33,7 +34,7 @@ class ReadingMaker(_WithRecogniser):
     needs = ()
 
     def provenance(self, video: Path) -> Mapping[str, Any]:
-        return {"model": "PP-OCRv6 small", "algorithm": 4}
+        return {"model": "PP-OCRv6 small", "algorithm": 5}
 
     def make(self, video: Path, tracks: Mapping[str, Track], done: Sequence[Cue]) -> Iterator[Cue]:
         from tracks.text.reader import read_screen  # SciPy is slow to import.
@@ -56,7 +57,7 @@ class TextMaker(_WithRecogniser):
     needs = ("readings",)
 
     def provenance(self, video: Path) -> Mapping[str, Any]:
-        return {"algorithm": 3}
+        return {"algorithm": 4}
 
     def make(self, video: Path, tracks: Mapping[str, Track], done: Sequence[Cue]) -> Iterator[Cue]:
         readings = [*map(_reading, tracks["readings"].cues)]
@@ -64,6 +65,7 @@ class TextMaker(_WithRecogniser):
         passages = [p for p in laid_out(link(readings), listings) if p.end > p.start]
         cues = [*map(_passage_cue, passages)]
         if steps := code.steps(listings):
+            self._recogniser.forget()
             cues += _code_cues(video, steps, self._recogniser.read)
         yield from sorted(cues, key=lambda cue: cue.start)[len(done) :]
 
@@ -75,11 +77,11 @@ def _passage_cue(passage: Passage) -> Cue:
     return Cue(start, end, passage.text, passage.confidence, details)
 
 
-def _code_cues(video: Path, steps: list[code.Listing], read: code.Read) -> Iterator[Cue]:
+def _code_cues(video: Path, steps: list[code.Listing], read: Read) -> Iterator[Cue]:
     opened = open_video(video)
     pictures = opened.pictures(step.time - opened.start for step in steps)
     for step, picture in zip(steps, pictures, strict=True):
-        text = code.transcribed(step, picture, read)
+        text = transcribed(step, picture, read)
         confidence = min(line.confidence for line in step.lines)
         details = {"box": step.box, "code": round(step.time, 3)}
         yield Cue(round(step.start, 3), round(step.end, 3), text, confidence, details)

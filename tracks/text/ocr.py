@@ -3,6 +3,8 @@
 import difflib
 import re
 import unicodedata
+from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -20,14 +22,32 @@ _CLOCK = re.compile(r"[\d\W]*\d:\d\d[\d\W]*([ap]m)?", re.IGNORECASE)
 _BULLET = re.compile(r"^(?:[•·●○◦▪■□▶►‣➢✓]\s*|[-*>\u2013\u2014]\s+)+")
 _LINE_HEIGHT = 48  # Pixels, at which the recogniser sees a line.
 _DOTTED = "ij!?:;=%"  # Characters that have one shape above another, without any accent.
+_SMALL_TYPE = 0.045  # Of the picture's height. A window's lines are lower.
+_LEAST_ELONGATION = 1.1  # What is shorter is an icon,
+_LEAST_SMALL_ELONGATION = 1.45  # or in small type a line's number.
+_STROKE_PIXELS = 8  # That the recogniser needs for each upright stroke. Monospaced type has more.
+_NARROWEST = 0.6  # Of its width: how far a line is squeezed, since the time follows the width.
+_SURE_NARROWED = 0.94  # The confidence below which it is read again, at its own width.
+_REMEMBERED_LINES = 400  # Some ten screens of an editor.
+_INK_CONTRAST = 70  # Of 255. Indent guides and the current line's highlight are fainter.
+_MAX_STRAY_PIXELS = 3  # By which two pictures of one line differ. A full stop has more.
 Quad = np.ndarray
 """[4, 2]: the corners of a line, clockwise from its top left, in shares of the picture."""
+
+
+class _Known(NamedTuple):
+    """A line that has been read. `ink` is its `_ink`."""
+
+    ink: np.ndarray
+    text: str
+    confidence: float
 
 
 class Recogniser:
     """Finds and reads lines. Raises MissingError without the `text` extra."""
 
     def __init__(self) -> None:
+        self._known: deque[_Known] = deque(maxlen=_REMEMBERED_LINES)
         # The networks are small, so further threads would mostly wait for each other.
         threads = min(4, usable_cores() // 2) or 1
         self._ocr = require("rapidocr", "text").RapidOCR(
@@ -56,7 +76,12 @@ class Recogniser:
             for quad in (found.boxes if len(found) else ())
         ]
         rows = _joined_in_rows(quads, picture.width / picture.height)
-        return [quad for quad in rows if elongation(quad, picture) > 1.1]  # The rest are icons.
+        return [
+            quad
+            for quad in rows
+            if elongation(quad, picture)
+            > (_LEAST_SMALL_ELONGATION if box_of(quad).height < _SMALL_TYPE else _LEAST_ELONGATION)
+        ]
 
     def recognise(self, picture: Image.Image, quad: Quad) -> tuple[str, float] | None:
         """The line's text, without a bullet, and its confidence. None if it is not legible text."""
@@ -64,17 +89,34 @@ class Recogniser:
         size = tuple(max(1, round(side)) for side in _sides(corners))
         outline = corners[[0, 3, 2, 1]].ravel().tolist()
         line = picture.transform(size, Image.Transform.QUAD, outline, Image.Resampling.BILINEAR)  # type: ignore[arg-type]
-        text, confidence = self.read(line)
+        text, confidence = self.read(line, is_small=box_of(quad).height < _SMALL_TYPE)
         text = _BULLET.sub("", text)
         return (text, confidence) if is_text(text, confidence, box_of(quad)) else None
 
-    def read(self, line: Image.Image) -> tuple[str, float]:
+    def forget(self) -> None:
+        """Starts a video afresh, so that what is read of it does not depend on the one before."""
+        self._known.clear()
+
+    def read(self, line: Image.Image, is_small: bool = False) -> tuple[str, float]:
         """Returns the text in a picture of one line, and its confidence.
 
-        The network skips a letter that its alphabet lacks, such as most of Vietnamese's vowels.
-        So a line with more accents than were read is read again without them.
+        A line that was only scrolled or uncovered is known by its pixels, and not read again.
         """
-        text, confidence = self._read_once(line)
+        ink = _ink(line)
+        known = next((known for known in self._known if _is_same_ink(known.ink, ink)), None)
+        if not known:
+            narrowed = _narrowing(ink, line) if is_small else 1
+            self._known.appendleft(known := _Known(ink, *self._read_anew(line, narrowed)))
+        return known.text, known.confidence
+
+    def _read_anew(self, line: Image.Image, narrowed: float) -> tuple[str, float]:
+        """A line with more accents than were read is read again without them.
+
+        The network skips a letter that its alphabet lacks, such as most of Vietnamese's vowels.
+        """
+        text, confidence = self._read_once(line, narrowed)
+        if narrowed < 1 and confidence < _SURE_NARROWED and len(text) > 3:
+            text, confidence = self._read_once(line)
         if CODE.search(text) or not any("a" <= letter <= "z" for letter in letters(text)):
             return text, confidence
         bare, accents = _without_accents(line)
@@ -88,11 +130,52 @@ class Recogniser:
             _unaccented(text), _unaccented(second.replace("\u0131", "i"))
         ), second_confidence
 
-    def _read_once(self, line: Image.Image) -> tuple[str, float]:
+    def _read_once(self, line: Image.Image, narrowed: float = 1) -> tuple[str, float]:
+        if narrowed < 1:
+            width = max(_LINE_HEIGHT, round(narrowed * _LINE_HEIGHT * line.width / line.height))
+            line = line.resize((width, _LINE_HEIGHT), Image.Resampling.BICUBIC)
         found = self._ocr(line, use_det=False, use_rec=True)
         if not found.txts:
             return "", 0.0
         return " ".join(found.txts[0].split()), round(float(found.scores[0]), 3)
+
+
+def _ink(line: Image.Image) -> np.ndarray:
+    """Returns each pixel's contrast with the ground, within the box of the letters."""
+    grey = np.asarray(line.convert("L"), np.int16)
+    contrast = np.abs(grey - np.median(grey[::2, ::4])).astype(np.uint8)
+    is_ink = contrast > _INK_CONTRAST
+    # Strokes of the lines above and below reach into the margins, beyond a row without any ink.
+    runs = ndimage.find_objects(ndimage.label(is_ink.any(1))[0])
+    if not runs:
+        return contrast[:0]
+    inner = [run for (run,) in runs if run.start > 0 and run.stop < len(grey)] or [slice(0, None)]
+    rows = slice(inner[0].start, inner[-1].stop)
+    columns = np.flatnonzero(is_ink[rows].any(0))
+    return contrast[rows, columns[0] : columns[-1] + 1]
+
+
+def _is_same_ink(one: np.ndarray, other: np.ndarray) -> bool:
+    """Scrolling may move a line by part of a pixel, and compression add a column at either end."""
+    if not (one.size and other.size) or np.abs(np.subtract(one.shape, other.shape)).max() > 1:
+        return False
+    height, width = np.minimum(one.shape, other.shape)
+
+    def strays(a: np.ndarray, b: np.ndarray) -> int:
+        return int((a > ndimage.maximum_filter1d(b, 3, 0).astype(np.int16) + _INK_CONTRAST).sum())
+
+    ends = (np.s_[:height, :width], np.s_[:height, -width:])
+    return any(
+        strays(one[at], other[at]) + strays(other[at], one[at]) <= _MAX_STRAY_PIXELS for at in ends
+    )
+
+
+def _narrowing(ink: np.ndarray, line: Image.Image) -> float:
+    """Returns the share of its width that a line needs, by the strokes in its busiest row."""
+    is_ink = ink > _INK_CONTRAST
+    strokes = (is_ink[:, 1:] & ~is_ink[:, :-1]).sum(1).max(initial=0)
+    needed = _STROKE_PIXELS * strokes * line.height / (_LINE_HEIGHT * line.width)
+    return max(_NARROWEST, float(needed)) if needed < 0.9 else 1
 
 
 def _without_accents(line: Image.Image) -> tuple[Image.Image, int]:
@@ -133,7 +216,7 @@ def is_text(text: str, confidence: float, box: Box) -> bool:
         return False
     if count >= 4:
         return confidence >= (0.85 if count >= 8 else 0.95)
-    return confidence >= 0.97 and (box.height >= 0.045 or sum(map(str.isalpha, text)) >= 3)
+    return confidence >= 0.97 and (box.height >= _SMALL_TYPE or sum(map(str.isalpha, text)) >= 3)
 
 
 def box_of(quad: Quad) -> Box:

@@ -206,22 +206,27 @@ def _without_menus(passages: list[Passage]) -> list[Passage]:
         is_crowded = is_window(around.sum(), (near & is_code).sum())
         is_in_window[n] = is_crowded and not _may_be_overlay(passage)
     is_menu = is_in_window & (ends - starts < LASTING_SECONDS)
-    kept = []
+    kept, earlier = [], set[str]()
     for passage in itertools.compress(passages, ~is_menu):
-        is_label = _may_be_label(passage) and bool(
+        # Labels come with their window. What is added to it is its work, as a command is.
+        together = np.abs(starts - passage.start) <= _TOGETHER_SECONDS
+        older = ~together & (starts < passage.start) & (ends > passage.start + LASTING_SECONDS)
+        is_added = 2 * older.sum() >= together.sum() and letters(passage.text) not in earlier
+        earlier.add(letters(passage.text))
+        is_label = _may_be_label(passage, is_added) and bool(
             (is_in_window & (starts < passage.end) & (ends > passage.start)).any()
         )
         kept.append(replace(passage, is_standing=is_label, is_window=is_label))
     return kept
 
 
-def _may_be_label(passage: Passage) -> bool:
+def _may_be_label(passage: Passage, is_added: bool) -> bool:
     """Whether it is in a margin, or is small, stands long and is not a document's sentence."""
     if _is_in_margin(passage) and not _may_be_overlay(passage):
         return True
     is_short = len(passage.text.split()) <= _MAX_LABEL_WORDS
     is_small = passage.box.height < _MIN_TITLE_HEIGHT
-    return is_short and is_small and passage.end - passage.start >= _LABEL_SECONDS
+    return is_short and is_small and not is_added and passage.end - passage.start >= _LABEL_SECONDS
 
 
 def _is_within(passage: Passage, code: Sequence[Listing]) -> bool:

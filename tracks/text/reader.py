@@ -14,7 +14,7 @@ from PIL import Image
 from scipy import ndimage
 
 from preprocessing.video import Video
-from tracks.text.lines import CODE, Box, Line, Reading, is_window
+from tracks.text.lines import CODE, Box, Line, Pane, Reading, is_window, panes
 from tracks.text.ocr import Quad, Recogniser, box_of, elongation
 from tracks.words import letters
 
@@ -22,6 +22,7 @@ _STEP_SECONDS = 0.5  # Between samples. What stands for two samples is settled.
 _CHECKPOINT_SECONDS = 30.0  # A reading is logged this often in any case, for a run to resume at.
 _MOVING_STEP_SECONDS = 3.0  # The least between readings of what never settles, such as credits.
 _QUIET_SECONDS = 3.0  # In a program's window, typing and most menus are over sooner.
+_CLEAR_SECONDS = 1.0  # Code that no menu covers is read sooner, before it is scrolled away.
 _SUBTITLE_SHARE = 0.15  # Of the height, at the bottom. Subtitles cannot wait to be quiet.
 _OVERDUE_SECONDS = 15.0  # A window that is never quiet is read this often.
 _BUSY_CELLS = 12  # A pointer or a cursor changes fewer from one sample to the next.
@@ -30,6 +31,9 @@ _SIDE = 640  # Pixels, to which a picture's longer side is scaled for comparing.
 _CELL = 8  # Pixels of that: about a small letter.
 _EDGE = 32  # Of 255. Compression and sensor noise move a gradient by less.
 _MIN_PIXELS = 3  # That must differ in a cell. Fewer are noise.
+_FLAT = 2  # Of 255. Compression moves a plain ground by no more.
+_MENU_ROWS = 1.6  # Lines' heights. The current line's highlight is lower,
+_MENU_WIDTH = 3  # and a scroll bar narrower.
 _WORD = np.ones((1, 3), bool)  # The fewest cells side by side that a new word covers.
 _PADDING_ROWS = 2  # Of cells above and below a change, so that its line is seen whole.
 _CUT_OFF_DISTANCE = 0.004  # Of the height. A line this near to its band's edge goes on beyond it.
@@ -55,6 +59,7 @@ def read_screen(
     end = video.start + video.duration
     if done and done[-1].time >= end:
         return
+    recogniser.forget()
     first = round((done[-1].time - video.start) / _STEP_SECONDS) + 1 if done else 0
     times = np.arange(first * _STEP_SECONDS, video.duration, _STEP_SECONDS)
     reader, last = _Reader(recogniser, done), video.start + first * _STEP_SECONDS
@@ -94,6 +99,7 @@ class _Reader:
         self._disturbed_at: dict[int, float] = {}
         self._tokens, self._moving_read_at = _MAX_TOKENS, -np.inf
         self._busy_at = self._all_read_at = -np.inf
+        self._clear_panes: list[Pane] = []  # Where code was when no menu was open.
         self._map: _ChangeMap
 
     def read(
@@ -104,7 +110,7 @@ class _Reader:
         changes = self._map
         changes.update(time, now, following)
         self._tokens = min(_MAX_TOKENS, self._tokens + _TOKENS_A_SECOND * _STEP_SECONDS)
-        is_due = self._due(time)
+        is_due = self._due(time, picture)
         known, blank = np.zeros(changes.grid, bool), []
         for number, line in self.lines.items():
             cells = changes.under(line.box)
@@ -130,26 +136,41 @@ class _Reader:
                 wanted[changes.under(line.box)] = True
                 self.lines[self._count], self._count = line, self._count + 1
         changes.mark_read(wanted)
-        return Reading(time, tuple(new), gone, is_covered=not is_due.all())
+        is_covered = not is_due.all()
+        if (new or gone) and not is_covered:
+            found = panes(self.lines.values())
+            is_covered = any(_has_menu(picture, pane) for pane in found)
+            self._clear_panes = self._clear_panes if is_covered else found
+        return Reading(time, tuple(new), gone, is_covered)
 
-    def _due(self, time: float) -> Cells:
+    def _due(self, time: float, picture: Image.Image) -> Cells:
         """Returns the cells that may be read now. A program's window must first be quiet.
 
-        Most menus and tooltips are then never read, nor is the text that they hid read again.
+        Its code must also be in the clear. Most menus and tooltips are then never read, nor is the
+        text that they hid read again.
         """
         changes = self._map
         rows = round(changes.grid[0] * (1 - _SUBTITLE_SHARE))
         if ((changes.changed_at == time) & changes.is_settled)[:rows].sum() >= _BUSY_CELLS:
             self._busy_at = time
-        intact = sum(not changes.is_dirty[changes.under(n.box)].any() for n in self.lines.values())
+        intact = [
+            n for n in self.lines.values() if not changes.is_dirty[changes.under(n.box)].any()
+        ]
         code = sum(bool(CODE.search(line.text)) for line in self.lines.values())
-        is_quiet = time - max(self._busy_at, self._all_read_at) >= _QUIET_SECONDS
+        calm = time - max(self._busy_at, self._all_read_at)
+        is_quiet = calm >= (_CLEAR_SECONDS if code else _QUIET_SECONDS)
+        has_menu = is_quiet and any(
+            _has_menu(picture, pane)
+            for pane in self._clear_panes
+            if any(line.box.shares_place_with(pane.box) for line in intact)
+        )
         is_due = np.ones(changes.grid, bool)
         is_overdue = time - self._all_read_at >= _OVERDUE_SECONDS
-        if is_quiet or is_overdue or not is_window(intact, code):
+        if (is_quiet and not has_menu) or is_overdue or not is_window(len(intact), code):
             self._all_read_at = time
         else:
             is_due[:rows] = False
+            is_due[rows:] = any(map(_is_centred, changes.changed_at[rows:] == time))
         return is_due
 
     def remove(self, numbers: list[int], time: float) -> tuple[tuple[int, float], ...]:
@@ -206,6 +227,24 @@ class _Reader:
         self._tokens -= _PICTURE_TOKENS * (bottom - top)
         wider = max(0, top - _WIDENING * is_cut_above), min(1, bottom + _WIDENING * is_cut_below)
         return self._detected(picture, wanted, wider)
+
+
+def _is_centred(cells: np.ndarray) -> bool:
+    """Whether the changes in a row lie about its middle, as a subtitle's do."""
+    columns = np.flatnonzero(cells)
+    return len(columns) >= _WORD.size and abs(columns[0] + columns[-1] + 1 - len(cells)) <= 4
+
+
+def _has_menu(picture: Image.Image, pane: Pane) -> bool:
+    """Whether a pane of code has a block of another ground in it, as a menu or a hint is."""
+    area = picture.crop(np.multiply(pane.box, picture.size * 2).round().tolist())
+    grey = np.asarray(area.convert("L"), np.int16)
+    grey, is_flat = grey[:, 1:-1], np.abs(grey[:, 2:] - grey[:, :-2]) <= _FLAT
+    counts = np.bincount(grey[is_flat], minlength=256)
+    counts[np.abs(np.arange(256) - counts.argmax()) <= 2 * _FLAT] = 0  # The pane's own ground.
+    is_other = is_flat & (np.abs(grey - counts.argmax()) < _FLAT) & counts.any()
+    row = pane.row_height * picture.height
+    return bool((is_other.sum(1) > _MENU_WIDTH * row).sum() > _MENU_ROWS * row)
 
 
 def _bands(cells: Cells) -> list[Band]:
