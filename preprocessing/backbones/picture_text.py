@@ -22,6 +22,7 @@ from preprocessing.video.sampling import pixels
 
 _POSITIONS = 64  # Tokens in a sentence, with padding.
 _END = 1  # The id of the token that ends one.
+_CONVERSION = 2  # Raise it to have the towers converted again.
 _BATCH = {"cpu": 1, "gpu": 32}
 
 
@@ -122,9 +123,10 @@ def _network(backbone: PictureText, tower: Any, runtime: Runtime) -> Callable[[n
         return compiled(tower(backbone)[0])
     return lite.converted(
         f"{backbone.name}'s {tower.__name__.strip('_').replace('_', ' ')}",
-        BACKBONES[backbone.name].identity(),
+        [BACKBONES[backbone.name].identity(), _CONVERSION],
         functools.partial(tower, backbone),
         in_8_bits=runtime.in_8_bits,
+        is_transformer=True,
         threads=lite.threads_per_worker(),
     )
 

@@ -15,6 +15,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from preprocessing.runtime.lite import PRECISE
+from preprocessing.runtime.onnx_graph import translated
 from preprocessing.runtime.quick_import import UNUSED, quick_import
 
 with quick_import((*UNUSED, "jax")):
@@ -29,8 +30,29 @@ def _main() -> None:
     function, inputs = make()
     every = (found for found in gc.get_objects() if issubclass(type(found), keras.Variable))
     matrices = [v for v in every if in_8_bits and v.ndim == 2 and np.prod(v.shape) >= _LARGE]
-    network = _converted(function, inputs, matrices, in_8_bits)
-    target.write_bytes(_filled(network, len(inputs), matrices) if matrices else network)
+    target.write_bytes(convert(function, inputs, matrices, in_8_bits, target.suffix == ".onnx"))
+
+
+def convert(
+    function: Callable[..., Any],
+    inputs: Sequence[Any],
+    matrices: list[Any],
+    in_8_bits: bool,
+    to_onnx: bool,
+) -> bytes:
+    """Returns the network's file. `matrices` are the Keras variables to keep from the converter."""
+    network = _converted(function, inputs, matrices, in_8_bits and not to_onnx)
+    if not (matrices or to_onnx):
+        return network
+    model = schema.ModelT.InitFromPackedBuf(network)
+    graph = model.subgraphs[0]
+    places = {n: int(graph.tensors[n].name.rpartition(b"_")[2]) - len(inputs) for n in graph.inputs}
+    given = {index: matrices[place] for index, place in places.items() if place >= 0}
+    values = {index: variable.numpy() for index, variable in given.items()}
+    precise = {index for index, variable in given.items() if hasattr(variable, PRECISE)}
+    if to_onnx:
+        return bytes(translated(model, values, precise).SerializeToString())
+    return _filled(model, values, precise)
 
 
 def _converted(
@@ -49,22 +71,16 @@ def _converted(
     return bytes(converter.convert())
 
 
-def _filled(network: bytes, real_inputs: int, matrices: list[Any]) -> bytes:
-    model = schema.ModelT.InitFromPackedBuf(network)
-    graph, kept = model.subgraphs[0], []
-    for index in graph.inputs:
-        tensor = graph.tensors[index]
-        if (place := int(tensor.name.rpartition(b"_")[2]) - real_inputs) < 0:
-            kept.append(index)
-            continue
-        users = [op for op in graph.operators if index in op.inputs]
-        value, is_precise = matrices[place].numpy(), hasattr(matrices[place], PRECISE)
-        if not is_precise and all(_multiplies_by(op, index) for op in users):
+def _filled(model: Any, matrices: dict[int, np.ndarray], precise: set[int]) -> bytes:
+    graph = model.subgraphs[0]
+    for index, value in matrices.items():
+        tensor, users = graph.tensors[index], [op for op in graph.operators if index in op.inputs]
+        if index not in precise and all(_multiplies_by(op, index) for op in users):
             value = _in_8_bits(value, tensor, users)
         tensor.buffer = len(model.buffers)
         model.buffers.append(schema.BufferT())
         model.buffers[-1].data = value.reshape(-1).view(np.uint8)
-    graph.inputs = kept
+    graph.inputs = [index for index in graph.inputs if index not in matrices]
     builder = flatbuffers.Builder(sum(len(b.data) for b in model.buffers if b.data is not None))
     builder.Finish(model.Pack(builder), b"TFL3")
     return bytes(builder.Output())

@@ -1,7 +1,8 @@
 """Runs Keras code on a CPU with LiteRT, which starts in a fraction of TensorFlow's time.
 
 The code is traced and converted once, in a process of its own, and the result is cached. So each
-network has one definition, and the caller never imports TensorFlow.
+network has one definition, and the caller never imports TensorFlow. A transformer in 8 bits goes
+one step further, to ONNX Runtime, which multiplies them faster.
 """
 
 import logging
@@ -31,13 +32,19 @@ Make = Callable[[], tuple[Callable[..., Any], Sequence[Input]]]
 PRECISE = "stays_in_float32"
 """Give a large Keras variable this attribute, and 8 bits spare it."""
 _FORMAT = Format("converted network", 1)
-_NETWORK = "network.tflite"
+_LITERT, _ONNX = "network.tflite", "network.onnx"
 _MOST_WORKERS = 8  # Each holds its own copy of the weights, so more cores share a worker.
 _starting = threading.Lock()
 
 
 def converted(
-    name: str, key: Any, make: Make, *, in_8_bits: bool = True, threads: int = 1
+    name: str,
+    key: Any,
+    make: Make,
+    *,
+    in_8_bits: bool = True,
+    is_transformer: bool = False,
+    threads: int = 1,
 ) -> Callable[..., Any]:
     """A function of NumPy arrays that gives an array, or a tuple of them. Threads may share it.
 
@@ -48,16 +55,18 @@ def converted(
         make: Builds the layers, and returns a function of tensors with its inputs. It is pickled,
             so it is a module's own function or a `functools.partial` of one.
         in_8_bits: Multiply by weights in integers, with a scale for each row and column.
+        is_transformer: It has only the operations that `onnx_graph` knows.
         threads: How many each call uses.
     """
     folder = _folder(name, key, in_8_bits)
-    if not _is_whole(folder):
+    path = folder / (_ONNX if is_transformer and in_8_bits else _LITERT)
+    if not _is_whole(path):
         with locked(folder.parent, wait=True):
-            if not _is_whole(folder):
+            if not _is_whole(path):
                 again = "again, since its file was damaged" if folder.exists() else "once"
                 log.info("Converting %s for this processor, %s", name, again)
-                _convert(name, make, in_8_bits, folder / _NETWORK)
-    return _Network(folder / _NETWORK, threads)
+                _convert(name, make, in_8_bits, path)
+    return _Session(path, threads) if path.name == _ONNX else _Network(path, threads)
 
 
 def workers() -> int:
@@ -79,10 +88,10 @@ def _folder(name: str, key: Any, in_8_bits: bool) -> Path:
     return cache_home() / "converted" / f"v{_FORMAT.version}" / digest / "network"
 
 
-def _is_whole(folder: Path) -> bool:
+def _is_whole(path: Path) -> bool:
     """By its checksum: LiteRT would run damaged weights without a word."""
     try:
-        return _NETWORK in _FORMAT.read(folder)["files"]
+        return path.name in _FORMAT.read(path.parent)["files"]
     except CorruptError:
         return False
 
@@ -94,7 +103,7 @@ def _convert(name: str, make: Make, in_8_bits: bool, path: Path) -> None:
         "CUDA_VISIBLE_DEVICES": "",
     }
     with _FORMAT.write(path.parent, {"name": name}) as draft:
-        network = draft / _NETWORK
+        network = draft / path.name
         done = subprocess.run(
             [sys.executable, "-P", "-m", "preprocessing.runtime.conversion"],
             input=pickle.dumps((make, in_8_bits, network)),
@@ -107,6 +116,28 @@ def _convert(name: str, make: Make, in_8_bits: bool, path: Path) -> None:
             killed = "it was killed, probably for want of memory"
             cause = killed if done.returncode == -9 else said.rpartition("\n")[2][:300]
             raise CutlineError(f"{path.parent}: cannot convert {name}: {cause}")
+
+
+class _Session:
+    """A network on ONNX Runtime."""
+
+    def __init__(self, path: Path, threads: int) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        # Or each session's threads would keep their cores busy while another session runs.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        self._types = {
+            one.name: np.float32 if "float" in one.type else np.int32
+            for one in self._session.get_inputs()
+        }
+
+    def __call__(self, *arrays: Any) -> Any:
+        pairs = zip(self._types.items(), arrays, strict=True)
+        results = self._session.run(None, {name: np.asarray(x, kind) for (name, kind), x in pairs})
+        return tuple(results) if len(results) > 1 else results[0]
 
 
 class _Network:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes  # noqa: F401  It teaches NumPy bfloat16, in which fine-tuned copies are saved.
 import numpy as np
 
 from pipeline.errors import CutlineError
@@ -122,7 +121,7 @@ class Checkpoint:
             )
 
     def tensors(self, prefix: str) -> Tensors:
-        return Tensors(_InFloat32(self.files.tensors(prefix).checkpoint), prefix)
+        return Tensors(_InFloat32(self._stored(prefix).checkpoint), prefix)
 
     def words(self, ids: Any) -> np.ndarray:
         """[ids, width]: their rows of the table of tokens, the rest of which stays on the disk."""
@@ -130,7 +129,12 @@ class Checkpoint:
 
     @functools.cached_property
     def _rows(self) -> Any:
-        return self.files.tensors("model.text_model").rows("embed_tokens.weight")
+        return self._stored("model.text_model").rows("embed_tokens.weight")
+
+    def _stored(self, prefix: str) -> Tensors:
+        import ml_dtypes  # noqa: F401  It teaches NumPy bfloat16, the type of fine-tuned copies.
+
+        return self.files.tensors(prefix)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Checkpoint, (self.name, self.files)  # Without its open file.

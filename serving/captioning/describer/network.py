@@ -13,7 +13,7 @@ from preprocessing.video.sampling import pixels
 from serving.captioning.describer.checkpoint import Checkpoint
 
 _LAYERS_IN_A_PART = 8  # Converting takes several times a part's size in memory.
-_REVISION = 1  # Raise it when the network's code changes, so that it is converted again.
+_REVISION = 2  # Raise it when the network's code changes, so that it is converted again.
 _MOST_THREADS = 8
 KVCache = list[Any]
 """The keys and values of the tokens so far: [tokens, width] for each part, on the device."""
@@ -21,7 +21,7 @@ Built = tuple[Any, list[lite.Input]]
 
 
 class Network:
-    """A describer's network, ready to call. In 8 bits it runs on LiteRT, and otherwise on Keras."""
+    """A describer's network, ready to call. In 8 bits it is converted, and otherwise on Keras."""
 
     def __init__(self, checkpoint: Checkpoint, runtime: Runtime) -> None:
         self.checkpoint = checkpoint
@@ -35,7 +35,7 @@ class Network:
             *(functools.partial(_layers, checkpoint, span) for span in self._spans),
             functools.partial(_head, checkpoint),
         ]
-        load = _on_litert if runtime.in_8_bits else _on_keras
+        load = _converted if runtime.in_8_bits else _on_keras
         parts, self._concatenate = load(checkpoint, builders)
         self._vision_encoder, *self._layers, self._head = parts
 
@@ -44,7 +44,7 @@ class Network:
         return [np.asarray(self._vision_encoder(pixels([jpeg]))) for jpeg in jpegs]
 
     def empty_cache(self) -> KVCache:
-        """It has one row, which every mask hides: LiteRT takes no empty array."""
+        """It has one row, which every mask hides: a reshape cannot size an empty array."""
         width = self.checkpoint.sizes.kv_width
         return [np.zeros((1, len(span) * width), np.float32) for span in self._spans]
 
@@ -63,13 +63,14 @@ class Network:
         return np.asarray(self._head(states))
 
 
-def _on_litert(checkpoint: Checkpoint, builders: Sequence[lite.Make]) -> tuple[list[Any], Any]:
+def _converted(checkpoint: Checkpoint, builders: Sequence[lite.Make]) -> tuple[list[Any], Any]:
     """Returns (each part as a function, the function that concatenates their arrays)."""
     key = [checkpoint.digest(), repr(checkpoint.sizes), _REVISION]
     names = [f"part {n + 1} of {len(builders)} of the describer" for n in range(len(builders))]
     if not all(lite.is_converted(name, key) for name in names):
         checkpoint.check_memory(in_8_bits=True, to_convert=True)
-    convert = functools.partial(lite.converted, threads=min(usable_cores(), _MOST_THREADS))
+    threads = min(usable_cores(), _MOST_THREADS)
+    convert = functools.partial(lite.converted, is_transformer=True, threads=threads)
     parts = [convert(name, key, make) for name, make in zip(names, builders, strict=True)]
     return parts, np.concatenate
 

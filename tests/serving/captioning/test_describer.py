@@ -16,6 +16,7 @@ from PIL import Image
 from pipeline.errors import CutlineError
 from preprocessing.features.contract import Contract, padded_frames
 from preprocessing.runtime import lite
+from preprocessing.runtime.conversion import convert
 from preprocessing.runtime.gpu import Runtime
 from preprocessing.video.sampling import Sampling, jpeg, pixels
 from serving.captioning.describer import search
@@ -111,17 +112,10 @@ def test_a_caption_about_a_subject_begins_with_an_article(network):
 
 @pytest.mark.slow
 def test_8_bit_parts_agree_with_float32_for_any_length(network, monkeypatch):
-    def converted_here(name, key, make, threads):  # A process for each part would take a minute.
-        function, inputs = make()
-        specs = [tf.TensorSpec(*one, f"input_{n}") for n, one in enumerate(inputs)]
-        traced = tf.function(lambda *x: function(*x), specs, autograph=False)
-        converter = tf.lite.TFLiteConverter.from_concrete_functions(
-            [traced.get_concrete_function()]
-        )
-        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    def converted_here(name, key, make, **_):  # A process for each part would take a minute.
         path = network.checkpoint.files.folder.with_name(name)
-        path.write_bytes(converter.convert())
-        return lite._Network(path, 1)
+        path.write_bytes(convert(*make(), [], in_8_bits=True, to_onnx=True))
+        return lite._Session(path, 1)
 
     monkeypatch.setattr(lite, "converted", converted_here)
     monkeypatch.setattr("serving.captioning.describer.network._LAYERS_IN_A_PART", 1)

@@ -85,7 +85,8 @@ def conversions(tmp_path, monkeypatch):
 
     monkeypatch.setenv("CUTLINE_CACHE", str(tmp_path))
     monkeypatch.setattr(lite, "_convert", convert)
-    monkeypatch.setattr(lite, "_Network", lambda path, threads: path.read_bytes())
+    for runner in "_Network", "_Session":
+        monkeypatch.setattr(lite, runner, lambda path, threads: path.read_bytes())
     return paths
 
 
