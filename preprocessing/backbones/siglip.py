@@ -62,11 +62,17 @@ class Block(keras.Layer):
 
 
 class Transformer(keras.Layer):
-    """Embedded tokens [batch, tokens, 768] to their encodings [batch * tokens, 768]."""
+    """Embedded tokens [batch, tokens, 768] to their encodings [batch * tokens, 768].
 
-    def __init__(self, tensors: Tensors, final_norm: str, depth: int = DEPTH) -> None:
+    Args:
+        places: Which of the learned positions the tokens have, if not all.
+    """
+
+    def __init__(
+        self, tensors: Tensors, final_norm: str, depth: int = DEPTH, places: Any = slice(None)
+    ) -> None:
         super().__init__()
-        positions = tensors["embeddings.position_embedding.weight"]
+        positions = tensors["embeddings.position_embedding.weight"][places]
         self.positions = keras.Variable(positions, trainable=False)
         self.blocks = [
             Block(tensors.within(f"encoder.layers.{n}"), len(positions)) for n in range(depth)

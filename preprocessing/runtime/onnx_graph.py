@@ -106,6 +106,8 @@ class _Graph:
                 return [self._node("Cast", *x, to=TensorProto.FLOAT)]
             case "CONCATENATION":
                 return [self._node("Concat", *x, axis=options.axis)]
+            case "GATHER":
+                return [self._node("Gather", *x, axis=options.axis)]
             case "GELU":
                 return [
                     self._node("Gelu", *x, approximate="tanh" if options.approximate else "none")

@@ -7,10 +7,14 @@ import pytest
 from PIL import Image
 
 import cutline as api
+from preprocessing.backbones.picture_text import PICTURE_TEXT
+from preprocessing.vectors import unit
+from preprocessing.video.sampling import Sampling
 from serving.captioning.describer.choice import DescriberIfUnsure
 from serving.captioning.describer.frames import telling_frames
-from serving.captioning.describer.local import Answer, LocalDescriber, _by_fit
+from serving.captioning.describer.local import LocalDescriber, _by_fit, _distinct
 from serving.captioning.describer.network import Network
+from serving.captioning.describer.prefill import Answer
 from serving.captioning.engine import Engine
 from tests.filming import number_of, picture, write_video
 from tests.serving.counter import Counter
@@ -137,10 +141,15 @@ def test_an_interrupted_timeline_prints_and_keeps_the_parts_that_were_done(
 def test_a_still_shot_is_shown_to_the_describer_once(folder, tmp_path, monkeypatch):
     shown, embed = [], Network.embed_frames
     monkeypatch.setattr(Network, "embed_frames", lambda *a: shown.append(len(a[1])) or embed(*a))
-    model = api.load(describer=folder, precise=True)
+    model = api.load(describer=folder, precise=True, style="benchmark")
     model.caption(write_video(tmp_path / "still.mp4", draw=lambda n, *size: picture(3, *size)))
     model.caption(write_video(tmp_path / "moving.mp4"))
     assert shown == [1, 3]
+
+
+def test_of_frames_that_show_the_same_the_most_typical_is_kept():
+    assert _distinct(unit(np.array([[1, 0.2], [1, 0], [1, -0.2]]))) == [1]
+    assert _distinct(unit(np.array([[0, 1], [1, 0.1], [1, 0]]))) == [0, 1]
 
 
 def test_a_caption_that_the_frames_deny_gives_way_to_the_packaged_models(folder, siglip, tmp_path):
@@ -202,7 +211,8 @@ def test_a_thing_that_crosses_an_empty_view_is_among_the_frames(tmp_path):
 
 
 def test_whole_sentences_are_ranked_by_how_they_fit_the_frames(siglip):
-    red = Image.new("RGB", (64, 64), "red")
+    towers = PICTURE_TEXT["siglip2"]
+    red = towers.pictures([Sampling(224, 1).jpeg_of(Image.new("RGB", (64, 64), "red"))])
     answers = [Answer("a man rides a horse", -5.0), Answer("a plain red screen", -7.0)]
-    ranked = [answer.text for answer in _by_fit(answers, [red])]
+    ranked = [answer.text for answer in _by_fit(answers, "a screen", towers, red)]
     assert ranked == ["a plain red screen", "a man rides a horse"]

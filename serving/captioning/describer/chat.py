@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterable
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -68,6 +69,10 @@ class Chat:
         ids += [*self._ids(question.text), self.end]
         return np.array(ids + self._ids("\nAssistant:"), np.int32)
 
+    def start(self, text: str) -> list[int]:
+        """The ids of an answer that begins with `text`."""
+        return self._ids(f" {text[0].upper()}{text[1:]}") if text else []
+
     @functools.cached_property
     def openings(self) -> np.ndarray:
         """Marks the tokens that a sentence about a subject begins with, as a heading does not."""
@@ -114,7 +119,7 @@ class Chat:
             breaks=in_a_caption(rb"\s.*") | is_end,
         )
 
-    def text(self, ids: np.ndarray, question: Question, has_ended: bool) -> str:
+    def text(self, ids: Iterable[int], question: Question, has_ended: bool) -> str:
         text = b"".join(self.spellings[n] for n in ids).decode(errors="replace")
         for pattern, replacement in tidying(question, has_ended):
             text = re.sub(pattern, replacement, text)

@@ -45,7 +45,8 @@ def open_describer(
         raise CutlineError("--describer-model names a server's model; add --describer URL")
     from serving.captioning.describer.local import LocalDescriber
 
-    question = replace(question, beam=max(beam or question.beam, n_best))
+    if beam or n_best > 1:
+        question = replace(question, beam=max(beam or question.beam, n_best), rewordings=())
     return LocalDescriber(name or DEFAULT, question, **options)
 
 

@@ -23,7 +23,7 @@ from trainer.export.signatures import Signature, ranked_outputs
 
 
 class DescriberGraph:
-    """What `local.Prefill.beam_search` does, as TensorFlow operations.
+    """What `prefill.Prefill.beam_search` does, as TensorFlow operations.
 
     The prompt's tokens are constants, since TensorFlow Serving has no tokenizer for them.
     """

@@ -10,33 +10,51 @@ from preprocessing.backbones.frozen import Frozen, Linear
 from preprocessing.backbones.hub import Tensors
 from preprocessing.backbones.siglip import Transformer
 from preprocessing.runtime import lite
+from preprocessing.video.sampling import midpoints, spread
 from serving.captioning.describer.checkpoint import Checkpoint, Sizes
 
 _MASKED = -1e9  # Added to the attention's logit for a token that may not be seen.
 
 
 class VisionEncoder(keras.Layer):
-    """RGB in 0..255, [frames, 512, 512, 3], to what the Llama reads: [frames * 64, width]."""
+    """RGB in 0..255, [frames, pixels, pixels, 3], to what the Llama reads: [frames * 64, width].
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    Args:
+        pixels: For fewer than the checkpoint's 512, each patch takes the nearest learned position,
+            and the tower's output is interpolated to the full grid.
+    """
+
+    def __init__(self, checkpoint: Checkpoint, pixels: int | None = None) -> None:
         super().__init__()
         self.sizes, tensors = checkpoint.sizes, checkpoint.tensors("model.vision_model")
+        self.full_side = self.sizes.pixels // self.sizes.patch
+        self.side = (pixels or self.sizes.pixels) // self.sizes.patch
         self.patches = Linear.of(tensors, "embeddings.patch_embedding")
         setattr(self.patches.given["weight"], lite.PRECISE, True)
-        self.transformer = Transformer(tensors, "post_layernorm", self.sizes.tower_depth)
+        nearest = np.array(spread(self.full_side, self.side))
+        places = (nearest[:, None] * self.full_side + nearest).ravel()
+        self.transformer = Transformer(tensors, "post_layernorm", self.sizes.tower_depth, places)
         self.connector = _Linear(checkpoint.tensors("model.connector"), "modality_projection.proj")
         self.built = True
 
     def call(self, frames: Any) -> Any:
-        patch, shuffle = self.sizes.patch, self.sizes.shuffle
-        side = self.sizes.pixels // patch
+        patch, shuffle, side = self.sizes.patch, self.sizes.shuffle, self.side
         x = ops.reshape(frames / 127.5 - 1, (-1, patch, side, patch, 3))
         x = self.patches(ops.reshape(ops.transpose(x, (0, 2, 4, 1, 3)), (-1, 3 * patch**2)))
         width = x.shape[-1]
         x = self.transformer(ops.reshape(x, (-1, side**2, width)))
+        if side < self.full_side:
+            x = self._stretched(self._stretched(ops.reshape(x, (-1, side, side, width)), 1), 2)
         # The pixel shuffle: each square of 4 by 4 patches becomes one token.
-        x = ops.reshape(x, (-1, shuffle, side // shuffle, shuffle * width))
+        x = ops.reshape(x, (-1, shuffle, self.full_side // shuffle, shuffle * width))
         return self.connector(ops.reshape(ops.transpose(x, (0, 2, 1, 3)), (-1, shuffle**2 * width)))
+
+    def _stretched(self, x: Any, axis: int) -> Any:
+        """Interpolates one axis of [frames, rows, columns, width] linearly, to the full side."""
+        places = np.clip(midpoints(self.full_side, self.side) - 0.5, 0, self.side - 1)
+        before, after = (ops.take(x, f(places).astype("int32"), axis) for f in (np.floor, np.ceil))
+        shares = (places % 1).astype("float32").reshape(-1, *[1] * (3 - axis))
+        return before + (after - before) * shares
 
 
 class LlamaLayers(keras.Layer):

@@ -4,23 +4,22 @@ import functools
 import hashlib
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from pipeline.errors import CutlineError
 from pipeline.manifest import fingerprint
-from preprocessing.backbones.picture_text import PICTURE_TEXT
+from preprocessing.backbones.picture_text import PICTURE_TEXT, PictureText
 from preprocessing.runtime.gpu import Runtime, naming_lack_of_memory
 from preprocessing.vectors import unit
-from serving.captioning.describer import search
+from preprocessing.video.sampling import Sampling
 from serving.captioning.describer.chat import Chat
 from serving.captioning.describer.checkpoint import DEFAULT, Checkpoint
-from serving.captioning.describer.export import describer_contract, describer_identity
+from serving.captioning.describer.export import describer_identity
 from serving.captioning.describer.frames import telling_frames
-from serving.captioning.describer.network import KVCache, Network
+from serving.captioning.describer.network import Network
+from serving.captioning.describer.prefill import Answer, Prefill, Prompt
 from serving.captioning.describer.question import FRAMES, SENTENCE, Question
 from serving.captioning.engine import Engine, packaged_model
 from tracks.cues import Caption
@@ -30,17 +29,15 @@ from tracks.text.lines import SCREEN_CAPTION
 from trainer.export.styles import PLAIN, checked_style
 
 MAX_BEAM = 16
-_REVISION = 7  # Raise it when other frames or other sentences come to be chosen.
-_TEMPERATURE = 0.7  # For the further captions of `cutline label`.
-_NATS_PER_COSINE = 50  # Chosen on 16 clips. At twice this, false details begin to win.
+_REVISION = 8  # Raise it when other frames or other sentences come to be chosen.
+# Of the checkpoint's pixels, for a caption in 8 bits. The tower then takes 0.4 of the time. At a
+# half, the model's words change ten times as much.
+_CAPTION_SCALE = 0.75
+_SAME_VIEW = 0.85  # The cosine of two frames' vectors, above which the second adds only time.
+_NATS_PER_COSINE = 200  # Chosen on 22 clips. With less, the sentence that says least wins.
 # A cosine. A sentence that fits this much worse than the packaged model's has misread the scene.
-_MISREAD_BY = 0.04
+_MISREAD_BY = 0.02
 _ADVICE = "use --describer smolvlm2-256m"
-
-
-class Answer(NamedTuple):
-    text: str
-    score: float
 
 
 class LocalDescriber(Engine):
@@ -104,110 +101,58 @@ class LocalDescriber(Engine):
         texts = dict.fromkeys(answer.text for answer in [best[0], *drawn, *best] if answer.text)
         return list(texts)[:count]
 
-    def _ask(self, pictures: Sequence[Image.Image]) -> tuple["Prefill", list[Answer]]:
+    def _ask(self, pictures: Sequence[Image.Image]) -> tuple[Prefill, list[Answer]]:
         """Returns the model once it has read the question, and its answers, best first."""
-        chat, network = self._loaded
-        sampling = describer_contract(self._checkpoint, self._question).sampling
-        embedded = network.embed_frames([sampling.jpeg_of(picture) for picture in pictures])
-        prefill = Prefill.of(network, chat, self._question, embedded)
+        (chat, network), question = self._loaded, self._question
         if not self._checks:
+            prefill = Prefill.of(network, chat, question, _embedded(network, pictures))
             return prefill, prefill.beam_search()
-        prefill = prefill.about_a_subject()
-        return prefill, _by_fit(prefill.beam_search(), pictures)
+        packaged = packaged_model()
+        towers, sampling = PICTURE_TEXT[packaged.contract.backbone], packaged.contract.sampling
+        vectors = towers.pictures(sampling.jpeg_of(picture) for picture in pictures)
+        (plain,) = packaged.from_features([vectors])
+        embedded = _embedded(network, [pictures[n] for n in _distinct(unit(vectors))])
+        prompts = [Prompt(text) for text in question.rewordings]
+        if prompts and not plain.is_unsure:
+            prompts.append(Prompt(question.rewordings[0], str(plain)))
+        prefill = Prefill.of(network, chat, question, embedded, prompts).about_a_subject()
+        answers = prefill.greedy_search() if prompts else prefill.beam_search()
+        return prefill, _by_fit(answers, str(plain), towers, vectors)
 
     @functools.cached_property
     def _loaded(self) -> tuple[Chat, Network]:
-        return Chat(self._checkpoint), Network(self._checkpoint, self._runtime)
+        is_brief = self._runtime.in_8_bits and self._question.is_caption
+        pixels = round(self._checkpoint.sizes.pixels * _CAPTION_SCALE) if is_brief else None
+        return Chat(self._checkpoint), Network(self._checkpoint, self._runtime, pixels)
 
 
-def _by_fit(answers: Sequence[Answer], pictures: Sequence[Image.Image]) -> list[Answer]:
-    """Ranks whole sentences by their probability, and by SigLIP's cosine with the frames.
+def _embedded(network: Network, pictures: Sequence[Image.Image]) -> list[np.ndarray]:
+    sampling = Sampling(network.pixels, FRAMES)
+    return network.embed_frames([sampling.jpeg_of(picture) for picture in pictures])
 
-    The packaged model's sentence comes first if even the best of them has misread the scene.
+
+def _distinct(vectors: np.ndarray) -> list[int]:
+    """Returns the places of the most typical unit vector, and of those that show something else."""
+    kept: list[int] = []
+    for n in np.argsort(-vectors @ vectors.mean(0), kind="stable").tolist():
+        if all(vectors[n] @ vectors[other] < _SAME_VIEW for other in kept):
+            kept.append(n)
+    return sorted(kept)
+
+
+def _by_fit(
+    answers: Sequence[Answer], plain: str, towers: PictureText, vectors: np.ndarray
+) -> list[Answer]:
+    """Ranks whole sentences by their probability, and by SigLIP's cosine with the frames' vectors.
+
+    The packaged model's `plain` one comes first if even the best of them has misread the scene.
     """
-    packaged = packaged_model()
-    towers, sampling = PICTURE_TEXT[packaged.contract.backbone], packaged.contract.sampling
-    vectors = towers.pictures(sampling.jpeg_of(picture) for picture in pictures)
-    plain = str(packaged.from_features([vectors])[0])
-    *fits, plain_fit = towers.sentences([*(a.text for a in answers), plain]) @ unit(vectors).mean(0)
-    scores = np.array([a.score for a in answers]) + _NATS_PER_COSINE * (np.array(fits) - plain_fit)
-    ranked = [Answer(answers[n].text, float(scores[n])) for n in np.argsort(-scores, kind="stable")]
-    has_misread = fits[scores.argmax()] < plain_fit - _MISREAD_BY
+    texts = list(dict.fromkeys([plain, *(answer.text for answer in answers)]))
+    fits = dict(zip(texts, towers.sentences(texts) @ unit(vectors).mean(0), strict=True))
+    ranked = [
+        Answer(text, score + _NATS_PER_COSINE * float(fits[text] - fits[plain]))
+        for text, score in answers
+    ]
+    ranked.sort(key=lambda answer: -answer.score)
+    has_misread = fits[ranked[0].text] < fits[plain] - _MISREAD_BY
     return [Answer(plain, 0.0), *ranked] if has_misread else ranked
-
-
-@dataclass(frozen=True)
-class Prefill:
-    """The language model's state once it has read a prompt. It can be decoded more than once.
-
-    Attributes:
-        logits: [1, vocabulary], for the answer's first token.
-    """
-
-    network: Network
-    chat: Chat
-    question: Question
-    logits: np.ndarray
-    kv_cache: KVCache
-
-    @classmethod
-    def of(
-        cls, network: Network, chat: Chat, question: Question, embedded: Sequence[np.ndarray]
-    ) -> "Prefill":
-        """`embedded` is what `Network.embed_frames` returned."""
-        ids = chat.prompt(question, len(embedded))
-        x = np.empty((len(ids), network.checkpoint.sizes.width), np.float32)
-        x[ids == chat.image] = np.concatenate(embedded)
-        x[ids != chat.image] = network.checkpoint.words(ids[ids != chat.image])
-        causal = np.pad(np.tri(len(ids)), ((0, 0), (1, 0)))
-        states, kv_cache = network.forward(x, np.arange(len(ids)), causal, network.empty_cache())
-        return cls(network, chat, question, network.logits(states[-1:]), kv_cache)
-
-    def beam_search(self) -> list[Answer]:
-        """Returns the beam's answers, best first."""
-        return self._decode(self.question.beam, None)
-
-    def sample(self, count: int, random: np.random.Generator) -> list[Answer]:
-        """Returns `count` answers, each sampled apart from the others."""
-        return self._decode(count, random)
-
-    def about_a_subject(self) -> "Prefill":
-        """With only "A", "Two" and the like to begin with. Of text, the model reads out scraps."""
-        openings = self.chat.openings
-        logits = np.where(openings, self.logits[:, : len(openings)], search.IMPOSSIBLE)
-        return replace(self, logits=logits)
-
-    def _decode(self, count: int, random: np.random.Generator | None) -> list[Answer]:
-        question, chat, network = self.question, self.chat, self.network
-        logits, kv_cache = np.tile(self.logits, (count, 1)), self.kv_cache
-        prompt_length, classes = kv_cache[0].shape[0] - 1, chat.token_classes(question)
-
-        def gumbel_max(totals: np.ndarray) -> np.ndarray:
-            assert random is not None
-            scores = (totals + question.ending_bonus * classes.endings[ids]) / _TEMPERATURE
-            noisy = scores + random.gumbel(size=totals.shape)
-            return np.asarray(np.arange(count) * search.CHOICES + noisy.argmax(1))
-
-        mask = np.array([[0] + [1] * prompt_length], np.int32)
-        answers = search.start(np, count, mask, apart=random is not None)
-        for n in range(question.most_tokens):
-            if n:
-                x = network.checkpoint.words(answers.tokens[:, -1])
-                positions = np.full(count, prompt_length + n - 1)
-                states, kv_cache = network.forward(x, positions, answers.visible, kv_cache)
-                logits = network.logits(states)
-            each = _log_softmax(logits[:, : len(classes.finals)])
-            each = search.constrain(np, answers, each, classes)
-            ids = np.argpartition(each, -search.CHOICES)[:, -search.CHOICES :]
-            top, choose = np.take_along_axis(each, ids, 1), gumbel_max if random else None
-            answers = search.advance(np, answers, top, ids, classes, question.ending_bonus, choose)
-            if answers.have_ended.all():
-                break
-        ended = zip(answers.tokens, answers.have_ended, strict=True)
-        texts = [chat.text(tokens, question, has_ended) for tokens, has_ended in ended]
-        return list(map(Answer, texts, answers.log_probabilities.tolist()))
-
-
-def _log_softmax(logits: np.ndarray) -> np.ndarray:
-    logits = logits - logits.max(1, keepdims=True)
-    return np.asarray(logits - np.log(np.exp(logits).sum(1, keepdims=True)))

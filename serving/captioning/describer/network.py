@@ -21,22 +21,26 @@ Built = tuple[Any, list[lite.Input]]
 
 
 class Network:
-    """A describer's network, ready to call. In 8 bits it is converted, and otherwise on Keras."""
+    """A describer's network, ready to call. In 8 bits it is converted, and otherwise on Keras.
 
-    def __init__(self, checkpoint: Checkpoint, runtime: Runtime) -> None:
-        self.checkpoint = checkpoint
+    Args:
+        pixels: The side of the frames that it is given, if less than the checkpoint's.
+    """
+
+    def __init__(self, checkpoint: Checkpoint, runtime: Runtime, pixels: int | None = None) -> None:
         checkpoint.check_memory(runtime.in_8_bits)
+        self.checkpoint, self.pixels = checkpoint, pixels or checkpoint.sizes.pixels
         checkpoint.tensors("lm_head")  # Downloads and checks the file before any conversion.
         depth = checkpoint.sizes.depth
         starts = range(0, depth, _LAYERS_IN_A_PART)
         self._spans = [range(n, min(n + _LAYERS_IN_A_PART, depth)) for n in starts]
         builders = [
-            functools.partial(_vision_encoder, checkpoint),
+            functools.partial(_vision_encoder, checkpoint, self.pixels),
             *(functools.partial(_layers, checkpoint, span) for span in self._spans),
             functools.partial(_head, checkpoint),
         ]
         load = _converted if runtime.in_8_bits else _on_keras
-        parts, self._concatenate = load(checkpoint, builders)
+        parts, self._concatenate = load(self, builders)
         self._vision_encoder, *self._layers, self._head = parts
 
     def embed_frames(self, jpegs: Sequence[bytes]) -> list[np.ndarray]:
@@ -63,10 +67,12 @@ class Network:
         return np.asarray(self._head(states))
 
 
-def _converted(checkpoint: Checkpoint, builders: Sequence[lite.Make]) -> tuple[list[Any], Any]:
+def _converted(network: Network, builders: Sequence[lite.Make]) -> tuple[list[Any], Any]:
     """Returns (each part as a function, the function that concatenates their arrays)."""
+    checkpoint = network.checkpoint
     key = [checkpoint.digest(), repr(checkpoint.sizes), _REVISION]
     names = [f"part {n + 1} of {len(builders)} of the describer" for n in range(len(builders))]
+    names[0] += f", for {network.pixels} pixels"
     if not all(lite.is_converted(name, key) for name in names):
         checkpoint.check_memory(in_8_bits=True, to_convert=True)
     threads = min(usable_cores(), _MOST_THREADS)
@@ -75,7 +81,7 @@ def _converted(checkpoint: Checkpoint, builders: Sequence[lite.Make]) -> tuple[l
     return parts, np.concatenate
 
 
-def _on_keras(_: Checkpoint, builders: Sequence[lite.Make]) -> tuple[list[Any], Any]:
+def _on_keras(_: Network, builders: Sequence[lite.Make]) -> tuple[list[Any], Any]:
     from keras import ops
 
     from preprocessing.runtime.graphs import on_device
@@ -84,11 +90,10 @@ def _on_keras(_: Checkpoint, builders: Sequence[lite.Make]) -> tuple[list[Any], 
     return [on_device(layer, layer) for layer in layers], ops.concatenate
 
 
-def _vision_encoder(checkpoint: Checkpoint) -> Built:
+def _vision_encoder(checkpoint: Checkpoint, size: int) -> Built:
     from serving.captioning.describer.layers import VisionEncoder
 
-    size = checkpoint.sizes.pixels
-    return VisionEncoder(checkpoint), [((1, size, size, 3), "float32")]
+    return VisionEncoder(checkpoint, size), [((1, size, size, 3), "float32")]
 
 
 def _layers(checkpoint: Checkpoint, span: range) -> Built:

@@ -23,8 +23,9 @@ from serving.captioning.describer import search
 from serving.captioning.describer.chat import Chat
 from serving.captioning.describer.checkpoint import DESCRIBERS, Checkpoint
 from serving.captioning.describer.export import export_describer
-from serving.captioning.describer.local import LocalDescriber, Prefill
+from serving.captioning.describer.local import LocalDescriber
 from serving.captioning.describer.network import Network
+from serving.captioning.describer.prefill import Prefill, Prompt
 from serving.captioning.describer.question import PARAGRAPH, SENTENCE, Question, question_for
 from serving.server.protocol import ServingError
 from serving.server.servable import Servable
@@ -104,6 +105,28 @@ def test_each_answer_of_a_shared_kv_cache_has_the_probability_that_transformers_
         assert score == pytest.approx(each.sum(), abs=1e-3)
 
 
+def test_prompts_that_share_their_frames_get_the_answers_that_they_would_alone(network, chat):
+    def answers(*prompts):
+        return Prefill.of(network, chat, SHORT, embedded, prompts).greedy_search()
+
+    embedded = network.embed_frames(FRAMES[:2])
+    prompts = Prompt("Who?"), Prompt("And where is it?"), Prompt("Who?", start="a cat")
+    together = answers(*prompts)
+    assert together[2].text.startswith("a cat") and len(set(together)) == 3
+    for prompt, (text, score) in zip(prompts, together, strict=True):
+        assert answers(prompt) == [(text, pytest.approx(score, abs=1e-3))]
+
+
+def test_a_smaller_frame_gives_as_many_tokens_and_similar_ones(network):
+    picture = Image.fromarray(NOISE[0, :2, :2])
+    whole, smaller = (
+        one.embed_frames([Sampling(one.pixels, 1).jpeg_of(picture)])[0]
+        for one in (network, Network(network.checkpoint, GPU, 24))
+    )
+    similarities = np.corrcoef(whole, smaller)[:4, 4:]
+    assert similarities.argmax(1).tolist() == [0, 1, 2, 3]
+
+
 def test_a_caption_about_a_subject_begins_with_an_article(network):
     asked = ask(network)
     assert not asked.beam_search()[0].text.startswith("a")
@@ -135,12 +158,12 @@ def test_jax_gives_the_same_answer_without_tensorflow(network, folder, tmp_path)
         import sys
         sys.modules["tensorflow"] = None
         from preprocessing.runtime.gpu import Runtime
-        from serving.captioning.describer import chat, checkpoint, local, network, question
+        from serving.captioning.describer import chat, checkpoint, network, prefill, question
         files = checkpoint.Checkpoint.named(sys.argv[1])
         parts = network.Network(files, Runtime("cpu", False))
         seen = parts.embed_frames([open(sys.argv[2], "rb").read()])
         asking = question.Question("What?", most_tokens=2)
-        print(local.Prefill.of(parts, chat.Chat(files), asking, seen).beam_search()[0].score)
+        print(prefill.Prefill.of(parts, chat.Chat(files), asking, seen).beam_search()[0].score)
     """
     said = python(code, folder, tmp_path / "frame.jpg", env={**os.environ, "KERAS_BACKEND": "jax"})
     expected = ask(network, FRAMES[:1], Question("What?", most_tokens=2)).beam_search()[0]
@@ -223,7 +246,8 @@ class Reciter:
 def recited(network, chat, text, question):
     reciter = Reciter(network, chat, text)
     question = replace(question, most_tokens=200)
-    prefill = Prefill(reciter, chat, question, reciter.logits([0]), [np.zeros((1, 1))])
+    nothing = np.zeros((1, 1), np.int32)
+    prefill = Prefill(reciter, chat, question, reciter.logits([0]), [nothing], nothing, [[]])
     return prefill.beam_search()[0].text
 
 

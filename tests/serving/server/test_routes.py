@@ -15,7 +15,8 @@ import jsonschema
 import pytest
 from urllib3 import encode_multipart_formdata
 
-from serving.captioning.describer.local import Answer, LocalDescriber
+from serving.captioning.describer.local import LocalDescriber
+from serving.captioning.describer.prefill import Answer
 from serving.server import jobs as queue
 from serving.server import receiving, workers
 from serving.server.workers import Workers
