@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 from PIL.Image import Image
@@ -15,6 +15,9 @@ from preprocessing.video import Video, open_video
 from preprocessing.video.excerpts import Span
 from preprocessing.video.sampling import frame_times
 from tracks.cues import Caption, Cue
+
+View = Literal["text", "slide", "picture"]
+"""Words on a plain ground, as in an editor; words beside a figure or a face; or all else."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +31,7 @@ class Clip:
         text: What is written on the screen, likewise.
         earlier: The latest scenes that have been captioned.
         opened: The video, if it is open already.
-        is_text: Whether it shows nothing but text, if that is known already.
+        view: What kind of thing it shows, if that is known already.
     """
 
     path: Path
@@ -38,7 +41,7 @@ class Clip:
     text: tuple[Cue, ...] = ()
     earlier: tuple[Cue, ...] = ()
     opened: Video | None = field(default=None, repr=False)
-    is_text: bool | None = None
+    view: View | None = None
 
     @functools.cached_property
     def video(self) -> Video:

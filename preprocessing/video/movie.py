@@ -33,7 +33,10 @@ from preprocessing.video.protocol import Glimpse
 from preprocessing.video.timing import LEAST_HOLD, OtherStreams, Timing, scan, scan_other_streams
 
 _WORTH_SKIPPING = 16  # Packets. Fewer may still be inside the decoder.
-_STILL_BITS = 0.004  # A pixel. A packet this small only repeats its neighbours, or moves a cursor.
+# A packet under both of these moves no more than a cursor, or a speaker beside a slide.
+_STILL_BITS = 0.02  # For each pixel.
+_STILL_SHARE = 0.05  # Of the last key frame's size.
+_STILL_CHANGE = 1.0  # Of 255, between thumbnails. A fade has small packets too, but changes more.
 _STILL_PACKETS = 5  # In a row: a run of B-frames, and the later frame that they refer to.
 _INTRA = (PictureType.I, PictureType.NONE)
 Timed = tuple[float, av.VideoFrame]
@@ -50,7 +53,7 @@ class _Decoder:
     """One pass over the packets, which leaps to `keys` where they lie ahead of it.
 
     `beginning` is the packet to start from, and the number of the first frame that comes out.
-    With `skims`, a frame that hardly changes a still picture may be given as the one before it.
+    While `is_still()`, a frame that hardly changes the picture may be given as the one before it.
     """
 
     def __init__(
@@ -61,9 +64,9 @@ class _Decoder:
         beginning: tuple[int, int],
         keys: list[int],
         warn: Callable[[str], None],
-        skims: bool,
+        is_still: Callable[[], bool],
     ) -> None:
-        self._still_bytes = stream.width * stream.height * _STILL_BITS / 8 if skims else 0
+        self._is_still, self._still_bytes = is_still, stream.width * stream.height * _STILL_BITS / 8
         self._codec, self._timing, self._warn = decoder_for(stream), timing, warn
         if timing.stamped and stream.width * stream.height > FULL_HD:
             # Smaller frames gain less than is lost by decoding ahead of the wanted one.
@@ -91,7 +94,7 @@ class _Decoder:
 
     def _decode(self, packets: Iterable[Any], first: int) -> Iterator[Timed]:
         can_drop = self._timing.stamped and _can_drop_frames(self._codec)
-        expected, sizes = first, deque[int](maxlen=_STILL_PACKETS)
+        expected, still_bytes, sizes = first, 0.0, deque[int](maxlen=_STILL_PACKETS)
         for number, packet in enumerate(packets):
             if number < first:
                 continue
@@ -103,7 +106,10 @@ class _Decoder:
                 self._position = self._leapt_to = number
             if can_drop:  # A frame that is neither wanted nor referred to need not be decoded.
                 sizes.append(packet.size)
-                is_unwanted = self._time(number) < self._due or max(sizes) < self._still_bytes
+                if packet.is_keyframe:
+                    still_bytes = min(self._still_bytes, _STILL_SHARE * packet.size)
+                is_repeat = max(sizes) < still_bytes and self._is_still()
+                is_unwanted = is_repeat or self._time(number) < self._due
                 self._codec.skip_frame = "NONREF" if is_unwanted else "DEFAULT"
             packet.pts, expected = number, number + 1  # A frame comes back with this number.
             yield from self._frames_of(packet)
@@ -206,39 +212,42 @@ class Movie:
 
     def glimpses(self, side: int, first: int = 0) -> Iterator[Glimpse]:
         display = Display(self._pixel_aspect, reduced=True)
-        last = None
-        for frame in self._frames(self.timestamps[first:], skims=True):
+        last, small, change = None, np.zeros(1, np.uint8), np.inf
+        for frame in self._frames(self.timestamps[first:], lambda: change < _STILL_CHANGE):  # noqa: B023
             if frame is not last:
                 with blamed_on(self.path):
-                    last, small = frame, display.thumbnail(frame, side)
+                    last, before, small = frame, small, display.thumbnail(frame, side)
+                change = np.abs(small.astype(np.int16) - before).mean()
             yield small, functools.partial(self._picture, display, frame)
 
     def _picture(self, display: Display, frame: av.VideoFrame) -> Image.Image:
         with blamed_on(self.path):
             return display.picture(frame)
 
-    def _frames(self, times: Iterable[float], skims: bool = False) -> Iterator[av.VideoFrame]:
+    def _frames(
+        self, times: Iterable[float], is_still: Callable[[], bool] = lambda: False
+    ) -> Iterator[av.VideoFrame]:
         decoder = None
         with ExitStack() as opened:
             for time in times:
                 due = self._shown[max(0, self.timestamps.searchsorted(time + 1e-6, "right") - 1)]
                 with blamed_on(self.path):
-                    decoder = decoder or self._decoder(opened, skims)
+                    decoder = decoder or self._decoder(opened, is_still)
                     try:
                         frame = decoder.frame_at(due)
                     except _FalseKeyError:
                         self._keys = []
-                        decoder = self._decoder(opened, skims)
+                        decoder = self._decoder(opened, is_still)
                         frame = decoder.frame_at(due)
                 if frame is None:
                     raise self._undecodable()
                 yield frame
 
-    def _decoder(self, opened: ExitStack, skims: bool) -> _Decoder:
+    def _decoder(self, opened: ExitStack, is_still: Callable[[], bool]) -> _Decoder:
         container, stream = opened.enter_context(picture_stream(self.path))
         packets = self._packets(container, stream)
         return _Decoder(
-            stream, packets, self.timing, self._beginning_at, self._keys, self._warn, skims
+            stream, packets, self.timing, self._beginning_at, self._keys, self._warn, is_still
         )
 
     def _beginning(self) -> tuple[int, int]:

@@ -351,6 +351,16 @@ def test_a_part_of_a_video_in_the_players_time(tmp_path):
         open_video(Path(f"{path}#t=5,6"))
 
 
+def test_a_still_picture_is_skimmed_and_a_cut_keeps_its_frame(tmp_path):
+    views = np.random.default_rng(0).integers(0, 256, (2, 30, 40, 3), np.uint8)
+    views = views.repeat(8, 1).repeat(8, 2)
+    draw = lambda n, *_: views[int(n >= 41)]  # noqa: E731
+    video = open_video(write_video(tmp_path / "a.mp4", 60, size=(320, 240), draw=draw))
+    small = [thumbnail for thumbnail, _ in video.glimpses(16)]
+    changes = np.abs(np.diff(np.array(small, int), axis=0)).mean((1, 2, 3))
+    assert np.flatnonzero(changes > 1).tolist() == [40] and len({*map(id, small)}) < 50
+
+
 def test_glimpses_lead_to_the_very_pictures(tmp_path):
     video = open_video(write_video(tmp_path / "a.mp4", 8))
     pairs = zip(video.glimpses(16), video.pictures(video.timestamps), strict=True)

@@ -43,6 +43,11 @@ def test_words_share_a_stem_only_with_their_own_forms():
     assert content_terms("internet") != content_terms("intern") == content_terms("interns")
 
 
+def test_a_title_names_its_subject_in_more_than_a_word():
+    said = [Cue(0, 8, "We return a center widget. Center means that it is in the center.")]
+    assert [cue.text for cue in chapters(Evidence(8, said, []))] == ["Center widget"]
+
+
 def test_a_title_is_what_is_both_said_and_written_and_never_code():
     said, _ = spoken(["Good evening, lovely audience.", "Here is the app bar."])
     code = Cue(0, 8, "debugPrint(AppBar());", details={"code": 1})

@@ -1,5 +1,6 @@
 """The `text` track: with the real networks on drawn slides, and its layout on given lines."""
 
+import functools
 import itertools
 from pathlib import Path
 
@@ -16,10 +17,12 @@ from tracks.models import Clip
 from tracks.scenes.samples import samples_of
 from tracks.scenes.screens import shows_only_text
 from tracks.store import TrackStore
+from tracks.text.code import Listing
 from tracks.text.lines import Box, Line, Reading
 from tracks.text.maker import ReadingMaker, TextMaker
 from tracks.text.ocr import Recogniser, is_text
 from tracks.text.passages import laid_out, link
+from tracks.text.transcription import transcribed
 
 LONG = "A bullet that is so long that it cannot stay on one line and runs on below"
 SCREENS = [
@@ -170,6 +173,55 @@ def test_an_editor_gives_its_code_in_steps_and_none_of_its_menus(tmp_path, maker
     assert second.text == "\n".join(later[1:]) and 40 <= second.start <= 45 < second.details["code"]
 
 
+@pytest.mark.slow
+def test_a_hint_that_stays_open_is_not_taken_for_code(tmp_path, maker):
+    hint = ["int size(Hive hive) const;", "Returns count(bees);", "See also: weight(hive);"]
+    later = [*PROGRAM[:4], ADDED, "}"]
+    screens = [editor(PROGRAM)] * 2 + [editor(PROGRAM, hint)] * 4 + [editor(later)] * 8
+    cues = text_of(film(tmp_path / "hint.mp4", screens, each=10), maker)
+    written = [cue.text for cue in cues if not cue.details.get("window")]
+    assert written == ["\n".join(PROGRAM), "\n".join(later[1:])]
+
+
+def test_the_cells_of_the_type_give_code_its_spaces_and_brackets():
+    picture, width = editor(PROGRAM), font("DejaVuSansMono.ttf", 17).getlength("m") / 960
+    lines = []
+    for n, (row, read) in enumerate(
+        zip(PROGRAM, ["intcount(Hive hive){", "if(hive.empty( )){", "return 0;"], strict=False)
+    ):
+        left, top = 260 / 960 + width * (len(row) - len(row.lstrip())), (78 + 24 * n) / 540
+        right = 260 / 960 + width * (len(row) + 0.5)
+        lines.append(Line(read, 1.0, Box(left, top, right, top + 24 / 540)))
+    box = functools.reduce(Box.joined, (line.box for line in lines))
+    listing = Listing(0, 0, 1, tuple(lines), box, False, frozenset())
+    assert transcribed(listing, picture, lambda _: ("}}}", 0.5)) == "\n".join(PROGRAM)
+
+
+def test_a_scrolled_line_is_not_read_again_and_an_edited_one_is(monkeypatch):
+    read = []
+    monkeypatch.setattr(Recogniser, "_read_once", lambda _, line: read.append(line) or ("a=1", 1))
+    recogniser, counts = Recogniser(), []
+    for text, place in ("size = 13;", (8, 6)), ("size = 13;", (13, 9)), ("size = 18;", (8, 6)):
+        picture = Image.new("RGB", (200, 40), "#202020")
+        ImageDraw.Draw(picture).text(place, text, "white", font("DejaVuSansMono.ttf", 20))
+        recogniser.read(picture)
+        counts.append(len(read))
+    assert counts == [1, 1, 2]
+
+
+def test_a_speaker_beside_a_slide_is_no_news_to_the_model_and_a_new_slide_is(tmp_path):
+    bullets = ["The queen lays eggs", "Workers gather pollen", "Drones leave in autumn"]
+    pictures = [draw_slide("Keeping bees", bullets).resize((960, 540)) for _ in range(16)]
+    pictures += [draw_slide("Harvest", bullets[::-1]).resize((960, 540)) for _ in range(4)]
+    face = Image.effect_noise((8, 8), 80).resize((200, 200))
+    for n, picture in enumerate(pictures):
+        picture.paste(face, (720 + 20 * (n % 2), 330))
+    video = open_video(film(tmp_path / "speaker.mp4", pictures, each=1))
+    samples = [*samples_of(Counter().contract, video, video.timestamps, seeks=False)]
+    frames = [sample.inputs["frames"][0] for sample in samples]
+    assert len({*frames[4:16]}) == 1 and frames[16] != frames[15] and samples[8].view == "slide"
+
+
 def test_a_window_of_text_is_told_from_a_slide_and_from_text_around_a_photograph(tmp_path):
     window = editor([" ".join(LABELS.split()[n : n + 5]) for n in range(15)])
     illustrated = window.copy()
@@ -255,6 +307,13 @@ def test_a_large_logo_above_the_headings_is_not_one_of_them():
     found = passages(*([logo, line(title, top=0.14, height=0.09)] for title in titles))
     assert [p.text for p in found if p.is_heading] == titles
     assert [p.text for p in found if p.is_standing] == ["Acme"]
+
+
+def test_a_command_that_is_added_to_a_window_is_not_one_of_its_labels():
+    labels = [line(word, top=0.15 + 0.03 * n, height=0.03) for n, word in enumerate(LABELS.split())]
+    command, tooltip = line("make test", left=0.5, height=0.03), line("Close", 0.6, 0.5, 0.03)
+    screens = [labels, [*labels, tooltip], labels, *[[*labels, command]] * 8]
+    assert [(p.start, p.text) for p in passages(*screens) if not p.is_window] == [(15, "make test")]
 
 
 def test_columns_are_read_one_after_the_other_under_their_heading():

@@ -24,8 +24,10 @@ _MAX_TITLE_CHARACTERS = 80  # Video sites cut a longer one.
 _MAX_TITLE_WORDS = 3  # A longer run of content words is a clause, not a name.
 _MAX_UNSPACED_CHARACTERS = 16  # About as much, in a script without spaces.
 _EARLY_SECONDS = 2.0  # By which a chapter's heading may precede it.
-_TAUGHT_WEIGHT = 2.0  # What is both said and on the screen is likelier to be what is taught.
-_ONE_WORD_WEIGHT = 0.5  # "Center widget" says what is taught, where "Center" could be anything.
+_TAUGHT_WEIGHT = 5.0  # What is both said and on the screen is likelier to be what is taught.
+_ONE_WORD_WEIGHT = 0.3  # "Center widget" says what is taught, where "Center" could be anything.
+_WEAK_WORD = 0.25  # Of the best weight in a phrase. A word with less does not count as a second.
+_COMMON_IDF = 0.5  # Added, since a subject may well run through all of a few chapters.
 _MIN_SUMMARISED_CHARACTERS = 300  # Less is read as quickly as its summary.
 _MAX_SUMMARISED_CHARACTERS = 8000  # About 2,000 tokens, which any server has room for.
 _CLAUSE_END = re.compile(
@@ -122,7 +124,7 @@ def _weights(said: list[str], written: list[list[Cue]]) -> Iterator[dict[Term, f
     for in_speech, on_screen in zip(heard, seen, strict=True):
         yield {
             term: (1 + math.log(count))
-            * math.log((len(said) + 1) / spread[term])
+            * (_COMMON_IDF + math.log((len(said) + 1) / spread[term]))
             * (_TAUGHT_WEIGHT if term in in_speech and term in on_screen else 1)
             for term, count in (in_speech + on_screen).items()
         }
@@ -145,8 +147,9 @@ def _key_phrase(text: str, weights: dict[Term, float], taken: set[str]) -> str:
     repeats = Counter(terms for _, terms in phrases)
 
     def score(terms: tuple[Term, ...]) -> float:
-        weight = sum(weights.get(term, 0.0) for term in set(terms)) / math.sqrt(len(terms))
-        weight *= _ONE_WORD_WEIGHT if len(terms) == 1 else 1
+        each = [weights.get(term, 0.0) for term in set(terms)]
+        is_one_word = sum(weight >= _WEAK_WORD * max(each) for weight in each) == 1
+        weight = sum(each) / math.sqrt(len(terms)) * (_ONE_WORD_WEIGHT if is_one_word else 1)
         return weight * (1 + math.log(min(repeats[terms], 3)))
 
     scores = {phrase: score(terms) for phrase, terms in phrases if phrase.casefold() not in taken}

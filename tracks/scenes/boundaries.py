@@ -13,6 +13,7 @@ from typing import TypeVar
 import numpy as np
 
 from preprocessing.vectors import unit
+from tracks.models import View
 from tracks.scenes.frames import change, is_pan, moved, residual
 from tracks.scenes.samples import Sample
 
@@ -73,7 +74,7 @@ class Marked:
     activations: np.ndarray
     scene_start: float | None
     shots: list[float]
-    is_text: bool
+    view: View
 
 
 def with_boundaries(samples: Iterable[Sample], step: float) -> Iterator[Marked]:
@@ -83,7 +84,7 @@ def with_boundaries(samples: Iterable[Sample], step: float) -> Iterator[Marked]:
     samples = _applied(_find_slide, 4, samples)
     samples = _applied(functools.partial(_measure_novelty, span), span, samples)
     samples = _applied(_find_activity, span, samples)
-    return (Marked(s.time, s.activations, s.scene_start, s.shots, s.is_text) for s in samples)
+    return (Marked(s.time, s.activations, s.scene_start, s.shots, s.view) for s in samples)
 
 
 def context(step: float) -> int:

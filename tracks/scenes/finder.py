@@ -7,7 +7,6 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
 
 import numpy as np
 
@@ -15,14 +14,16 @@ from pipeline.errors import CutlineError
 from preprocessing.features.contract import Contract
 from preprocessing.video import Video, open_video
 from preprocessing.video.sampling import midpoints, spread
-from tracks.models import Segmenter
+from tracks.models import Segmenter, View
 from tracks.scenes.boundaries import Marked, context, no_longer_than, with_boundaries
 from tracks.scenes.frames import on_player
 from tracks.scenes.samples import MARGIN, samples_of, segmented
 
-ALGORITHM = 7  # Raise it when the same video gives other scenes.
+ALGORITHM = 8  # Raise it when the same video gives other scenes.
 LEAST_LONGEST = 1.0  # Seconds.
-_TEXT_SHARE = 0.75  # Of a scene's frames. One that only starts or ends on text is still a picture.
+_SCREEN_SHARE = (
+    0.75  # Of a scene's frames. One that only starts or ends on text is still a picture.
+)
 OnProgress = Callable[[int, int], object]
 
 
@@ -37,7 +38,7 @@ class Scene:
         frames: [n, width], the activations of as many evenly spread frames as a caption reads,
             or fewer. `by_stream` makes them an input of `Engine.from_features`.
         shots: When each shot that begins in it does. Empty if it only continues one.
-        is_text: It shows nothing but text, as of an editor or a document.
+        view: What kind of thing it shows for most of its time.
     """
 
     start: float
@@ -45,7 +46,7 @@ class Scene:
     times: np.ndarray
     frames: np.ndarray
     shots: tuple[float, ...] = ()
-    is_text: bool = False
+    view: View = "picture"
 
 
 class Subsample:
@@ -129,18 +130,23 @@ def _gathered(
     samples: Iterable[Marked], video: Video, start: float, wanted: int
 ) -> Iterator[Scene]:
     start, times, frames = on_player(video, start), Subsample(wanted), Subsample(wanted)
-    shots, is_text = [on_player(video, 0)], list[bool]()
+    shots, views = [on_player(video, 0)], list[View]()
     for sample in itertools.chain(samples, [None]):
         shots += [on_player(video, time) for time in sample.shots] if sample else []
         if (ends := sample.scene_start if sample else video.duration) is not None:
             end = on_player(video, ends)
             within = tuple(time for time in shots if start <= time < end)
-            yield Scene(
-                start, end, times.frames(), frames.frames(), within, fmean(is_text) >= _TEXT_SHARE
-            )
-            start, times, frames, is_text = end, Subsample(wanted), Subsample(wanted), []
+            yield Scene(start, end, times.frames(), frames.frames(), within, _view_of(views))
+            start, times, frames, views = end, Subsample(wanted), Subsample(wanted), []
             shots = [time for time in shots if time >= end]
         if sample:
             times.add(np.array(on_player(video, sample.time)))
             frames.add(sample.activations)
-            is_text.append(sample.is_text)
+            views.append(sample.view)
+
+
+def _view_of(views: list[View]) -> View:
+    enough = _SCREEN_SHARE * len(views)
+    if views.count("text") >= enough:
+        return "text"
+    return "slide" if views.count("text") + views.count("slide") >= enough else "picture"

@@ -74,7 +74,7 @@ class SceneMaker:
                 span = scene.start, scene.end
                 speech, text = _words_in(span, tracks)
                 yield Clip(
-                    video, span, scene.frames, speech, text, tuple(earlier), opened, scene.is_text
+                    video, span, scene.frames, speech, text, tuple(earlier), opened, scene.view
                 )
 
         # A describer is far slower than the finder, so its progress is that of its captions.

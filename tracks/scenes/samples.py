@@ -17,10 +17,10 @@ from pipeline.parallel import prefetched
 from preprocessing.features.contract import Contract, Frames
 from preprocessing.video import Video
 from preprocessing.video.sampling import Sampling
-from tracks.models import Segmenter
+from tracks.models import Segmenter, View
 from tracks.scenes import shots
 from tracks.scenes.frames import SIDE, Frame, frames_of, look_the_same, moved, shown_by
-from tracks.scenes.screens import Screen, screen_in
+from tracks.scenes.screens import view_of
 
 WINDOW = 64  # The most samples that the model is given at once.
 MARGIN = 3  # Samples on either side of a window, which give the boundary detector its context.
@@ -60,7 +60,7 @@ class Sample:
         changes: How far each of those frames differs from the one before it.
         shots: When the shots among those frames start. The last sample has any later ones too.
         scene_start: When the scene starts, if this is its first sample.
-        is_text: It shows nothing but text.
+        view: What it shows. A slide counts as a picture while more than a speaker changes.
         probability: The boundary detector's, that a scene begins here.
         novelty: How far the seconds from here on differ from the seconds before.
     """
@@ -72,7 +72,7 @@ class Sample:
     changes: np.ndarray
     shots: list[float]
     scene_start: float | None
-    is_text: bool = False
+    view: View = "picture"
     activations: np.ndarray = field(init=False)
     probability: float = 0.0
     novelty: float = 0.0
@@ -106,7 +106,7 @@ class _Encoded:
     """A frame that the model is given."""
 
     frame: Frame
-    screen: Screen | None
+    view: View
     jpeg: bytes
 
     def stands_for(self, later: Frame, moves: Sequence[np.ndarray]) -> bool:
@@ -116,12 +116,16 @@ class _Encoded:
         """
         if look_the_same(self.frame.thumbnail, later.thumbnail):
             return True
-        if not self.screen or later.time - self.frame.time >= _SCREEN_SECONDS:
+        if self.view == "picture" or later.time - self.frame.time >= _SCREEN_SECONDS:
             return False
         changed = moved(self.frame.thumbnail, later.thumbnail)
         if changed.mean() >= _MAX_SCREEN_CHANGE:
             return False
-        return self.screen == "text" or (changed & ~_speaker(moves)).mean() < _MAX_SLIDE_NEWS
+        if self.view == "text":
+            return True
+        speaker = _speaker(moves)
+        is_same_slide = (changed & ~speaker).mean() < _MAX_SLIDE_NEWS
+        return bool(is_same_slide and speaker.mean() < _MAX_SCREEN_CHANGE)
 
 
 def _speaker(moves: Sequence[np.ndarray]) -> np.ndarray:
@@ -174,10 +178,12 @@ class _Sampler:
         yield from [self._pending] if self._pending else []
         inputs = {**self._steps, "frames": [self._jpeg(frame)]} if self._still else self._steps
         times, changes = np.reshape(self._since, (-1, 2)).T
-        is_text = bool(self._encoded and self._encoded.screen == "text")
+        view = self._encoded.view if self._encoded else "picture"
+        if view == "slide" and self._encoded and self._encoded.frame is frame:
+            view = "picture"
         self._moves += [moved(self._pending.thumbnail, frame.thumbnail)] if self._pending else []
         self._pending = Sample(
-            time, inputs, frame.thumbnail, times, changes, self._shots, self._scene_start, is_text
+            time, inputs, frame.thumbnail, times, changes, self._shots, self._scene_start, view
         )
         self._since, self._shots, self._scene_start = [], [], None
 
@@ -189,7 +195,7 @@ class _Sampler:
         assert self._still and frame.picture
         if not self._encoded or not self._encoded.stands_for(frame, self._moves):
             picture = frame.picture()
-            self._encoded = _Encoded(frame, screen_in(picture), self._still.jpeg_of(picture))
+            self._encoded = _Encoded(frame, view_of(picture), self._still.jpeg_of(picture))
         return self._encoded.jpeg
 
 

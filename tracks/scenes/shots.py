@@ -31,7 +31,7 @@ from tracks.scenes.frames import (
     without_bars,
 )
 
-ALGORITHM = 4  # Raise it when the same video gives other shots.
+ALGORITHM = 5  # Raise it when the same video gives other shots.
 SHORTEST_SCENE = 0.499  # Seconds: half of one, however its ends are rounded.
 _RESUME_SECONDS = 6.0  # Earlier frames than this cannot bear on whether a shot begins.
 

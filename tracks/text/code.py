@@ -16,8 +16,10 @@ from tracks.words import letters
 
 _STEP_SECONDS = 30.0  # Edits this close together are one step: about a paragraph of speech.
 _RETURN_SECONDS = 60.0  # A line that is back within this time was only scrolled away or covered.
+_GLIMPSE_SECONDS = 4.0  # What is shown for less, and never again, was still being typed.
 _CONTEXT_LINES = 2  # Given above and below what is new, to show where it goes.
 _OTHER_TYPE = 0.85  # Of the code's width of a character. An editor's own words are narrower.
+_STATUS_BAR = 0.92  # Of the height. Words further down are a window's, whatever their type.
 
 
 class Row(NamedTuple):
@@ -90,8 +92,11 @@ def steps(listings: Sequence[Listing]) -> list[Listing]:
                 other.time,
             ),
         )
+        if best.end - best.start < _GLIMPSE_SECONDS:
+            kept -= best.fleeting
         if new := [k for k in _new_lines(best, seen) if letters(best.lines[k].text) in kept]:
-            start = min(first.start, *(best.lines[k].start for k in new))
+            start = min(best.lines[k].start for k in new)
+            start = max(start, found[-1].start) if found else start
             lines = best.lines[max(0, new[0] - _CONTEXT_LINES) : new[-1] + 1 + _CONTEXT_LINES]
             found.append(replace(best, start=start, lines=lines))
             rows = ("".join(line.text for line in row) for _, row in rows_of(best.lines))
@@ -189,8 +194,8 @@ def _without_other_type(lines: Sequence[Line]) -> tuple[Line, ...]:
     narrow = _OTHER_TYPE * letter_width(lines)
     return tuple(
         line
-        for _, row in rows_of(lines)
+        for middle, row in rows_of(lines)
         if any(CODE.search(line.text) for line in row)
-        or all(line.box.width >= narrow * len(line.text) for line in row)
+        or (middle < _STATUS_BAR and all(n.box.width >= narrow * len(n.text) for n in row))
         for line in row
     )

@@ -34,7 +34,7 @@ class ReadingMaker(_WithRecogniser):
     needs = ()
 
     def provenance(self, video: Path) -> Mapping[str, Any]:
-        return {"model": "PP-OCRv6 small", "algorithm": 5}
+        return {"model": "PP-OCRv6 small", "algorithm": 6}
 
     def make(self, video: Path, tracks: Mapping[str, Track], done: Sequence[Cue]) -> Iterator[Cue]:
         from tracks.text.reader import read_screen  # SciPy is slow to import.
@@ -57,7 +57,7 @@ class TextMaker(_WithRecogniser):
     needs = ("readings",)
 
     def provenance(self, video: Path) -> Mapping[str, Any]:
-        return {"algorithm": 4}
+        return {"algorithm": 5}
 
     def make(self, video: Path, tracks: Mapping[str, Track], done: Sequence[Cue]) -> Iterator[Cue]:
         readings = [*map(_reading, tracks["readings"].cues)]

@@ -25,9 +25,6 @@ _DOTTED = "ij!?:;=%"  # Characters that have one shape above another, without an
 _SMALL_TYPE = 0.045  # Of the picture's height. A window's lines are lower.
 _LEAST_ELONGATION = 1.1  # What is shorter is an icon,
 _LEAST_SMALL_ELONGATION = 1.45  # or in small type a line's number.
-_STROKE_PIXELS = 8  # That the recogniser needs for each upright stroke. Monospaced type has more.
-_NARROWEST = 0.6  # Of its width: how far a line is squeezed, since the time follows the width.
-_SURE_NARROWED = 0.94  # The confidence below which it is read again, at its own width.
 _REMEMBERED_LINES = 400  # Some ten screens of an editor.
 _INK_CONTRAST = 70  # Of 255. Indent guides and the current line's highlight are fainter.
 _MAX_STRAY_PIXELS = 3  # By which two pictures of one line differ. A full stop has more.
@@ -89,7 +86,7 @@ class Recogniser:
         size = tuple(max(1, round(side)) for side in _sides(corners))
         outline = corners[[0, 3, 2, 1]].ravel().tolist()
         line = picture.transform(size, Image.Transform.QUAD, outline, Image.Resampling.BILINEAR)  # type: ignore[arg-type]
-        text, confidence = self.read(line, is_small=box_of(quad).height < _SMALL_TYPE)
+        text, confidence = self.read(line)
         text = _BULLET.sub("", text)
         return (text, confidence) if is_text(text, confidence, box_of(quad)) else None
 
@@ -97,7 +94,7 @@ class Recogniser:
         """Starts a video afresh, so that what is read of it does not depend on the one before."""
         self._known.clear()
 
-    def read(self, line: Image.Image, is_small: bool = False) -> tuple[str, float]:
+    def read(self, line: Image.Image) -> tuple[str, float]:
         """Returns the text in a picture of one line, and its confidence.
 
         A line that was only scrolled or uncovered is known by its pixels, and not read again.
@@ -105,18 +102,15 @@ class Recogniser:
         ink = _ink(line)
         known = next((known for known in self._known if _is_same_ink(known.ink, ink)), None)
         if not known:
-            narrowed = _narrowing(ink, line) if is_small else 1
-            self._known.appendleft(known := _Known(ink, *self._read_anew(line, narrowed)))
+            self._known.appendleft(known := _Known(ink, *self._read_anew(line)))
         return known.text, known.confidence
 
-    def _read_anew(self, line: Image.Image, narrowed: float) -> tuple[str, float]:
+    def _read_anew(self, line: Image.Image) -> tuple[str, float]:
         """A line with more accents than were read is read again without them.
 
         The network skips a letter that its alphabet lacks, such as most of Vietnamese's vowels.
         """
-        text, confidence = self._read_once(line, narrowed)
-        if narrowed < 1 and confidence < _SURE_NARROWED and len(text) > 3:
-            text, confidence = self._read_once(line)
+        text, confidence = self._read_once(line)
         if CODE.search(text) or not any("a" <= letter <= "z" for letter in letters(text)):
             return text, confidence
         bare, accents = _without_accents(line)
@@ -130,10 +124,7 @@ class Recogniser:
             _unaccented(text), _unaccented(second.replace("\u0131", "i"))
         ), second_confidence
 
-    def _read_once(self, line: Image.Image, narrowed: float = 1) -> tuple[str, float]:
-        if narrowed < 1:
-            width = max(_LINE_HEIGHT, round(narrowed * _LINE_HEIGHT * line.width / line.height))
-            line = line.resize((width, _LINE_HEIGHT), Image.Resampling.BICUBIC)
+    def _read_once(self, line: Image.Image) -> tuple[str, float]:
         found = self._ocr(line, use_det=False, use_rec=True)
         if not found.txts:
             return "", 0.0
@@ -168,14 +159,6 @@ def _is_same_ink(one: np.ndarray, other: np.ndarray) -> bool:
     return any(
         strays(one[at], other[at]) + strays(other[at], one[at]) <= _MAX_STRAY_PIXELS for at in ends
     )
-
-
-def _narrowing(ink: np.ndarray, line: Image.Image) -> float:
-    """Returns the share of its width that a line needs, by the strokes in its busiest row."""
-    is_ink = ink > _INK_CONTRAST
-    strokes = (is_ink[:, 1:] & ~is_ink[:, :-1]).sum(1).max(initial=0)
-    needed = _STROKE_PIXELS * strokes * line.height / (_LINE_HEIGHT * line.width)
-    return max(_NARROWEST, float(needed)) if needed < 0.9 else 1
 
 
 def _without_accents(line: Image.Image) -> tuple[Image.Image, int]:

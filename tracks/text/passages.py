@@ -31,12 +31,15 @@ _MIN_SECONDS = 1.5  # Small print that goes sooner is a tooltip, or was caught w
 _WORD_SECONDS = 1.0  # Captions that come word by word grow at least this often.
 _LABEL_SECONDS = 30.0  # In a window, what stands this long while other text goes is a label.
 _MAX_LABEL_WORDS = 5  # Of a button, a file's name or a tab. Sentences have more.
+_MAX_ADDED_LINES = 2  # At once, as a command and its answer. More are a panel that opened.
 _MAX_LOGOS = 5  # More lines than this that stand together are a window's labels.
 _SURE_CONFIDENCE = 0.98  # Readings this confident differ only where the text does.
 # Shares of the picture's height.
 _MIN_HEADING_HEIGHT = 0.045  # Of a line that may be a heading at the top. Body text is smaller.
 _MIN_TITLE_HEIGHT = 0.06  # Of one that may be a title anywhere.
 _MARGIN = 0.12  # At the top and the bottom, where logos and footers stand.
+_TOOL_BARS = 0.15  # At the top of a window: its title, its tabs and its path.
+_MIN_SUBTITLE_WIDTH = 0.08  # Of the width. A menu's entry may be centred by chance.
 _SENTENCE_END = re.compile("[.!?\u3002\uff01\uff1f]$")
 
 
@@ -210,23 +213,24 @@ def _without_menus(passages: list[Passage]) -> list[Passage]:
     for passage in itertools.compress(passages, ~is_menu):
         # Labels come with their window. What is added to it is its work, as a command is.
         together = np.abs(starts - passage.start) <= _TOGETHER_SECONDS
-        older = ~together & (starts < passage.start) & (ends > passage.start + LASTING_SECONDS)
-        is_added = 2 * older.sum() >= together.sum() and letters(passage.text) not in earlier
+        is_added = together.sum() <= _MAX_ADDED_LINES and letters(passage.text) not in earlier
         earlier.add(letters(passage.text))
-        is_label = _may_be_label(passage, is_added) and bool(
+        stands = passage.end - passage.start >= _LABEL_SECONDS or together.sum() >= CROWDED_LINES
+        is_label = _may_be_label(passage, bool(stands and not is_added)) and bool(
             (is_in_window & (starts < passage.end) & (ends > passage.start)).any()
         )
         kept.append(replace(passage, is_standing=is_label, is_window=is_label))
     return kept
 
 
-def _may_be_label(passage: Passage, is_added: bool) -> bool:
-    """Whether it is in a margin, or is small, stands long and is not a document's sentence."""
-    if _is_in_margin(passage) and not _may_be_overlay(passage):
+def _may_be_label(passage: Passage, is_fixture: bool) -> bool:
+    """Whether it is in a margin, or is a small fixture and not a document's sentence."""
+    is_in_bars = _is_in_margin(passage) or passage.box.bottom < _TOOL_BARS
+    if is_in_bars and not _may_be_overlay(passage):
         return True
     is_short = len(passage.text.split()) <= _MAX_LABEL_WORDS
     is_small = passage.box.height < _MIN_TITLE_HEIGHT
-    return is_short and is_small and not is_added and passage.end - passage.start >= _LABEL_SECONDS
+    return is_short and is_small and is_fixture
 
 
 def _is_within(passage: Passage, code: Sequence[Listing]) -> bool:
@@ -242,6 +246,7 @@ def _may_be_overlay(passage: Passage) -> bool:
     """Whether it is set as a title, or as a subtitle, that was put over the picture."""
     box = passage.box
     is_subtitle = box.top > 1 - 2 * _MARGIN and abs(_centre(box) - 0.5) < 0.02
+    is_subtitle &= box.width > _MIN_SUBTITLE_WIDTH
     return passage.confidence >= _SURE_CONFIDENCE and (
         is_subtitle or box.height >= _MIN_TITLE_HEIGHT
     )
@@ -372,12 +377,11 @@ def _may_be_heading(block: Passage) -> bool:
 
 def _is_heading(block: Passage, shown: list[Passage]) -> bool:
     """The uppermost line in the tallest type: at the top, or on a card with little else."""
+    heights = [other.line_box.height for other in shown]
     shown = [other for other in shown if not other.is_standing]
     tallest = max(other.line_box.height for other in shown)
     large = [other for other in shown if other.line_box.height >= 0.8 * tallest]
-    if len(shown) >= CROWDED_LINES and tallest < 1.5 * np.median(
-        [o.line_box.height for o in shown]
-    ):
+    if len(heights) >= CROWDED_LINES and block.line_box.height < 1.5 * np.median(heights):
         return False  # A window's lines are all of one size, give or take the detector's error.
     is_card = len(shown) <= 5 and block.line_box.height >= _MIN_TITLE_HEIGHT
     return block is min(large, key=lambda other: other.box.top) and (

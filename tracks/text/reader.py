@@ -26,6 +26,9 @@ _CLEAR_SECONDS = 1.0  # Code that no menu covers is read sooner, before it is sc
 _SUBTITLE_SHARE = 0.15  # Of the height, at the bottom. Subtitles cannot wait to be quiet.
 _OVERDUE_SECONDS = 15.0  # A window that is never quiet is read this often.
 _BUSY_CELLS = 12  # A pointer or a cursor changes fewer from one sample to the next.
+_VAIN_READINGS = 2  # After which what keeps moving beside a slide is taken for a speaker,
+_SPEAKER_CELLS = 3  # with what moves this near to it,
+_MAX_SPEAKER_SHARE = 0.2  # if no more of the picture moves.
 
 _SIDE = 640  # Pixels, to which a picture's longer side is scaled for comparing.
 _CELL = 8  # Pixels of that: about a small letter.
@@ -134,8 +137,10 @@ class _Reader:
             for line in self._lines(picture, wanted, band):
                 new.append(line)
                 wanted[changes.under(line.box)] = True
+                changes.vain_readings[changes.under(line.box)] = -1
                 self.lines[self._count], self._count = line, self._count + 1
         changes.mark_read(wanted)
+        changes.vain_readings += wanted
         is_covered = not is_due.all()
         if (new or gone) and not is_covered:
             found = panes(self.lines.values())
@@ -189,6 +194,7 @@ class _Reader:
             dirty = dirty & changes.is_settled
         else:
             dirty = np.zeros_like(dirty)
+        dirty &= ~changes.is_speaker(time) | known
         # The strokes of large letters lie a few cells apart.
         strokes = ndimage.binary_closing(dirty & changes.has_edges, _WORD)
         wanted: Cells = dirty & (ndimage.binary_opening(strokes, _WORD) | known)
@@ -240,9 +246,8 @@ def _has_menu(picture: Image.Image, pane: Pane) -> bool:
     area = picture.crop(np.multiply(pane.box, picture.size * 2).round().tolist())
     grey = np.asarray(area.convert("L"), np.int16)
     grey, is_flat = grey[:, 1:-1], np.abs(grey[:, 2:] - grey[:, :-2]) <= _FLAT
-    counts = np.bincount(grey[is_flat], minlength=256)
-    counts[np.abs(np.arange(256) - counts.argmax()) <= 2 * _FLAT] = 0  # The pane's own ground.
-    is_other = is_flat & (np.abs(grey - counts.argmax()) < _FLAT) & counts.any()
+    ground = np.bincount(grey[is_flat], minlength=1).argmax()
+    is_other = is_flat & (np.abs(grey - ground) > 2 * _FLAT)
     row = pane.row_height * picture.height
     return bool((is_other.sum(1) > _MENU_WIDTH * row).sum() > _MENU_ROWS * row)
 
@@ -274,12 +279,13 @@ class _ChangeMap:
         is_dirty: It is not as it was when it was last read.
         is_settled: It stays as it is until the next sample.
         changed_at: When it last changed.
+        vain_readings: How often it has been read since it last held text.
     """
 
     def __init__(self, grid: tuple[int, int], time: float) -> None:
         self.grid = grid
         self.has_edges = self.is_dirty = self.is_settled = np.zeros(grid, bool)
-        self.changed_at = np.full(grid, time)
+        self.changed_at, self.vain_readings = np.full(grid, time), np.zeros(grid, int)
         self._now = np.zeros((grid[0] * _CELL, grid[1] * _CELL), np.int16)
         self._read = self._now.copy()
 
@@ -291,6 +297,13 @@ class _ChangeMap:
         self.is_settled = self._differing(now, following) < _MIN_PIXELS + edges // 4
         self.changed_at[self._differing(now, self._now) >= _MIN_PIXELS + edges // 4] = time
         self._now = now
+
+    def is_speaker(self, time: float) -> Cells:
+        """Returns the cells that keep moving in a still picture, and have held no text."""
+        is_moving = time - self.changed_at < _QUIET_SECONDS
+        is_vain = self.vain_readings >= _VAIN_READINGS
+        is_near = ndimage.binary_dilation(is_moving & is_vain, iterations=_SPEAKER_CELLS)
+        return np.asarray(is_near & is_moving & (is_moving.mean() < _MAX_SPEAKER_SHARE))
 
     def mark_read(self, cells: Cells) -> None:
         np.copyto(self._read, self._now, where=cells.repeat(_CELL, 0).repeat(_CELL, 1))

@@ -19,8 +19,12 @@ _CLOSING_ROWS = 3  # Below the last line, in which closing brackets are looked f
 _INK_CONTRAST = 70  # Of 255. Indent guides and the current line's highlight are fainter.
 _PITCHES = 201  # Tried for the type: fine enough to keep in step along a row of 100 characters.
 _CELL_CORE = 0.5  # Of a character's width. The cursor and its neighbours' ink lie outside it.
+_BOX_MARGIN = 0.3  # Of a character's width: what the detector leaves before a line.
+_MAX_GAP_CELLS = 4  # Between a line and the brackets that go on after it.
+_MAX_BRACKETS = 3  # Alone in a row, as in "});". An icon is no wider.
 _MIN_ROW_CONFIDENCE = 0.9  # Icons and half-hidden rows get less.
 _BRACKETS = tuple("()[]{};,")
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
 Read = Callable[[Image.Image], tuple[str, float]]
 """Returns the text in a picture of one line, and its confidence."""
 
@@ -32,14 +36,25 @@ def transcribed(listing: Listing, picture: Image.Image, read: Read) -> str:
     left, right = listing.box.left - letter, listing.box.right + 3 * letter
     area = Box(left, rows[0].middle - height / 2, right, rows[-1].middle + height / 2)
     grid, written = _Grid(picture, area, letter, read), []
+    opened: list[tuple[str, int]] = []  # The bracket that each open block needs, and its column.
     for middle, lines in _with_gaps_filled(rows, height):
         text, column = grid.row(Box(left, middle - height / 2, right, middle + height / 2), lines)
+        if opened and text and column <= opened[-1][1] + 1:
+            text, column = _closing(text, column, *opened.pop())
+        opened += [(_CLOSERS[text[-1]], column)] if text[-1:] in _CLOSERS else []
         if middle > rows[-1].middle and not text.startswith(tuple(")]}")):
             break
         written.append((text, column))
     margin = min(column for text, column in written if text)
     indented = (" " * (column - margin) + text if text else "" for text, column in written)
     return re.sub(r"\n{3,}", "\n\n", "\n".join(indented)).strip("\n")
+
+
+def _closing(text: str, column: int, bracket: str, block_column: int) -> tuple[str, int]:
+    """Mends the row that ends a block. An editor frames its bracket, which is then misread."""
+    if found := re.match(r"[^\s)\]}]?(?=[,;](\s|$))", text):
+        return bracket + text[found.end() :], block_column
+    return text, column
 
 
 def _row_height(rows: list[Row]) -> float:
@@ -73,34 +88,35 @@ class _Grid:
     def row(self, box: Box, known: list[Line]) -> tuple[str, int]:
         """Returns a row's text and its first column. It falls back on the `known` lines."""
         text = " ".join(line.text for line in known)
-        start = round((known[0].box.left - self._origin) / self._pitch) if known else None
-        columns = self._inked(box)
-        # The detector may miss a bracket before a line. Ink further left is an icon in the gutter.
-        columns = columns if start is None else columns[columns >= start - 2]
+        start = (
+            round((known[0].box.left - self._origin) / self._pitch + _BOX_MARGIN) if known else 0
+        )
+        columns = self._inked(box, known)
         if not columns.size:
-            return text, start or 0
+            return text, start
         first, last = int(columns[0]), int(columns[-1])
         if spaced := _spaced(text, columns):
             return spaced, first
         found, confidence = self._read(self._cells(box, first - 0.5, last + 1.5))
-        if not known or letters(found) == letters(text):
+        if letters(text) in letters(found):
             for reading in self._with_brackets(found, box, columns):
                 if spaced := _spaced(reading, columns):
                     return spaced, first
             is_code = bool(known or CODE.search(found)) or found.startswith(_BRACKETS)
-            if is_code and confidence >= _MIN_ROW_CONFIDENCE and found.isascii() >= text.isascii():
-                return found, max(first, start or 0) if found[:1] == text[:1] else first
-        return text, max(first, start or 0)
+            is_fuller = len(found) >= len(text) and found.isascii() >= text.isascii()
+            if is_code and is_fuller and confidence >= _MIN_ROW_CONFIDENCE:
+                return found, max(first, start) if found[:1] == text[:1] else first
+        return text, max(first, start)
 
     def _with_brackets(self, text: str, box: Box, columns: np.ndarray) -> Iterator[str]:
         """Yields the text with any brackets that were missed at its ends, and then as it is."""
-        if len(columns) == 1:
-            yield self._bracket(box, columns[0])
+        are_brackets = len(text) == len(columns) and {*text} <= {*_BRACKETS}
+        if len(columns) <= _MAX_BRACKETS and not are_brackets:
+            yield "".join(self._bracket(box, column) for column in columns)
         elif 0 < len(columns) - len(text.replace(" ", "")) <= 2:
             first, last = (self._bracket(box, column) for column in columns[[0, -1]])
             yield first * (text[:1] != first) + text + last * (text[-1:] != last)
-        if len(columns) > 1:
-            yield text
+        yield text
 
     def _bracket(self, box: Box, column: int) -> str:
         """The bracket in a cell, or "". The recogniser tells one only in a row of them."""
@@ -109,15 +125,20 @@ class _Grid:
         commonest = max(found, key=found.count, default="")
         return commonest if commonest in _BRACKETS else ""
 
-    def _inked(self, box: Box) -> np.ndarray:
-        """Returns the columns that hold a character."""
+    def _inked(self, box: Box, known: list[Line]) -> np.ndarray:
+        """Returns the columns that hold a character of the row's code."""
         across, is_ink = self._ink(box)
         is_letter = is_ink[len(is_ink) // 8 :].any(0) & ~is_ink.all(0)  # A guide spans the row.
         places = (across[is_letter] - self._origin) / self._pitch
         columns = np.unique(places[np.abs(places % 1 - 0.5) < _CELL_CORE / 2] // 1).astype(int)
-        return np.asarray(
-            columns[self._origin + (columns + 0.5) * self._pitch > box.left + self._pitch]
-        )
+        middles = self._origin + (columns + 0.5) * self._pitch
+        # The detector may miss brackets at a line's ends. Further out are a gutter and a minimap.
+        left = known[0].box.left - 2 * self._pitch if known else box.left
+        if not known or (middles < left).sum() > _MAX_BRACKETS:  # The row's start was not read.
+            left = box.left + self._pitch
+        right = known[-1].box.right if known else (box.left + box.right) / 2
+        is_apart = (np.diff(columns, prepend=-np.inf) > _MAX_GAP_CELLS) & (middles > right)
+        return np.asarray(columns[(middles > left) & ~np.logical_or.accumulate(is_apart)])
 
     def _cells(self, box: Box, first: float, stop: float) -> Image.Image:
         left, right = self._origin + self._pitch * np.array([first, stop])

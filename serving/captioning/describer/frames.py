@@ -21,6 +21,9 @@ def telling_frames(clip: Clip, count: int) -> list[tuple[float, Image.Image]]:
     They are those that best stand for all the others. So a still shot gives one, and a thing that
     crosses an empty view is among them, however briefly it is seen.
     """
+    if clip.view == "slide":  # It is complete near its end, and a speaker's gestures tell nothing.
+        late = clip.times(count)[-1:]
+        return [(float(late[0] + clip.video.start), next(clip.video.pictures(late)))]
     start, end = clip.span or (0, clip.video.duration)
     wanted = math.ceil((end - start) * _CANDIDATES_A_SECOND)
     times = clip.times(max(count, min(wanted, _MOST_CANDIDATES)))
