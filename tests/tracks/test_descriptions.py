@@ -9,12 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from preprocessing.vectors import unit
 from preprocessing.video.sampling import midpoints
 from tests.serving.talking import RATE, soundtrack, spoken, write
 from tracks.cues import Caption, Cue, Track
 from tracks.descriptions.characters import Cast
 from tracks.descriptions.maker import DescriptionMaker, fitting, place, report_unfitted
 from tracks.descriptions.pauses import SoundSurvey
+from tracks.descriptions.recognition import recognised
 from tracks.descriptions.wording import scene_candidates, speaking_seconds, text_candidates
 
 DOG, COOK = "a dog is running on a beach", "a woman is slicing onions in a bright kitchen"
@@ -94,7 +96,13 @@ def test_descriptions_overlap_neither_speech_nor_each_other(steps, length):
     assert len(cues) == len(CAPTIONS)
     spans = sorted([(a, b) for a, b, _ in speech] + [(c.start, c.end) for c in fitting(cues)])
     assert all(a[1] <= b[0] for a, b in itertools.pairwise(spans))
-    assert all(b.start - a.end >= 2 for a, b in itertools.pairwise(fitting(cues)))
+
+
+def test_the_narrator_rests_between_scenes_unless_one_would_go_untold():
+    slow = described([(0, 3, DOG), (3, 12, COOK)])
+    assert slow[1].start - slow[0].end == pytest.approx(2)
+    quick = described([(3 * n, 3 * n + 3, caption) for n, caption in enumerate(CAPTIONS)])
+    assert len(fitting(quick)) == len(CAPTIONS)
 
 
 @pytest.mark.slow
@@ -162,6 +170,11 @@ def test_a_caption_is_not_cut_between_a_verb_and_its_object():
     assert candidate.wordings[1:] == ("A young boy is turning on a lamp.",)
 
 
+def test_a_short_pause_keeps_the_action_and_not_the_clothes():
+    (cue,) = described([(0, 2, "a man in a gray shirt and dark pants is climbing a wall")])
+    assert (cue.text, cue.details["fits"]) == ("A man is climbing a wall.", True)
+
+
 def test_a_slide_is_not_read_over_the_cut_away_that_follows_it():
     speech = [(0, 4, "First this."), (4, 10.5, "Then on and on."), (16, 20, "More.")]
     slide, dog = described([(10, 16, DOG)], speech, [written(5, 10, "Spring tides")])
@@ -191,6 +204,34 @@ def test_a_character_is_introduced_once():
         "Big Buck smells the flowers.",
         "Frank, a squirrel, throws a nut at Big Buck.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("caption", "shown", "given", "expected"),
+    [
+        ("a gray gorilla is sniffing a rose", "rabbit", [], "a gray rabbit is sniffing a rose"),
+        ("an ape in a hat is waving", "rabbit", [], "a rabbit in a hat is waving"),
+        ("a gorilla is climbing", "owl", ["owl"], "an owl is climbing"),
+        ("a gorilla is climbing", "gorilla", [], "a gorilla is climbing"),
+        ("a gorilla chases a rabbit", "rabbit", [], "a gorilla chases a rabbit"),
+        ("a forest at dawn", "rabbit", [], "a forest at dawn"),
+    ],
+)
+def test_a_regular_character_is_recognised_under_another_noun(caption, shown, given, expected):
+    animals = ["rabbit", "gorilla", "owl", "ape"]
+
+    def embed(texts):
+        """Animals lie along their own axes, each a little towards all the others."""
+        ((*words,),) = map(str.split, texts)
+        vector = np.array([animal in words for animal in animals], float)
+        if "animal" in words or vector.any():
+            return unit(vector + 0.2)[None]
+        return unit(np.array([[-1.0, -1, -1, 0 if "person" in words else -1]]))
+
+    scenes = [seen(0, 9, "a rabbit wakes"), seen(9, 18, "a rabbit yawns")]
+    scenes.append(seen(18, 27, caption, animals.index(shown)))
+    said = [scene.text for scene in recognised(scenes, given, embed)]
+    assert said == ["a rabbit wakes", "a rabbit yawns", expected]
 
 
 def test_a_new_action_is_told_without_the_clothes():

@@ -72,6 +72,11 @@ class Cast:
             if (mention := subject_of(f"a {found['what'].lower()}"))
         }
 
+    @property
+    def given_nouns(self) -> list[str]:
+        """What the characters that the user has named are: "rabbit"."""
+        return [mention.noun for mention in self._given.values()]
+
     def reworded(self, text: str, setting: np.ndarray | None) -> str:
         """Returns `text` with its known characters named. `setting` is its scene's unit vector."""
         parts, position, named = [], 0, []

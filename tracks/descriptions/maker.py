@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import VideoError, one_line
+from preprocessing.backbones.picture_text import PICTURE_TEXT
 from preprocessing.vectors import unit
 from preprocessing.video import open_video
 from tracks.cues import Cue, Track, clock
 from tracks.descriptions.characters import Cast, subject_of
 from tracks.descriptions.pauses import Pauses, SoundSurvey, survey
+from tracks.descriptions.recognition import recognised
 from tracks.descriptions.wording import (
     Candidate,
     content_words,
@@ -31,7 +34,7 @@ from tracks.scenes.maker import scene_of
 log = logging.getLogger("cutline")
 _LEAD = 0.5  # Seconds that a description may begin before what it tells.
 _OVERRUN = {"scene": 1.0, "text": 0.5}  # Seconds that its last words may come after that has gone.
-_REST = 2.0  # Seconds after a scene's description in which the soundtrack is left alone.
+_REST = 2.0  # Seconds after a scene's description that are left alone, if the next can wait.
 _ALIKE = 0.6  # The share of a sentence's words that, once told, make it a repetition.
 _REMEMBERED = 60.0  # Seconds for which nearly the same is not told again.
 _BEAT = 6.0  # Seconds of a long scene for each sentence: enough to say one, and to rest.
@@ -64,19 +67,21 @@ class DescriptionMaker:
         self._captioner, self._soundtrack, self._context = captioner, soundtrack, context
 
     def provenance(self, video: Path) -> Mapping[str, Any]:
-        return {"algorithm": 6, "soundtrack": self._soundtrack, "context": self._context}
+        return {"algorithm": 7, "soundtrack": self._soundtrack, "context": self._context}
 
     def make(self, video: Path, tracks: Mapping[str, Track], done: Sequence[Cue]) -> Iterator[Cue]:
         scenes, speech, texts = (tracks[n].cues if n in tracks else () for n in self.needs)
         if not (scenes or texts):
             return
         sound = survey(video, speech, chosen_soundtrack(video, self._soundtrack))
-        shown = list(scene_candidates(scenes, speech, texts))
+        cast = Cast(self._context)
         if self._captioner:
             beats = _captioned_beats(self._captioner, video, scenes, Pauses(sound))
-            shown += scene_candidates(beats, speech, texts)
-            shown.sort(key=lambda candidate: candidate.start)
-        cues = place(text_candidates(texts, speech), shown, sound, Cast(self._context))
+            scenes = tuple(sorted([*scenes, *beats], key=lambda cue: cue.start))
+        if scenes and (towers := PICTURE_TEXT.get(tracks["scenes"].provenance.get("backbone", ""))):
+            scenes = tuple(recognised(scenes, cast.given_nouns, towers.sentences))
+        shown = scene_candidates(scenes, speech, texts)
+        cues = place(text_candidates(texts, speech), shown, sound, cast)
         yield from cues[len(done) :]
 
 
@@ -128,12 +133,14 @@ def place(
     pauses, cast, cues = Pauses(sound), cast or Cast(), []
     told: list[Candidate] = []
     unfitted: list[tuple[Candidate, str]] = []
+    rested = -math.inf
     for candidate in (*texts, *scenes):
         if _repeats(candidate, told):
             continue
         named = _named(candidate, cast)
-        if cue := _fitted(named, pauses):
-            pauses.take(cue.start, cue.end + (_REST if candidate.kind == "scene" else 0))
+        if cue := _fitted(named, pauses, rested):
+            pauses.take(cue.start, cue.end)
+            rested = cue.end + _REST if candidate.kind == "scene" else rested
             cast.remember(candidate.wordings[0], candidate.setting)
             told.append(candidate)
             cues.append(cue)
@@ -176,13 +183,20 @@ def _named(candidate: Candidate, cast: Cast) -> Candidate:
     return replace(candidate, wordings=tuple(wordings))
 
 
-def _fitted(candidate: Candidate, pauses: Pauses) -> Cue | None:
-    """Returns the fullest wording that can be spoken while its subject is on the screen."""
+def _fitted(candidate: Candidate, pauses: Pauses, rested: float) -> Cue | None:
+    """Returns the fullest wording that can be spoken while its subject is on the screen.
+
+    It waits until the listener has `rested`, unless it would then run into the next scene.
+    """
     for text in candidate.wordings:
         seconds = speaking_seconds(text)
         latest = candidate.end + min(_OVERRUN[candidate.kind], seconds / 2) - seconds
-        for earliest in (candidate.start, max(0.0, candidate.start - _LEAD)):
-            if (start := pauses.find(earliest, latest, seconds)) is not None:
+        for span in (
+            (max(candidate.start, rested), candidate.end - seconds),
+            (candidate.start, latest),
+            (max(0.0, candidate.start - _LEAD), latest),
+        ):
+            if (start := pauses.find(*span, seconds)) is not None:
                 return _cue(candidate, text, start, fits=True)
     return None
 

@@ -83,8 +83,7 @@ def scene_candidates(
             continue
         if _is_about_text(scene, texts) or said.covers(words, scene):
             continue
-        shorter = (caption[: found.start()] for found in _PHRASE_START.finditer(caption))
-        wordings = tuple(map(sentence, [caption, *reversed([*filter(_is_whole, shorter)])]))
+        wordings = tuple(map(sentence, _wordings(caption)))
         setting = unit(scene_of(scene).frames.mean(0)) if "vectors" in scene.details else None
         yield Candidate(scene.start, scene.end, wordings, "scene", scene.confidence, setting)
 
@@ -176,6 +175,15 @@ def _reading(lines: Sequence[Cue]) -> Candidate:
     wordings = tuple(f"Text reads: {' '.join(parts[:n])}" for n in range(len(parts), 0, -1))
     sure = min((line.confidence for line in lines if line.confidence is not None), default=None)
     return Candidate(lines[0].start, min(line.end for line in lines), wordings, "text", sure)
+
+
+def _wordings(caption: str) -> list[str]:
+    """Returns the caption, and then ever shorter ones. Its subject's attire is the first to go."""
+    bare = caption
+    if (subject := subject_of(caption)) and subject.attire:
+        bare = caption[: subject.span[1] - len(subject.attire)] + predicate_of(caption)
+    shorter = (bare[: found.start()] for found in _PHRASE_START.finditer(bare))
+    return [*dict.fromkeys([caption, bare]), *reversed([*filter(_is_whole, shorter)])]
 
 
 def _is_whole(beginning: str) -> bool:
