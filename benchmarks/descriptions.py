@@ -1,105 +1,63 @@
-"""Audio description of real videos: is it true, clear of the speech, and understood when heard?
+"""Can a film be followed from its descriptions alone? Today's, beside a release's.
 
-    python -m benchmarks.descriptions WORK VIDEO...
+    python -m benchmarks.descriptions WORK CHECKOUT FILM...
 
-Each video is described and narrated as `cutline describe VIDEO --narrate OUT --extended` does.
-WORK gets the narrated videos, and sheets that show each description under its frames: shuffled,
-and without its video, confidence or place. The verdicts given from those sheets are kept in
-description_judgements.tsv.
+Each side drafts the descriptions from an empty cache of tracks, and its processor time is printed.
+WORK then gets a paper for each side, under a name that does not tell which: the descriptions, and
+the questions of film_questions.tsv, which were written from the frames alone. A reader who has
+seen nothing else answers one paper. The marks go into film_questions.tsv, and are summed here.
 """
 
 import argparse
 import csv
-import random
-from collections import Counter
+import os
+import resource
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
-import jiwer
-import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from pipeline.cache import cache_home
+from pipeline.manifest import fingerprint
 
-from benchmarks.speech import RATE, words_of, write_wav
-from cutline.description import scene_model
-from preprocessing.video import open_video
-from preprocessing.video.soundtrack import sound_blocks, soundtracks
-from tracks.catalog import TrackOptions, open_catalog
-from tracks.cues import Cue
-from tracks.narration.narrate import narrate
-from tracks.narration.voice import Schedule
-from tracks.speech.maker import SpeechMaker
-
-JUDGEMENTS = Path(__file__).with_name("description_judgements.tsv")
-_FRAME, _FRAMES, _ROWS = (384, 216), 4, 6
+QUESTIONS = Path(__file__).with_name("film_questions.tsv")
+_DESCRIBE = sys.executable, "-m", "cutline", "describe", "--track=descriptions"
 
 
-def overlapping(plan: Schedule, speech: tuple[Cue, ...]) -> int:
-    """Lines that are spoken during a cue, or hold the video in the middle of a word."""
-    words = [word for cue in speech for word in cue.details.get("words", ())]
-    return sum(
-        any(start + 0.1 < line.start < end - 0.1 for start, end, _ in words)
-        if line.holds
-        else any(c.start < line.start + line.seconds and line.start < c.end for c in speech)
-        for line in plan.lines
-    )
-
-
-def heard_back(narrated: Path, plan: Schedule, listener: SpeechMaker) -> str:
-    """What Whisper makes of the new soundtrack, in the spans where the narrator speaks."""
-    track = 0 if plan.holds else len(soundtracks(narrated)) - 1
-    samples = np.concatenate(list(sound_blocks(narrated, track=track)))
-    parts = []
-    for start, line in zip(plan.heard_at(), plan.lines, strict=True):
-        first, last = (round(max(0, t) * RATE) for t in (start - 0.2, start + line.seconds + 0.2))
-        parts += [samples[first:last], np.zeros(RATE // 2)]
-    narrated.with_suffix(".wav").unlink(missing_ok=True)
-    recording = write_wav(narrated.with_suffix(".wav"), np.concatenate(parts))
-    return " ".join(cue.text for cue in listener.make(recording, {}, ()))
-
-
-def row_of(video: Path, cue: Cue) -> Image.Image:
-    row = Image.new("RGB", (_FRAME[0] * _FRAMES, _FRAME[1] + 36), "white")
-    pictures, (start, end) = open_video(video), cue.details["shown"]
-    times = start - pictures.start + (end - start) * (np.arange(_FRAMES) + 0.5) / _FRAMES
-    for n, picture in enumerate(pictures.pictures(times)):
-        row.paste(picture.resize(_FRAME), (n * _FRAME[0], 0))
-    ImageDraw.Draw(row).text((6, _FRAME[1] + 4), cue.text, "black", ImageFont.load_default(22))
-    return row
-
-
-def write_sheets(unjudged: list[tuple[Path, Cue]], work: Path) -> None:
-    random.Random(0).shuffle(unjudged)
-    for first in range(0, len(unjudged), _ROWS):
-        rows = [np.asarray(row_of(*one)) for one in unjudged[first : first + _ROWS]]
-        Image.fromarray(np.concatenate(rows)).save(work / f"sheet-{first // _ROWS + 1}.png")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", type=Path)
-    parser.add_argument("videos", type=Path, nargs="+")
-    flags = parser.parse_args()
-    flags.work.mkdir(parents=True, exist_ok=True)
-    with JUDGEMENTS.open(encoding="utf-8") as file:
-        rows = csv.reader((line for line in file if line[0] != "#"), csv.excel_tab)
-        verdicts = {(video, text): verdict for video, text, verdict, *_ in rows}
-    catalog = open_catalog(TrackOptions(scene_model([], False, None)))
-    listener, unjudged = SpeechMaker(language="en"), []
-    for video in flags.videos:
-        speech, cues = (catalog.track(video, name).cues for name in ("speech", "descriptions"))
-        unjudged += [(video, cue) for cue in cues if (video.stem, cue.text) not in verdicts]
-        judged = Counter(verdicts.get((video.stem, cue.text), "unjudged") for cue in cues)
-        out = flags.work / f"{video.stem}-narrated.mp4"
-        plan = narrate(video, cues, out, speech=speech, extended=True)
-        said = words_of(" ".join(line.text for line in plan.lines))
-        wrong = jiwer.wer(said, heard := words_of(heard_back(out, plan, listener)))
-        print(
-            f"{video.stem}: {len(cues)} descriptions {dict(judged)}, {len(plan.holds)} held, "
-            f"{overlapping(plan, speech)} over speech; {wrong:.1%} of {len(said.split())} words "
-            f"heard wrongly\n  said:  {said}\n  heard: {heard}",
-            flush=True,
+def draft(checkout: Path, film: Path, output: Path) -> None:
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    with tempfile.TemporaryDirectory() as cache:
+        (Path(cache) / "converted").symlink_to(cache_home() / "converted")
+        subprocess.run(
+            [*_DESCRIBE, film, "--output", output],
+            cwd=checkout,
+            env=os.environ | {"CUTLINE_CACHE": cache, "PYTHONPATH": str(checkout)},
+            check=True,
         )
-    write_sheets(unjudged, flags.work)
+    seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    print(f"{output.name}: {seconds:.0f} s of processor time", flush=True)
+
+
+def main(work: Path, checkout: Path, films: list[Path]) -> None:
+    work.mkdir(parents=True, exist_ok=True)
+    with QUESTIONS.open(encoding="utf-8") as file:
+        rows = [*csv.DictReader((line for line in file if line[0] != "#"), dialect="excel-tab")]
+    for side, code in {"release": checkout, "today": Path(__file__).parents[1]}.items():
+        paper = []
+        for film in films:
+            if not (output := work / f"{film.stem}-{side}.srt").exists():
+                draft(code, film, output)
+            asked = [row for row in rows if row["film"] == film.stem]
+            paper += ["# A film", output.read_text(), "## Questions"]
+            paper += [f"{n}. {row['question']}" for n, row in enumerate(asked, 1)]
+            right = sum(row[side] == "right" for row in asked)
+            print(f"{film.stem}, {side}: {right} of {len(asked)} answers were right")
+        (work / f"paper-{fingerprint(paper)[:6]}.md").write_text("\n".join(paper))
 
 
 if __name__ == "__main__":
-    main()
+    flags = argparse.ArgumentParser(description=__doc__)
+    flags.add_argument("work", type=lambda path: Path(path).resolve())
+    flags.add_argument("checkout", type=lambda path: Path(path).resolve())
+    flags.add_argument("films", type=lambda path: Path(path).resolve(), nargs="+")
+    main(**vars(flags.parse_args()))
