@@ -30,7 +30,7 @@ def run(flags: argparse.Namespace) -> None:
     elif result.answer is None:
         print(f"Nothing in {'the video' if flags.video else 'the index'} bears on that question.")
     else:
-        is_quoted = result.answer == result.evidence[0].text
+        is_quoted = result.answer in result.evidence[0].text
         print(f'"{one_line(result.answer)}"' if is_quoted else one_line(result.answer), end="\n\n")
         for piece in result.evidence:
             cells = piece.video, clock(piece.start), clock(piece.end), piece.track, piece.text

@@ -8,9 +8,9 @@ from huggingface_hub.constants import HF_HUB_CACHE
 from pipeline.home import cache_home, data_home
 from pipeline.parallel import available_memory, usable_cores
 from preprocessing.backbones import NETWORKS
+from preprocessing.backbones.weights import EMBEDDER, RERANKER
 from preprocessing.runtime.gpu import gpu_status
 from serving.captioning.describer.checkpoint import DESCRIBERS
-from serving.library.meanings import MINILM, NETWORK
 from tracks.speech.checkpoints import DEFAULT_MODEL, MODELS
 from trainer.metrics import coco
 
@@ -50,7 +50,8 @@ def _findings() -> Iterator[tuple[str, str]]:
     for name, weights in DESCRIBERS.items():
         yield name, weights.status()
     yield f"whisper-{DEFAULT_MODEL}", MODELS[DEFAULT_MODEL].status()
-    yield "minilm", MINILM.status(NETWORK)
+    yield "embedder", EMBEDDER.status()
+    yield "reranker", RERANKER.status()
     yield "backbones", f"{HF_HUB_CACHE} (HF_HOME moves them)"
     yield "data", f"{data_home()} (CUTLINE_DATA moves it; back it up)"
     yield "cache", f"{cache_home()} (CUTLINE_CACHE moves it)"

@@ -13,7 +13,7 @@ class Frozen(keras.Layer):
     def __init__(self, **arrays: np.ndarray) -> None:
         super().__init__(trainable=False)
         self.given = {
-            name: keras.Variable(np.ascontiguousarray(array), trainable=False, name=name)
+            name: keras.Variable(np.ascontiguousarray(array, "float32"), trainable=False, name=name)
             for name, array in arrays.items()
         }
         self.built = True

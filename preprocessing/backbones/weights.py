@@ -156,6 +156,20 @@ SIGLIP2 = HubModel(
     megabytes=1501,
     companions=("tokenizer.model",),
 )
+EMBEDDER = HubModel(
+    "ibm-granite/granite-embedding-small-english-r2",
+    "CUTLINE_EMBEDDER_DIR",
+    revision="2ab6fa8ea2d674564defd37171ae19079b864b33",
+    megabytes=95,
+    companions=("tokenizer.json",),
+)
+RERANKER = HubModel(
+    "mixedbread-ai/mxbai-rerank-xsmall-v1",
+    "CUTLINE_RERANKER_DIR",
+    revision="b5c6e9da73abc3711f593f705371cdbe9e0fe422",
+    megabytes=142,
+    companions=("tokenizer.json",),
+)
 RESNET50 = HubModel("microsoft/resnet-50", "CUTLINE_RESNET50_DIR", megabytes=102)
 DETR = HubDetector(
     "facebook/detr-resnet-50", "CUTLINE_DETR_DIR", megabytes=167, companions=("config.json",)

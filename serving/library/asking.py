@@ -1,11 +1,15 @@
 """Answers a question about videos from the passages and scenes that bear on it."""
 
+import functools
 import itertools
 import logging
 import math
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from pipeline.errors import CutlineError, one_line
 from serving.captioning.describer.choice import open_describer
@@ -14,26 +18,34 @@ from serving.library import meanings
 from serving.library.database import SCENES, index_file
 from serving.library.extraction import index_of_one
 from serving.library.fulltext import RUNNING_TEXT
+from serving.library.meanings import Passage
 from serving.library.results import Answer, Evidence, Moment
 from serving.library.searching import Catalogue, check_text
 from tracks.cues import Track, clock
+from tracks.words import storable
+
+if TYPE_CHECKING:
+    from preprocessing.backbones.retrieval import Reranker
 
 log = logging.getLogger("cutline")
 ASKED_TRACKS = (SCENES, *RUNNING_TEXT)
-_MOMENTS_READ = 30
+_MOMENTS_READ, _CAPTIONS_READ = 30, 10
 _MOST_PASSAGES, _MOST_SCENES = 5, 3
-_SECONDS_AFTER = 15.0  # The answer often follows the words that the question shares.
-# A question is about what is seen as far as its meaning is near to one of these.
-_ABOUT_PICTURES = (
-    *("What happens in the video?", "Describe the scene.", "What can be seen in the picture?"),
-    *("Who is there?", "How many people are there?", "What is the person doing?"),
-    *("What is the person wearing?", "What is the person holding?", "What colour is it?"),
-    *("What animal is this?", "Where does this take place?", "What is the weather like?"),
-)
-# Cosines of a question, from which a scene bears on it:
-_ANY_SCENE = 0.62  # with one of those, if it is about one video;
-_CAPTION = 0.5  # with the scene's caption;
-_BOTH = 0.3  # with both.
+_RERANKED = 10  # The passages nearest in meaning. They hold 19 in 20 answers.
+# A passage's relevance is its margin, plus the reranker's logit times this.
+_FOR_LOGIT = 0.01
+_USUAL_LOGIT, _HIGHEST_LOGIT = -1.0, 5.0  # The first stands in where the reranker is not at hand.
+# The relevance from which a passage bears on a question.
+_RELEVANT = 0.005  # Three in four unanswered questions on a talk's own subject stay below it.
+_RELEVANT_IN_VIDEO = -0.005  # Whoever names a video has reason to expect an answer in it.
+_WORTH_SHOWING = -0.04  # To a server's model, which can decline for itself.
+# The answer often lies just beside the passage that is nearest. So evidence has this much speech
+# around it, within a limit on the whole, and a short quotation runs on.
+_SECONDS_AROUND, _MOST_SECONDS, _SHORTEST_QUOTATION = 18.0, 60.0, 18.0
+# Weights whose product with a question's vector is positive if it is about what is seen.
+ABOUT_PICTURES = Path(__file__).with_name("about_pictures.npy")  # By benchmarks/question_kinds.py.
+# The cosine with its caption from which a scene bears on a question about what is seen, or another.
+_NEAR_CAPTION, _VERY_NEAR_CAPTION = 0.81, 0.88
 _NO_ANSWER = "NO ANSWER"
 _INSTRUCTION = (
     "Answer the question in a sentence or two, from these excerpts of videos alone. They are "
@@ -58,17 +70,27 @@ def ask_index(
 ) -> Answer:
     """Returns the evidence, best first, and an answer from it.
 
-    A describer looks at the scene if that is the best evidence. Otherwise a server's model words
-    the answer, or without one it is the best passage itself.
+    A describer looks at the best scene if the question is about what is seen. Otherwise a server's
+    model words the answer, or without one it is a quotation.
 
     Args:
         video: The id of the one video to ask about.
         describer, describer_model: As for `cutline.load`.
     """
-    if not (evidence := evidence_for(catalogue, question, video)):
+    endpoint = Endpoint(describer, describer_model) if describer and is_url(describer) else None
+    least = _WORTH_SHOWING if endpoint else _RELEVANT if video is None else _RELEVANT_IN_VIDEO
+    meant = _relevant(catalogue, question, video, least)
+    moments = catalogue.search(question, _MOMENTS_READ, video=video, by_meaning=False)
+    moments = [next(copies) for _, copies in itertools.groupby(moments, lambda m: m.scene)]
+    passages = [*meant, *_with_its_words(moments)]
+    is_visual = _is_about_pictures(catalogue, question, video)
+    said = _excerpts(catalogue, passages)
+    seen = _scenes(catalogue, question, moments, is_visual, is_one_video=video is not None)
+    if not (evidence := seen + said if is_visual else said + seen):
         return Answer(question, None, ())
-    best, answer = evidence[0], evidence[0].text
-    if best.track == SCENES and best.video.exists():
+    best = evidence[0]
+    answer = best.text if best.track == SCENES else _quotation(catalogue, passages[0])
+    if is_visual and best.track == SCENES and best.video.exists():
         model = open_describer(describer, describer_model, prompt=question)
         try:
             answer = str(model.caption(Path(f"{best.video}#t={best.start},{best.end}")))
@@ -76,10 +98,8 @@ def ask_index(
             if describer:
                 raise
             log.warning("warning: %s; the answer is the scene's caption", one_line(error))
-    elif describer and is_url(describer):
-        answer = Endpoint(describer, describer_model).complete(
-            _prompt(question, evidence), _INSTRUCTION
-        )
+    elif endpoint:
+        answer = endpoint.complete(_prompt(question, evidence), _INSTRUCTION)
         if answer.upper().lstrip("*\"' ").startswith(_NO_ANSWER):
             return Answer(question, None, ())
     return Answer(question, answer, tuple(evidence))
@@ -101,53 +121,99 @@ def ask_tracks(
             )
 
 
-def evidence_for(catalogue: Catalogue, question: str, video: int | None = None) -> list[Evidence]:
-    """Returns the passages that fit the question, and the scenes whose captions are near to it.
+# What is said or written
 
-    Search finds a picture of a screen for any question about computers, so a scene's picture is
-    not enough.
-    """
-    moments = catalogue.search(question, _MOMENTS_READ, video=video)
-    moments = [next(copies) for _, copies in itertools.groupby(moments, lambda m: m.scene)]
-    passages: list[Evidence] = []
-    for moment in (moment for moment in moments if moment.fits):
-        passage = _passage(catalogue, moment) if len(passages) < _MOST_PASSAGES else None
-        if passage and not any(_overlap(passage, other) for other in passages):
-            passages.append(passage)
-    asked = meanings.vector_of(question)
 
-    def cosine(text: str) -> float:
-        vector = None if asked is None else meanings.vector_of(text)
-        return 0.0 if vector is None else float(asked @ vector)
+def _relevant(
+    catalogue: Catalogue, question: str, video: int | None, least: float
+) -> list[Passage]:
+    """Returns the passages whose relevance is at `least` that, best first."""
+    nearest = catalogue.passages(question, _RERANKED, video)
+    hopeful = [one for one in nearest if one.margin + _FOR_LOGIT * _HIGHEST_LOGIT >= least]
+    logits = [_USUAL_LOGIT] * len(hopeful)
+    if hopeful and (reranker := _reranker()):
+        logits = reranker.logits(storable(question), [one.text for one in hopeful])
+    relevance = {p: p.margin + _FOR_LOGIT * logit for p, logit in zip(hopeful, logits, strict=True)}
+    return sorted((p for p in hopeful if relevance[p] >= least), key=lambda p: -relevance[p])
 
-    visual = max(map(cosine, _ABOUT_PICTURES))
-    # Of a question in another language nothing is known, but a silent video has only its pictures.
-    is_any = video is not None and (
-        visual >= _ANY_SCENE or (asked is None and not catalogue.cues(video, "speech", 0, math.inf))
+
+def _with_its_words(moments: Sequence[Moment]) -> Iterator[Passage]:
+    """Yields the speech and text that have the words which were searched for, in any language."""
+    for moment in moments:
+        track = next((kind for kind in moment.matched if kind in RUNNING_TEXT), None)
+        if moment.fits and track and moment.quote:
+            text = meanings.joined([moment.quote])
+            yield Passage(moment.video_id, track, moment.start, moment.end, text, margin=0.0)
+
+
+def _excerpts(catalogue: Catalogue, passages: Sequence[Passage]) -> list[Evidence]:
+    widened = (
+        _widened(catalogue, one, one.start - _SECONDS_AROUND, one.end + _SECONDS_AROUND)
+        for one in passages
     )
-    least = -1 if is_any else _BOTH if visual >= _BOTH else _CAPTION
-    shown = [m for m in moments if m.caption and (_is_typed(m) or cosine(m.caption) >= least)]
-    scenes = list(dict.fromkeys(_scene(catalogue, moment) for moment in shown[:_MOST_SCENES]))
-    is_nearer = scenes and passages and cosine(scenes[0].text) > cosine(passages[0].text)
-    return scenes + passages if is_any or is_nearer else passages + scenes
+    return [
+        Evidence(catalogue.video(one.video).path, one.start, one.end, one.track, one.text)
+        for one in meanings.without_overlaps(widened)[:_MOST_PASSAGES]
+    ]
+
+
+def _quotation(catalogue: Catalogue, passage: Passage) -> str:
+    return _widened(catalogue, passage, passage.start, passage.start + _SHORTEST_QUOTATION).text
+
+
+def _widened(catalogue: Catalogue, passage: Passage, earliest: float, latest: float) -> Passage:
+    """Adds what is said after it and before it, by turns, up to a pause or a limit."""
+    if passage.track != "speech":
+        return passage
+    cues = catalogue.cues(passage.video, passage.track, earliest, latest)
+    before = [cue for cue in cues if cue.start < passage.start]
+    after = [c for c in cues[::-1] if c.start > passage.start and passage.end < c.end <= latest]
+    while before or after:
+        for side in filter(None, (after, before)):
+            cue = side.pop()
+            start, end = min(passage.start, cue.start), max(passage.end, cue.end)
+            pause = max(cue.start - passage.end, passage.start - cue.end)
+            if end - start > _MOST_SECONDS or pause >= meanings.LONGEST_PAUSE[passage.track]:
+                side.clear()
+            else:
+                texts = (passage.text, cue.text) if side is after else (cue.text, passage.text)
+                passage = passage._replace(start=start, end=end, text=meanings.joined(texts))
+    return passage
+
+
+# What is seen
+
+
+def _is_about_pictures(catalogue: Catalogue, question: str, video: int | None) -> bool:
+    """Of a question in another language nothing is known, but a silent video has only pictures."""
+    if meanings.is_understood(question):
+        return bool(meanings.vectors_of([question])[0] @ np.load(ABOUT_PICTURES) > 0)
+    return video is not None and not catalogue.cues(video, "speech", 0, math.inf)
+
+
+def _scenes(
+    catalogue: Catalogue,
+    question: str,
+    moments: Sequence[Moment],
+    is_visual: bool,
+    is_one_video: bool,
+) -> list[Evidence]:
+    """Returns the scenes whose captions are near to the question, or any if it is to be looked at.
+
+    Search finds a picture of a screen for any question about computers, so that is not enough.
+    """
+    shown = [moment for moment in moments[:_CAPTIONS_READ] if moment.caption]
+    is_near = np.full(len(shown), is_visual and is_one_video)
+    if not is_near.all() and meanings.is_understood(question):
+        vectors = meanings.vectors_of([question, *(moment.caption for moment in shown)])
+        is_near = vectors[1:] @ vectors[0] >= (_NEAR_CAPTION if is_visual else _VERY_NEAR_CAPTION)
+    chosen = [m for m, near in zip(shown, is_near, strict=True) if near or _is_typed(m)]
+    return list(dict.fromkeys(_scene(catalogue, moment) for moment in chosen[:_MOST_SCENES]))
 
 
 def _is_typed(moment: Moment) -> bool:
     """Whether it was found by the words of a caption that a person has corrected."""
     return moment.original is not None and moment.fits and "caption" in moment.matched
-
-
-def _passage(catalogue: Catalogue, moment: Moment) -> Evidence | None:
-    """Returns the words that a moment was found by, with what follows if they are few."""
-    track = next((kind for kind in moment.matched if kind in RUNNING_TEXT), None)
-    if not (track and moment.quote):
-        return None
-    end, text = moment.end, moment.quote
-    if track == "speech":
-        for cue in catalogue.cues(moment.video_id, track, end, end + _SECONDS_AFTER):
-            if len(text) < meanings.PASSAGE_CHARACTERS:
-                end, text = cue.end, f"{text} {cue.text}"
-    return Evidence(moment.video, moment.start, end, track, " ".join(text.split()))
 
 
 def _scene(catalogue: Catalogue, moment: Moment) -> Evidence:
@@ -156,9 +222,7 @@ def _scene(catalogue: Catalogue, moment: Moment) -> Evidence:
     return Evidence(moment.video, scene.start, scene.end, SCENES, scene.text)
 
 
-def _overlap(one: Evidence, other: Evidence) -> bool:
-    is_same_track = (one.video, one.track) == (other.video, other.track)
-    return is_same_track and one.start < other.end and other.start < one.end
+# The models
 
 
 def _prompt(question: str, evidence: Sequence[Evidence]) -> str:
@@ -169,3 +233,14 @@ def _prompt(question: str, evidence: Sequence[Evidence]) -> str:
         for e in evidence
     )
     return "\n".join([*excerpts, "", f"Question: {question}"])
+
+
+@functools.cache
+def _reranker() -> "Reranker | None":
+    from preprocessing.backbones.retrieval import Reranker
+
+    try:
+        return Reranker()
+    except CutlineError as error:
+        log.warning("warning: the evidence is not reranked: %s", one_line(error))
+        return None

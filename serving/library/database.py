@@ -86,9 +86,10 @@ CREATE TABLE means (scene INTEGER PRIMARY KEY REFERENCES cues ON DELETE CASCADE,
 CREATE TABLE codes (block INTEGER PRIMARY KEY, checksum INTEGER, packed BLOB);
 CREATE INDEX checksums_of_codes ON codes (checksum);
 CREATE TABLE passages (                 -- The cues from `cue` to `last`, and a CRC of their text.
-    cue INTEGER PRIMARY KEY REFERENCES cues ON DELETE CASCADE, last INTEGER, checksum INTEGER,
-    vector BLOB
+    id INTEGER PRIMARY KEY, cue INTEGER NOT NULL REFERENCES cues ON DELETE CASCADE, last INTEGER,
+    characters INTEGER, checksum INTEGER, vector BLOB
 );
+CREATE INDEX passages_of_cue ON passages (cue);
 CREATE TABLE passage_codes (block INTEGER PRIMARY KEY, checksum INTEGER, packed BLOB);
 CREATE INDEX checksums_of_passage_codes ON passage_codes (checksum);
 CREATE TABLE unencoded (                -- The tracks whose passages are not up to date.

@@ -4,6 +4,7 @@ import bisect
 import itertools
 import json
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,10 @@ _MOST_TERMS_ASKED = 5  # SQLite is asked for the rarest ones only.
 _COUNTED = 400  # The passages that hold a term are counted up to this, and estimated beyond.
 _PAIRS_OF_QUOTATION = 3  # Four words in a row are no accident, even if three are stop words.
 _LEAST_COVERAGE = 0.4  # A passage with a smaller share of the terms is no hit.
+# What makes an English sentence a question is not in the sentence that answers it.
+_QUESTION = re.compile(
+    r"^\W*(?:how|what|when|where|which|why) (?:(?:do|does|did|can|could|should|would)\b)?"
+)
 
 
 class Line(NamedTuple):
@@ -104,7 +109,8 @@ class Phrase:
 
     def __init__(self, database: Database, table: str, text: str) -> None:
         self._database, self._table, self._text = database, table, prepared(text)
-        self._asked = dict(itertools.islice(terms(self._text).items(), _MOST_TERMS))
+        subject = terms(_QUESTION.sub("", self._text)) or terms(self._text)
+        self._asked = dict(itertools.islice(subject.items(), _MOST_TERMS))
         self._first_tokens = {term[0] for term in self._asked}
         self._pairs = set(itertools.pairwise(tokens(self._text)))
         self._rows = database.value(f"SELECT max(id) FROM {table}_docsize") or 0

@@ -11,7 +11,7 @@ from serving.library import fulltext, pictures, store
 from serving.library.codes import Codes
 from serving.library.database import SCENES, Database
 from serving.library.fulltext import Hit, Phrase
-from serving.library.meanings import Passage
+from serving.library.meanings import Passage, without_overlaps
 from serving.library.negation import Reading
 from serving.library.pictures import Query, TextQuery
 from serving.library.results import Moment
@@ -29,7 +29,7 @@ _FOR_WORDS = 0.08  # In what is said or written, or in its file's name.
 _FOR_TYPED = 0.15  # In what a person has typed, and so vouches for.
 _FOR_EACH_WORD_IN_ORDER, _MOST_WORDS_IN_ORDER = 0.06, 4
 _FOR_FITTING_MEANING = 0.04  # What a passage gains whose cosine just fits.
-_FOR_MEANING = 0.5  # And for each unit of cosine above that, or less below it.
+_FOR_MEANING = 1.5  # And for each unit of cosine above that, or less below it.
 _FOR_A_SECOND_KIND = 0.1  # The share of its gain that counts, for any hit but the best.
 _FITTING_COVERAGE = 0.75  # The share of a text's words from which a moment fits.
 _LEAST_DISTINCTNESS = 0.02  # From which a picture fits. Nine in ten nonsense words stay below it.
@@ -127,7 +127,7 @@ def look_up(
 def with_meanings(database: Database, words: WordMatches, passages: list[Passage]) -> WordMatches:
     """Adds the passages that are near in meaning. Where one has all the words, both count."""
     quotes = words.cues
-    for passage in passages:
+    for passage in without_overlaps(passages):
         if (gain := _FOR_FITTING_MEANING + _FOR_MEANING * passage.margin) <= 0:
             continue
         inside = [quote for quote in quotes if _is_within(quote, passage)]

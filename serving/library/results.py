@@ -1,5 +1,6 @@
 """What indexing, searching and asking return."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -89,6 +90,11 @@ class IndexedCue:
     text: str
     confidence: float | None
     original: str | None
+    details: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    def as_json(self) -> dict[str, Any]:
+        """Without the `details`, which are its maker's own."""
+        return {name: value for name, value in vars(self).items() if name != "details"}
 
 
 @dataclass

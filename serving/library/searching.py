@@ -1,11 +1,15 @@
 """Searches, lists and edits an index, also while another process adds to it."""
 
+import functools
 import itertools
+import json
+import logging
 import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -21,8 +25,10 @@ from serving.library.pictures import PictureQuery, Query, TextQuery
 from serving.library.results import IndexedCue, IndexedVideo, Moment
 from tracks.formats.tables import csv_row
 
+log = logging.getLogger("cutline")
 MAX_TOP = 10_000
-_PASSAGES = 20  # The fewest that a search looks at for their meaning.
+_PASSAGES = 30  # The fewest that a search looks at for their meaning.
+_MOST_CUES_ENCODED = 5000  # By a search: some four hours of speech, in about a minute.
 
 
 class Catalogue:
@@ -57,20 +63,22 @@ class Catalogue:
         offset: int = 0,
         only_fitting: bool = False,
         video: int | None = None,
+        by_meaning: bool = True,
     ) -> list[Moment]:
         """Returns the moments that show, say or are called `text`, best first.
 
         Args:
             offset: How many of the best to skip.
             video: The id of the one video to search.
+            by_meaning: False finds speech and text by their words alone.
         """
         check_text(text)
         page, reading = _page(top, offset), self._reading_of(text)
-        meaning = self._meaning_of(text)
+        meaning = self._meaning_of(text, video, _MOST_CUES_ENCODED) if by_meaning else None
 
         def look_up(database: Database) -> ranking.WordMatches:
             words = ranking.look_up(database, text, reading, page.stop, video)
-            if not meaning:
+            if meaning is None:
                 return words
             codes, count = self._passage_codes, max(_PASSAGES, page.stop)
             passages = meanings.nearest_passages(database, codes, meaning, count, video)
@@ -88,6 +96,13 @@ class Catalogue:
             if words.state != database.state():
                 words = look_up(database)
             return self._moments(query, words, page, only_fitting, video)
+
+    def passages(self, text: str, top: int, video: int | None = None) -> list[meanings.Passage]:
+        """Returns the speech and screen text that is nearest in meaning, of one video if given."""
+        if (meaning := self._meaning_of(text, video)) is None:
+            return []
+        with self._using() as database:
+            return meanings.nearest_passages(database, self._passage_codes, meaning, top, video)
 
     def search_like(
         self,
@@ -217,16 +232,20 @@ class Catalogue:
             is_literal = ranking.is_literal(database, self._codes, literal, others)
         return Reading(text) if is_literal else reading
 
-    def _meaning_of(self, text: str) -> meanings.Meaning | None:
+    def _meaning_of(
+        self, text: str, video: int | None, most_cues: int | None = None
+    ) -> np.ndarray | None:
         """Encodes the queued passages first, on a connection that keeps no other thread waiting."""
         with self._using() as database:
-            file, is_behind = database.file, meanings.can_encode(database)
-        if is_behind:
+            file, queued = database.file, meanings.queued_cues(database, video, most_cues or 1)
+        if queued == most_cues:
+            _tell_of_queue(file)
+        elif queued:
             with self._encoding, closing(Database(file)) as database:
-                meanings.encode_queued(database)
+                meanings.encode_queued(database, video)
         with self._using() as database:
             has_passages = meanings.has_passages(database)
-        return meanings.meaning_of(text) if has_passages else None
+        return meanings.vectors_of([text])[0] if has_passages and meanings.has_model() else None
 
     def _moments(
         self,
@@ -277,6 +296,15 @@ def check_text(text: str) -> None:
     edits.check_length(text, "text to search for")
 
 
+@functools.cache
+def _tell_of_queue(file: Path) -> None:
+    log.warning(
+        "%s: hours of speech and text are found only by their words, until the next cutline index "
+        "or cutline ask has read them for their meaning",
+        file,
+    )
+
+
 def _page(top: int, offset: int) -> slice:
     if not 1 <= top <= MAX_TOP:
         raise CutlineError(f"top is {top}; it must be from 1 to {MAX_TOP:,}")
@@ -286,8 +314,11 @@ def _page(top: int, offset: int) -> slice:
 
 
 def _cues(database: Database, condition: str, *values: object) -> list[IndexedCue]:
-    query = f"SELECT id, start, end, text, confidence, original FROM edited_cues WHERE {condition}"
-    return [IndexedCue(*row) for row in database.rows(f"{query} ORDER BY start, id", *values)]
+    columns = "id, start, end, text, confidence, original, details"
+    query = f"SELECT {columns} FROM edited_cues WHERE {condition} ORDER BY start, id"
+    rows = database.rows(query, *values)
+    with database.explained():
+        return [replace(IndexedCue(*row[:6]), details=json.loads(row[6] or "{}")) for row in rows]
 
 
 def _videos(database: Database, condition: str, offset: int, limit: int) -> list[IndexedVideo]:

@@ -295,8 +295,9 @@ def _finish_track(database: Database, video: int, track: str) -> None:
 
 
 def _clear_track(database: Database, video: int, track: str) -> None:
-    codes = SCENE_CODES if track == SCENES else meanings.PASSAGE_CODES
-    codes.remove(database, cue_ids(database, video, track))
+    if track == SCENES:
+        SCENE_CODES.remove(database, cue_ids(database, video, track))
+    meanings.remove_track(database, video, track)
     fulltext.remove_track(database, video, track)
     database.run("DELETE FROM cues WHERE video = ? AND track = ?", video, track)
 

@@ -38,7 +38,7 @@ def chosen_tracks(stored: Mapping[str, Sequence[IndexedCue]], track: str | None)
         raise invalid(f"This video has no track {track!r}; choose from {', '.join(stored)}")
     return {
         name: [
-            Cue(cue.start, cue.end, cue.text, cue.confidence, edited=cue.original is not None)
+            Cue(cue.start, cue.end, cue.text, cue.confidence, cue.details, cue.original is not None)
             for cue in cues
         ]
         for name, cues in stored.items()

@@ -71,7 +71,10 @@ class LibraryRoutes:
     async def _video(self, request: web.Request) -> web.Response:
         def whole(video: int) -> dict[str, Any]:
             entry, tracks = self._entry(self._catalogue.video(video)), self._catalogue.tracks(video)
-            return {**entry, "tracks": {name: [*map(asdict, tracks[name])] for name in tracks}}
+            return {
+                **entry,
+                "tracks": {name: [cue.as_json() for cue in tracks[name]] for name in tracks},
+            }
 
         return web.json_response(await asyncio.to_thread(whole, int(request.match_info["video"])))
 
@@ -107,12 +110,12 @@ class LibraryRoutes:
         if not isinstance(text := body.get("text"), str):
             raise invalid('Send {"text": "the new words", "expected": "those that they replace"}')
         edited = await asyncio.to_thread(self._catalogue.edit, cue, text, _expected(body))
-        return web.json_response(asdict(edited))
+        return web.json_response(edited.as_json())
 
     async def _undo(self, request: web.Request) -> web.Response:
         expected, cue = _expected(await json_body(request)), int(request.match_info["cue"])
         restored = await asyncio.to_thread(self._catalogue.undo, cue, expected)
-        return web.json_response(asdict(restored))
+        return web.json_response(restored.as_json())
 
     async def _correct(self, request: web.Request) -> web.Response:
         body, scene = await json_body(request), int(request.match_info["scene"])

@@ -184,7 +184,7 @@ class UploadRoutes:
     async def _read(self, request: web.Request) -> web.Response:
         upload = await self._stored(request)
         tracks = {
-            track: [{**upload.tracks[track][cue.id], **asdict(cue)} for cue in cues]
+            track: [{**upload.tracks[track][cue.id], **cue.as_json()} for cue in cues]
             for track, cues in upload.edited_tracks().items()
         }
         return web.json_response({**_summary(upload), "notes": upload.notes, "tracks": tracks})
@@ -253,7 +253,7 @@ class UploadRoutes:
                     if is_undo
                     else revised(track, original, texts, text, expected)
                 )
-                return asdict(upload.cue(track, place))
+                return upload.cue(track, place).as_json()
 
         return web.json_response(await asyncio.to_thread(change))
 

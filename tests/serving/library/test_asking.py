@@ -1,4 +1,4 @@
-"""Search by meaning, and questions, with the real MiniLM and the model that sees plain colours."""
+"""Search by meaning, and questions, with the real text models and one that sees plain colours."""
 
 # ruff: noqa: F811
 import json
@@ -10,7 +10,7 @@ import pytest
 import cutline as api
 from pipeline.errors import CutlineError
 from serving.captioning.describer.local import LocalDescriber
-from serving.library import codes, meanings
+from serving.library import asking, codes, meanings, searching
 from serving.library.searching import Catalogue
 from tests.conftest import unavailable
 from tests.serving.captioning.test_endpoint import answer, server  # noqa: F401
@@ -18,7 +18,7 @@ from tests.serving.colours import WIDTH, film
 from tests.serving.indexes import model, put  # noqa: F401
 
 pytestmark = pytest.mark.slow
-MINILM = meanings._model
+EMBEDDER = meanings._model
 WALL = np.eye(1, WIDTH)
 SAID = [
     (1, 3, "To tidy the layout of the whole file, press Shift, Alt and F."),
@@ -26,14 +26,27 @@ SAID = [
     (21, 23, "Simmer the lentils for twenty minutes, until they are soft."),
     (31, 33, "Jutro płyniemy łodzią na drugą stronę jeziora."),
 ]
+# Speech without a pause, whose subject changes with every sentence or two.
+RAMBLING = [
+    "Welcome back to the workshop, where we are still building the bookcase from last week.",
+    "The shelves are oak, and I have sanded each of them twice with fine paper.",
+    "My neighbour came by this morning with a basket of plums from her garden.",
+    "We talked for an hour about the new bridge, which is already two years late.",
+    "By the way, the camera's battery is charged through the socket under this little flap.",
+    "That takes about three hours.",
+    "Next I drill the holes for the pegs, and I wear goggles because of the dust.",
+    "A viewer from Lisbon wrote to say that she has built the same one for her son.",
+    "The varnish needs a dry day, so that will have to wait until the rain has stopped.",
+    "Thank you all for watching, and I shall see you again on Thursday evening.",
+]
 SHORTCUT = "Which keys reformat a document?"
 
 
 @pytest.fixture(autouse=True)
-def minilm(model, monkeypatch):
-    if not MINILM():
-        unavailable("needs MiniLM")
-    monkeypatch.setattr(meanings, "_model", MINILM)
+def embedder(model, monkeypatch):
+    if not EMBEDDER():
+        unavailable("needs the embedder of passages")
+    monkeypatch.setattr(meanings, "_model", EMBEDDER)
     monkeypatch.setattr("tracks.text.maker.ReadingMaker.provenance", lambda *_: {})
     monkeypatch.setattr("tracks.text.maker.ReadingMaker.make", lambda *_: iter(()))
 
@@ -75,6 +88,30 @@ def test_what_is_not_said_does_not_fit(index, text):
     assert not fitting(text, index)
 
 
+def test_a_remark_in_passing_is_quoted_and_its_evidence_has_what_surrounds_it(tmp_path):
+    speech = [(5 * n, 5 * n + 5, text) for n, text in enumerate(RAMBLING)]
+    put(tmp_path / "index", "vlog.mp4", [*WALL] * 5, 10, speech=speech)
+    question = "Where do I plug in to recharge the camera?"
+    assert fitting(question, tmp_path / "index")[0] == (("speech",), 20)
+    result = api.ask(question, index=tmp_path / "index")
+    assert result.answer == " ".join(RAMBLING[4:7])
+    first = result.evidence[0]
+    assert (first.start, first.end, first.text) == (5, 40, " ".join(RAMBLING[1:8]))
+
+
+def test_a_question_is_answered_without_the_reranker(index, monkeypatch):
+    monkeypatch.setattr(asking, "_reranker", lambda: None)
+    assert api.ask(SHORTCUT, index=index).answer == SAID[0][2]
+    assert api.ask("Who won the World Cup?", index=index).answer is None
+
+
+def test_a_search_leaves_a_long_queue_to_a_question(index, monkeypatch, caplog):
+    monkeypatch.setattr(searching, "_MOST_CUES_ENCODED", 3)
+    assert fitting("how do I open the terminal", index) and not fitting(SHORTCUT, index)
+    assert caplog.text.count("only by their words") == 1
+    assert api.ask(SHORTCUT, index=index).answer and fitting(SHORTCUT, index)
+
+
 def test_an_edit_and_a_new_track_change_what_is_meant(index):
     assert fitting("how long do I cook beans", index)
     with Catalogue(index) as catalogue:
@@ -90,8 +127,9 @@ def test_the_codes_keep_the_nearest_passage_and_a_search_keeps_to_a_video(index,
     monkeypatch.setattr(codes, "_IDS_IN_BLOCK", 16)
     trains = [(10 * n, 10 * n + 1, f"The train leaves from platform {n}.") for n in range(40)]
     put(index, "trains.mp4", WALL, 400, speech=trains)
-    assert fitting("how long do I cook beans", index) == [(("speech",), 21)]
-    assert not fitting("how long do I cook beans", index, video=index / "trains.mp4")
+    assert api.search("how long do I cook beans", index)[0].quote == SAID[2][2]
+    assert fitting("the deadline for paying a bill", index) == [(("text",), 35)]
+    assert not fitting("the deadline for paying a bill", index, video=index / "trains.mp4")
 
 
 def test_an_index_made_without_the_model_gains_meanings(video, tmp_path, model, monkeypatch):
@@ -130,6 +168,8 @@ def test_the_describer_answers_only_about_what_is_seen(video, monkeypatch):
     assert (result.answer, scene.track, scene.text) == ("Yes.", "scenes", "a green wall")
     assert [str(clip) for clip in looked_at] == [f"{video}#t={scene.start},{scene.end}"]
     assert api.ask("What is he doing?", video).answer == "Yes."
+    for question in "How do I paint a wall green?", "How tall is a giraffe?":
+        assert api.ask(question, video).answer != "Yes."
 
 
 def test_a_server_s_model_words_the_answer_or_declines(index, server):
@@ -142,6 +182,17 @@ def test_a_server_s_model_words_the_answer_or_declines(index, server):
     assert api.ask(SHORTCUT, index=index, describer=server.url).as_json()["answer"] is None
     assert api.ask("Who won the World Cup?", index=index, describer=server.url).answer is None
     assert len(server.requests) == 2
+
+
+def test_the_networks_give_what_their_publishers_code_gives():
+    """The figures are from transformers, in float32. The last text outreaches local attention."""
+    question, answer = "How long do the lentils cook?", "Simmer the lentils for twenty minutes."
+    steps = " ".join(f"Step {n} is to stir the pot." for n in range(20))
+    passages = [answer, "The train leaves from platform nine.", f"{steps} {answer}"]
+    cosines = meanings.vectors_of(passages) @ meanings.vectors_of([question])[0]
+    assert cosines == pytest.approx([0.876, 0.684, 0.832], abs=0.008)
+    logits = asking._reranker().logits(question, passages)
+    assert logits == pytest.approx([0.83, -5.06, -0.14], abs=0.3)
 
 
 def test_wrong_questions_are_refused(cutline, index, tmp_path):
