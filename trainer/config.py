@@ -19,6 +19,7 @@ class Architecture:
         layers: Of the decoder.
         parts: Optional parts, which the boundary and hybrid models' encoders describe.
         memories: How many training clips it remembers. Training sets this.
+        taught: How many of those, the last, fine-tuning gave to the plain style. Training sets it.
     """
 
     model: str
@@ -28,6 +29,7 @@ class Architecture:
     dropout: float = 0.0
     parts: tuple[str, ...] = ()
     memories: int = 0
+    taught: int = 0
 
 
 @dataclass(frozen=True)
@@ -127,6 +129,7 @@ class Mixture:
         epoch_share: Captions in an epoch, as a share of all of them.
         from_words: A clip with no picture gets its meaning from the packaged model's word vectors,
             and the text tower reads only the captions that have too many other words.
+        plain: A model that goes on from one with the plain style has it too, with the new words.
     """
 
     pictures: bool = True
@@ -136,6 +139,7 @@ class Mixture:
     epoch_share: float = 1.0
     from_words: bool = False
     scatter: float = 1.0
+    plain: bool = False
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,12 @@ from pipeline.errors import run_command
 from pipeline.flags import Parser
 from preprocessing.text.sentences import embed_sentences
 from trainer import storage
-from trainer.export.styles import LEXICON
 from trainer.models import is_grounded
+from trainer.plain.evidence import calibration_tables
 from trainer.plain.lexicon import make_tables
 
 _PLAIN_BACKBONE = "siglip2"  # The plain style's thresholds hold for no other.
-_PLAIN_ALGORITHM = 3  # Raise it when trainer/plain comes to say other things from the same tables.
+_PLAIN_ALGORITHM = 4  # Raise it when trainer/plain comes to say other things from the same tables.
 
 
 def package(job_dir: Path, target: Path = storage.PACKAGED) -> None:
@@ -34,11 +34,12 @@ def package(job_dir: Path, target: Path = storage.PACKAGED) -> None:
     }
     kept = {part: manifest.get(part) for part in (*storage.PARTS, "backbone_revision")}
     files = {storage.WEIGHTS: weights}
-    architecture, features, vocabulary, _ = storage.settings(manifest)
+    architecture, features, _, _ = storage.settings(manifest)
     can_be_plain = is_grounded(architecture) and features.backbone == _PLAIN_BACKBONE
     if target == storage.PACKAGED and can_be_plain:
         embed = functools.partial(embed_sentences, backbone=_PLAIN_BACKBONE)
-        files[LEXICON], words = make_tables(vocabulary.words, embed)
+        tables, words = make_tables(embed)
+        files[storage.LEXICON] = tables | calibration_tables()
         kept["lexicon"] = {"words": words, "algorithm": _PLAIN_ALGORITHM}
     with storage.FORMAT.write(target, kept) as draft:
         for name, arrays in files.items():

@@ -27,6 +27,7 @@ WEIGHTS = "weights.safetensors"
 CHECKPOINTS = "checkpoints"
 PACKAGED = Path(__file__).parent / "packaged"
 MSVD_ALIGNMENT = Path(__file__).parent / "models" / "alignment.safetensors"
+LEXICON = "lexicon.safetensors"
 PARTS = ("architecture", "features", "backbone_sha256", "decoding", "vocabulary")
 Weights = dict[str, np.ndarray]
 
@@ -57,8 +58,21 @@ def settings(manifest: dict[str, Any]) -> tuple[Architecture, FeatureSpec, Vocab
 
 def identity(manifest: dict[str, Any]) -> str:
     """Equal for two stored models only if they give the same captions."""
-    lexicon = [manifest["lexicon"], manifest["files"]] if "lexicon" in manifest else []
-    return fingerprint([manifest["files"][WEIGHTS], *(manifest[part] for part in PARTS), *lexicon])
+    speaker = lexicon_manifest(manifest)
+    if speaker is None:
+        return weights_identity(manifest)
+    return fingerprint([weights_identity(manifest), speaker["lexicon"], speaker["files"][LEXICON]])
+
+
+def weights_identity(manifest: dict[str, Any]) -> str:
+    """Equal for two stored models only if training would go on from them alike."""
+    return fingerprint([manifest["files"][WEIGHTS], *(manifest[part] for part in PARTS)])
+
+
+def lexicon_manifest(manifest: dict[str, Any]) -> dict[str, Any] | None:
+    """The packaged model's manifest, if this model has the plain style and so uses its lexicon."""
+    is_plain = "lexicon" in manifest or manifest["architecture"].get("taught")
+    return FORMAT.read_file(PACKAGED / MANIFEST) if is_plain else None
 
 
 def checkpoints(job_dir: Path) -> Iterator[tuple[Path, dict[str, Any]]]:

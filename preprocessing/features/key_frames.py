@@ -23,6 +23,8 @@ _LEVELS = 8  # Of each primary in the colour histogram.
 # A key frame must bring the frames this much nearer to their own, in total. Neighbours in one shot
 # are typically 0.2 apart, and across a cut, 1. It was chosen on the development videos.
 _PRICE = 0.6
+_EMPTY_BELOW = 1.2  # The mean of a frame's `_edges`. One real frame in a hundred has less.
+_GRAIN = 0.5  # A camera's noise changes a cell's `_edges` by less.
 # Distances are counted in whole steps, so that float32 sums are exact and a tie is one everywhere.
 _STEPS_PER_UNIT = 100_000
 _SUBSETS = np.array(list(itertools.product([1, 0], repeat=GROUP))[:-1], np.float32)
@@ -66,9 +68,13 @@ def _thumbnails(ops: Any, frames: Any) -> Any:
 def _distances(ops: Any, thumbnails: Any) -> Any:
     colours, edges = _colours(ops, thumbnails), _edges(ops, thumbnails)
     in_colour = ops.sqrt(ops.sum(ops.square(colours[:, None] - colours), -1))
-    in_edges = ops.mean(ops.abs(edges[:, None] - edges), -1)
+    gained, detail = edges[:, None] - edges, ops.mean(edges, -1)
     # Plain pictures all have the same edges, and would be no distance apart whatever their colours.
-    return ops.maximum(ops.sqrt(in_colour * in_edges), in_colour / 3)
+    overall = ops.maximum(ops.sqrt(in_colour * ops.mean(ops.abs(gained), -1)), in_colour / 3)
+    # In an empty view the smallest thing is the subject. It brings edges, where a pan moves them.
+    appeared = ops.abs(ops.max(gained, -1) + ops.min(gained, -1))
+    emptiness = ops.clip(4 * (_EMPTY_BELOW - ops.minimum(detail[:, None], detail)), 0, 1)
+    return ops.maximum(overall, emptiness * ops.clip(appeared - _GRAIN, 0, 1))
 
 
 def _colours(ops: Any, thumbnails: Any) -> Any:

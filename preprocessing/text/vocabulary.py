@@ -82,6 +82,10 @@ class Vocabulary:
         new = [word for word, n in counts.items() if n >= min_count and word not in self._ids]
         return Vocabulary(self.words + sorted(new, key=lambda word: (-counts[word], word)))
 
+    def including(self, words: Iterable[str]) -> "Vocabulary":
+        """This vocabulary, and then those of `words` that it lacks."""
+        return Vocabulary(self.words + [word for word in words if word not in self._ids])
+
     def encode(self, captions: Sequence[str], max_words: int) -> np.ndarray:
         """Ids [captions, max_words + 1]: the words, the end token, then padding."""
         ids = np.full((len(captions), max_words + 1), PAD, np.int32)

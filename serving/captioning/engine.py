@@ -52,7 +52,7 @@ T = TypeVar("T")
 _Sampled = tuple[Contract, Path, Frames | VideoError]
 FAST_FRAMES = 5  # Of the eight that a caption reads, those that `--fast` samples.
 VIDEOS_AT_ONCE = 4  # In one batch: enough to fill a GPU, and few enough to report progress.
-_REVISION = 1  # Raise it when the same model comes to say something else of the same frames.
+_REVISION = 2  # Raise it when the same model comes to say something else of the same frames.
 
 
 class Engine(ABC):
@@ -311,7 +311,7 @@ class LocalModel(TrainedModel):
             return lite_caption(self._stored, self._decoding, self._style)
         from preprocessing.runtime.graphs import compiled
 
-        layer = styled(self.model, self._stored, self._style)
+        layer = styled(self.model, self._stored[1], self._style)
         caption = functools.partial(layer.caption, options=self._decoding)
         return compiled(caption, layer, eager_first=True)
 

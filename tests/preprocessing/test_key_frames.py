@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from preprocessing.features.key_frames import _thumbnails, nearest_key_frames
+from preprocessing.video.sampling import Sampling
 
 
 def frame(shot, shift=0):
@@ -39,6 +40,14 @@ def test_plain_pictures_are_told_apart_by_their_colours():
     assert (
         nearest_key_frames([plain("red")] * 6 + [plain("blue")] * 2).tolist() == [0] * 6 + [6] * 2
     )
+
+
+def test_in_an_empty_view_a_small_thing_gets_a_frame_and_noise_does_not():
+    belt = np.random.default_rng(0).normal(60, 2, (8, 224, 224)).astype(np.uint8)
+    belt[4, 100:108, 100:112] = 200
+    jpegs = [Sampling(224, 8).jpeg_of(Image.fromarray(one).convert("RGB")) for one in belt]
+    keys = nearest_key_frames(jpegs)
+    assert keys[4] == 4 and len(set(keys)) == 2
 
 
 @pytest.mark.parametrize("size", [16, 64, 224, 512])

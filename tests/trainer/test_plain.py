@@ -10,9 +10,10 @@ from safetensors.numpy import load_file
 import cutline
 from preprocessing.features.contract import padded
 from trainer import storage
-from trainer.export.styles import BENCHMARK, LEXICON, PLAIN, style_of, styled
+from trainer.export.styles import BENCHMARK, PLAIN, style_of, styled
 from trainer.plain.captioner import MAX_WORDS
-from trainer.plain.lexicon import ONE, SEVERAL, WHERE, body, make_tables, read_claims, read_lexicon
+from trainer.plain.evidence import calibration_tables
+from trainer.plain.lexicon import ONE, SEVERAL, TREES, body, make_tables, read_claims, read_lexicon
 
 
 def wordings(tree):
@@ -51,28 +52,44 @@ def test_no_probe_stands_twice_to_share_its_evidence():
         assert [probe for probe in probes if probes.count(probe) > 1] == []
 
 
+def test_a_plus_gives_slots_to_the_claims_that_lack_such_words(tmp_path):
+    path = tmp_path / "pets.txt"
+    path.write_text("+ {where} {when}\na dog {behaves}\na dog in a boat\n+\na bone\n")
+    assert [claim.wordings for claim in read_claims([path])] == [
+        ["a dog {behaves} {where} {when}"],
+        ["a dog in a boat {when}"],
+        ["a bone"],
+    ]
+
+
 def test_every_sentence_that_can_be_made_is_whole_and_has_no_topic():
-    subject, place = (max(len(one.split()) for one in wordings(t)) for t in ("who", "where"))
+    longest = {tree: max(len(body(one, False)) for one in wordings(tree)) for tree in TREES}
     for wording in wordings("claims"):
-        slots = subject * wording.startswith((ONE, SEVERAL)) + place * wording.endswith(WHERE)
-        assert slots + len(body(wording, False)) <= MAX_WORDS, wording
+        slots = re.findall(r"{(\w+)}", wording.replace(SEVERAL, ONE))
+        assert sum(longest[slot] for slot in slots) + len(body(wording, False)) <= MAX_WORDS
         for is_plural in (False, True):
             text = " ".join(body(wording, is_plural))
-            assert re.fullmatch(r"[a-z0-9 -]*", text), wording
+            assert re.fullmatch(r"[a-z0-9' -]*", text), wording
             assert not re.search(r"\babout\b|\ba [aeio]|\ban [^aeiouh]|\b(is|are)\b.* is ", text)
         if wording.startswith(ONE):
             assert "is" not in body(wording, True), wording
+        if {"does", "behaves", "drives"} & {*slots}:  # Those bring a verb, in the singular.
+            assert re.fullmatch(r"({who}|an? ((?! is ).)*) {.*", wording), wording
 
 
 def test_the_packaged_tables_were_made_from_this_lexicon():
     """If not, run `python -m trainer.package packaged`."""
     folder, manifest = storage.locate(None)
-    made, words = make_tables(manifest["vocabulary"], lambda texts: np.ones((len(texts), 768)))
-    kept = load_file(folder / LEXICON)
+    made, words = make_tables(lambda texts: np.ones((len(texts), 768)))
+    made, kept = made | calibration_tables(), load_file(folder / storage.LEXICON)
     assert words == manifest["lexicon"]["words"] and made.keys() == kept.keys()
     for name, table in made.items():
         assert table.shape == kept[name].shape
-        assert name.endswith(".probes") or np.array_equal(table, kept[name]), name
+        assert name == "probes" or np.array_equal(table, kept[name]), name
+
+
+def test_the_packaged_model_is_under_25_megabytes():
+    assert sum(path.stat().st_size for path in storage.PACKAGED.iterdir()) < 25e6
 
 
 def test_a_model_without_a_lexicon_has_one_style():
@@ -86,6 +103,18 @@ def test_a_model_without_a_lexicon_has_one_style():
 def test_a_blank_picture_is_called_that(said, colour):
     caption = said(Image.new("RGB", (320, 240), colour))
     assert caption in ("a blank screen", f"a {colour} screen") and not caption.is_unsure
+
+
+def test_a_small_thing_that_crosses_an_empty_view_is_seen(plain, tmp_path):
+    for n in range(8):
+        belt = Image.new("RGB", (640, 360), (60, 60, 60))
+        if n == 4:
+            draw = ImageDraw.Draw(belt)
+            draw.regular_polygon((300, 180, 21), 6, fill="silver")
+            draw.rectangle((300, 172, 370, 188), "silver")
+        belt.save(tmp_path / f"{n}.png")
+    assert "screen" in plain.caption(tmp_path / "0.png")
+    assert "screen" not in plain.caption(tmp_path)
 
 
 def test_noise_is_called_that(said):
@@ -106,12 +135,24 @@ def test_a_slide_is_text_whatever_it_is_about(said, title):
 def test_keras_says_of_a_padded_batch_what_litert_says_of_each_video(plain):
     stored = storage.locate(None)
     centre = storage.packaged_weights()["encoder.bridge.picture_centre"].astype(np.float32)
-    probes = load_file(stored[0] / LEXICON)["claims.probes"].astype(np.float32)
+    probes = load_file(stored[0] / storage.LEXICON)["probes"].astype(np.float32)
     frames = centre + 0.3 * probes / np.linalg.norm(probes, axis=1, keepdims=True)
     videos = [{"appearance": frames[first : first + n]} for first, n in [(2, 1), (40, 3), (500, 9)]]
-    speaker = styled(plain.model, stored, PLAIN)
+    speaker = styled(plain.model, stored[1], PLAIN)
     ids, _, confidences = speaker.caption(padded(videos), plain.model.decoding)
     alone = plain.from_features(videos)
     assert [speaker.vocabulary.decode(own[0]) for own in np.asarray(ids)] == alone
     assert len(set(alone)) == 3
     assert np.asarray(confidences) == pytest.approx([one.confidence for one in alone], abs=1e-3)
+
+
+def test_alternatives_differ_and_no_sentence_names_a_thing_twice(plain):
+    centre = storage.packaged_weights()["encoder.bridge.picture_centre"].astype(np.float32)
+    probes = load_file(storage.PACKAGED / storage.LEXICON)["probes"].astype(np.float32)
+    frames = centre + 0.3 * probes / np.linalg.norm(probes, axis=1, keepdims=True)
+    places = [place.split()[-1] for place in wordings("where")]
+    captions = plain.from_features([{"appearance": frame[None]} for frame in frames[:2000:25]])
+    assert any(caption.split()[-1] in places for caption in captions)
+    for caption in captions:
+        assert len(set(caption.alternatives)) == len(caption.alternatives) > 1
+        assert all(one.split().count(one.split()[-1]) == 1 for one in caption.alternatives), caption

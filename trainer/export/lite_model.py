@@ -51,7 +51,7 @@ def _make(stored: Stored, options: Decoding | None, style: str) -> tuple[Any, li
 
     fix_shapes()
     model = storage.load_model(*stored)
-    styled_model = styled(model, stored, style)
+    styled_model = styled(model, stored[1], style)
 
     def function(frames: Any, count: Any) -> Any:
         inputs = {"appearance": frames, "appearance_count": count}

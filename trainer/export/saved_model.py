@@ -16,7 +16,7 @@ log = logging.getLogger("cutline")
 FORMAT = Format("export", FORMAT_VERSION)
 IN_JOB = Path("export") / "1"
 GRAPH = "saved_model.pb"
-GRAPH_REVISION = 1
+GRAPH_REVISION = 2
 """Raise it when the same model comes to give another graph. Exports are then made again."""
 WARM_UP = Path("assets.extra") / "tf_serving_warmup_requests"
 # TensorFlow Serving links TensorFlow's core kernels, but the Python package registers more: those
@@ -114,7 +114,7 @@ def export(source: Path | None, target: Path) -> Path:
     log.info("Exporting to %s", target)
     model = storage.load_model(folder, manifest)
     archive = keras.export.ExportArchive()
-    for name, (function, specs) in signatures(model, (folder, manifest)).items():
+    for name, (function, specs) in signatures(model, manifest).items():
         archive.add_endpoint(name, function, specs)
     sweep(target.parent)
     with FORMAT.write(target, {"inputs": inputs}) as draft:

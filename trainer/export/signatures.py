@@ -39,16 +39,16 @@ Specs = dict[str, tf.TensorSpec]
 Signature = tuple[Callable[..., Tensors], list[Any]]
 
 
-def signatures(model: Captioner, stored: tuple[Path, dict[str, Any]]) -> dict[str, Signature]:
+def signatures(model: Captioner, manifest: dict[str, Any]) -> dict[str, Signature]:
     """Returns each signature's function and inputs. A model of ready-made features takes no frames.
 
-    `stored` is the model's folder and manifest. If it has a lexicon, captions are in the plain
-    style, and two more signatures give the benchmark style.
+    `manifest` is the stored model's. If it has the plain style, captions are in that, and two
+    more signatures give the benchmark style.
     """
-    styled_model = styled(model, stored, PLAIN)
+    styled_model = styled(model, manifest, PLAIN)
     contract = contract_of(model.architecture, model.features, model.decoding)
     features = _specs(*((s.name, f"{s.name}_count", tf.float32, s.width) for s in contract.streams))
-    description = _description(model, contract, stored[1] if styled_model is not model else None)
+    description = _description(model, contract, manifest if styled_model is not model else None)
     # Functions of their own, so that the signatures share one copy of each graph.
     caption = tf.function(
         lambda x: _caption(styled_model, model.decoding, x), [features], autograph=False

@@ -1,8 +1,8 @@
 """The two styles of caption, and how each is reached in a process and in an export.
 
-`plain` says only what the frames support. It needs a lexicon, which the packaged model has.
-`benchmark` is the decoder's sentence that the datasets' metrics like best. A model without a
-lexicon says what its training captions taught it, whichever style is asked for.
+`plain` says only what the frames support. The packaged model has it, and so has a model that was
+fine-tuned from that. `benchmark` is the decoder's sentence that the datasets' metrics like best.
+Any other model has only the second.
 """
 
 import json
@@ -11,15 +11,14 @@ from typing import TYPE_CHECKING, Any
 from safetensors.numpy import load_file
 
 from pipeline.errors import CutlineError
+from pipeline.manifest import MANIFEST
 from preprocessing.text.vocabulary import Vocabulary
+from trainer import storage
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from trainer.models.captioner import Captioner
 
 PLAIN, BENCHMARK = STYLES = ("plain", "benchmark")
-LEXICON = "lexicon.safetensors"
 BENCHMARK_SIGNATURES = {"serving_default": "benchmark", "from_features": "benchmark_from_features"}
 
 
@@ -31,23 +30,30 @@ def checked_style(style: str) -> str:
 
 def style_of(manifest: dict[str, Any], style: str) -> str:
     """The style that a stored model will really use when it is asked for `style`."""
-    return style if checked_style(style) == PLAIN and "lexicon" in manifest else BENCHMARK
+    is_plain = checked_style(style) == PLAIN and storage.lexicon_manifest(manifest)
+    return PLAIN if is_plain else BENCHMARK
 
 
 def vocabulary_of(manifest: dict[str, Any], style: str) -> Vocabulary:
     """What decodes the word ids of a stored model's sentences in `style`."""
-    is_plain = style_of(manifest, style) == PLAIN
-    return Vocabulary(manifest["vocabulary"] + (manifest["lexicon"]["words"] if is_plain else []))
+    own = Vocabulary(manifest["vocabulary"])
+    return own.including(_lexicon_words()) if style_of(manifest, style) == PLAIN else own
 
 
-def styled(model: "Captioner", stored: tuple["Path", dict[str, Any]], style: str) -> Any:
+def styled(model: "Captioner", manifest: dict[str, Any], style: str) -> Any:
     """A Keras layer whose `caption(inputs, options)` is as `Captioner.caption`, in `style`."""
-    folder, manifest = stored
     if style_of(manifest, style) == BENCHMARK:
         return model
     from trainer.plain.captioner import PlainCaptioner
 
-    return PlainCaptioner(model, load_file(folder / LEXICON), manifest["lexicon"]["words"])
+    return PlainCaptioner(
+        model, load_file(storage.locate(None)[0] / storage.LEXICON), _lexicon_words()
+    )
+
+
+def _lexicon_words() -> list[str]:
+    words: list[str] = storage.FORMAT.read_file(storage.PACKAGED / MANIFEST)["lexicon"]["words"]
+    return words
 
 
 def signature_for(name: str, style: str, description: str) -> str:

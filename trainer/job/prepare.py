@@ -114,7 +114,7 @@ def new_model(
         model.decoder.embedding.assign(np.array([vectors.get(word, row) for word, row in rows]))
     model.measure_rarity(clips)
     if parent:
-        storage.set_weights(model, storage.get_weights(parent))
+        storage.set_weights(model, storage.get_weights(model) | storage.get_weights(parent))
     return model
 
 
@@ -155,9 +155,11 @@ def from_mixture(
     known = recipe.architecture.memories if parent else 0
     if KINDS[recipe.architecture.model].has_memories:
         train = [replace(example, memory=known + n) for n, example in enumerate(train)]
-        recipe = replace(
-            recipe, architecture=replace(recipe.architecture, memories=known + len(train))
-        )
+        sizes = replace(recipe.architecture, memories=known + len(train))
+        is_plain = start and storage.lexicon_manifest(storage.locate(start)[1])
+        if is_plain and recipe.mixture and recipe.mixture.plain:
+            sizes = replace(sizes, taught=sizes.taught + len(train))
+        recipe = replace(recipe, architecture=sizes)
     model = new_model(recipe, [example.captions for example in train], [], parent, vectors)
 
     maps = Maps.stored(storage.get_weights(parent)) if grounded and parent else _maps(train, recipe)

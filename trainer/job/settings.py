@@ -19,6 +19,8 @@ _FILE = "job.json"
 _FOLDERS = (storage.CHECKPOINTS, "export", "tensorboard")
 _FILES = (_FILE, "metrics.json", "predictions.json", "log.jsonl", ".scored")
 _MAY_CHANGE = ("data_dir", "training.epochs", "training.self_critical_epochs")
+# Release 0.2.0 named the packaged model by its lexicon too, which training does not read.
+_RENAMED_STARTS = {"f139161d3ef6f9a05ada": "0b06a504004a5881f1f9"}
 _OTHER_DATA = "the clips or captions have changed, or the networks that read them"
 
 
@@ -43,7 +45,7 @@ def read(job_dir: Path) -> dict[str, Any]:
 
 
 def of(request: Request, recipe: Recipe) -> dict[str, Any]:
-    start = request.init_from and storage.identity(storage.locate(request.init_from)[1])
+    start = request.init_from and storage.weights_identity(storage.locate(request.init_from)[1])
     return {
         **_flat_recipe(recipe),
         "dataset": request.dataset,
@@ -78,6 +80,7 @@ def check(job_dir: Path, settings: dict[str, Any]) -> None:
         return
     stored = read(job_dir)
     old = _flat_recipe(_recipe_of(stored)) | stored
+    old["init_from"] = _RENAMED_STARTS.get(old["init_from"], old["init_from"])
     changes = [
         _OTHER_DATA if name == "data" else f"{name} {old[name]} -> {new}"
         for name, new in settings.items()

@@ -49,6 +49,11 @@ def remember(model: Captioner, examples: Sequence[Example], maps: Maps, first: i
         keywords=words,
         shares=shares,
     )
+    if model.architecture.taught:
+        earlier = model.encoder.looks.numpy()[: -len(examples)]
+        model.encoder.looks.assign(
+            np.concatenate([earlier, [_look(one, maps) for one in examples]])
+        )
 
 
 def learn_word_meanings(
@@ -104,6 +109,14 @@ def _vector(example: Example, maps: Maps, is_added: bool) -> np.ndarray:
     if example.frames is None or not is_added:
         return vector
     return unit(vector + _PICTURE_SHARE * maps.of_frames(example.frames))
+
+
+def _look(example: Example, maps: Maps) -> np.ndarray:
+    """How the clip's picture differs from the usual one. Captions stand in for a missing one."""
+    if example.frames is not None:
+        return unit(unit(example.frames).mean(0) - maps.picture_centre)
+    assert example.sentences is not None
+    return unit(maps.of_sentences(example.sentences) @ maps.to_picture)
 
 
 def phrase_rarity(clips: Sequence[np.ndarray]) -> np.ndarray:

@@ -51,6 +51,10 @@ class GroundedEncoder(keras.Layer):
         self.word_meanings = self.add_weight(
             (words, self.width), "zeros", trainable=False, name="word_meanings"
         )
+        if sizes.taught:  # Unit vectors from the pictures' centre: how the user's clips look.
+            self.looks = self.add_weight(
+                (sizes.taught, features.width), "zeros", trainable=False, name="looks"
+            )
         self.change = Change(32)
         self.frames = BoundaryLstm(_CELL_UNITS)
         self.dropout = keras.layers.Dropout(sizes.dropout)

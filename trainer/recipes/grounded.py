@@ -32,7 +32,7 @@ FINE_TUNING = replace(
     DEFAULT,
     name="fine-tune",
     training=Training(epochs=10, batch=64, learning_rate=7e-4, monitor="loss", patience=2),
-    mixture=Mixture(imagined=0.0),
+    mixture=Mixture(imagined=0.0, plain=True),
 )
 # --captions-only --model=hybrid
 HYBRID_CAPTIONS_ONLY = Recipe(
