@@ -30,6 +30,10 @@ COMMANDS = {
     "index": "-m cutline index {video.parent} --index {work}/index",
     "caption": "-m cutline caption {video}",
     "timeline": "-m cutline caption {video} --timeline",
+    "python-caption": "-m benchmarks.callers caption {video}",
+    "python-describe": "-m benchmarks.callers describe {video}",
+    "http-caption": "-m benchmarks.callers /describe?tracks= {video}",
+    "http-tracks": "-m benchmarks.callers /describe {video}",
 }
 
 

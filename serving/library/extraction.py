@@ -200,8 +200,10 @@ def _with_frames(scene: Cue, frames: Frames) -> Cue:
 
 
 def _slimmed(cue: Cue) -> Cue:
-    """A scene's vectors are stored apart, and of speech only the words' times are read again."""
-    return replace(cue, details={"words": cue.details["words"]} if "words" in cue.details else {})
+    """A scene's vectors are stored apart. Of speech, the words' times and the language are read."""
+    return replace(
+        cue, details={k: cue.details[k] for k in ("words", "language") if k in cue.details}
+    )
 
 
 # Ways to do the jobs. Whichever is used, only the calling process writes to the index.

@@ -17,7 +17,7 @@ from tracks.models import Clip
 from tracks.scenes.samples import samples_of
 from tracks.scenes.screens import shows_only_text
 from tracks.store import TrackStore
-from tracks.text.code import Listing
+from tracks.text.code import Listing, listings
 from tracks.text.lines import Box, Line, Reading
 from tracks.text.maker import ReadingMaker, TextMaker
 from tracks.text.ocr import Recogniser, is_text
@@ -193,7 +193,7 @@ def test_the_cells_of_the_type_give_code_its_spaces_and_brackets():
         right = 260 / 960 + width * (len(row) + 0.5)
         lines.append(Line(read, 1.0, Box(left, top, right, top + 24 / 540)))
     box = functools.reduce(Box.joined, (line.box for line in lines))
-    listing = Listing(0, 0, 1, tuple(lines), box, False, frozenset())
+    listing = Listing(0, 0, 1, tuple(lines), box, False, {})
     assert transcribed(listing, picture, lambda _: ("}}}", 0.5)) == "\n".join(PROGRAM)
 
 
@@ -314,6 +314,20 @@ def test_a_command_that_is_added_to_a_window_is_not_one_of_its_labels():
     command, tooltip = line("make test", left=0.5, height=0.03), line("Close", 0.6, 0.5, 0.03)
     screens = [labels, [*labels, tooltip], labels, *[[*labels, command]] * 8]
     assert [(p.start, p.text) for p in passages(*screens) if not p.is_window] == [(15, "make test")]
+
+
+def test_keys_that_are_put_over_code_are_kept_and_head_nothing():
+    code = [line(f"total{n} = count({n});", 0.2 + 0.04 * n, 0.2) for n in range(8)]
+    tab, hint = line("main.py", 0.02, height=0.03), line("Rename", 0.7, 0.7, 0.03)
+    keys = line("CTRL+B", 0.3, 0.25, 0.14)
+    readings = [
+        Reading(0, tuple(Line(*one) for one in (tab, *code))),
+        Reading(20, (Line(*keys, start=20), Line(*hint, start=20))),
+        Reading(24, gone=((9, 24), (10, 24))),
+        Reading(40, gone=tuple((n, 40) for n in range(9))),
+    ]
+    found = laid_out(link(readings), listings(readings))
+    assert [(p.text, p.is_heading) for p in found if not p.is_window] == [("CTRL+B", False)]
 
 
 def test_columns_are_read_one_after_the_other_under_their_heading():

@@ -5,7 +5,7 @@ import difflib
 import functools
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -38,7 +38,7 @@ class Listing:
         end: When the screen is next read.
         box: The part of the pane that holds them.
         is_covered: A menu is open over them.
-        fleeting: The texts of those that are not on show for long.
+        seconds: For how long each text is on show, here or wherever it is scrolled to.
     """
 
     time: float
@@ -47,7 +47,7 @@ class Listing:
     lines: tuple[Line, ...]
     box: Box
     is_covered: bool
-    fleeting: frozenset[str]
+    seconds: Mapping[str, float]
 
     @functools.cached_property
     def texts(self) -> set[str]:
@@ -56,7 +56,7 @@ class Listing:
 
 def listings(readings: Sequence[Reading]) -> list[Listing]:
     """Returns the code in each reading."""
-    lasting = _lasting(readings)
+    seconds = _seconds_shown(readings)
     shown: dict[int, Line] = {}
     found, numbers = [], itertools.count()
     changes = [reading for reading in readings[:-1] if reading.new or reading.gone]
@@ -64,13 +64,15 @@ def listings(readings: Sequence[Reading]) -> list[Listing]:
         for number, _ in reading.gone:
             del shown[number]
         shown |= {next(numbers): line for line in reading.new}
-        for box, _ in panes(shown.values()):
+        # A line may have been read just before it moved for the last time.
+        staying = (n for n in shown if shown[n].is_still or seconds[n] >= _GLIMPSE_SECONDS)
+        for box, _ in panes(shown[n] for n in staying):
             inside = {n: line for n, line in shown.items() if line.box.shares_place_with(box)}
             lines = _without_other_type(sorted(inside.values(), key=lambda line: line.box.middle))
-            fleeting = frozenset(letters(inside[n].text) for n in inside.keys() - lasting)
+            by_text = {letters(line.text): seconds[n] for n, line in inside.items()}
             whole = functools.reduce(Box.joined, (line.box for line in lines), box)
             times = reading.time, max(line.start for line in lines), following.time
-            found.append(Listing(*times, lines, whole, reading.is_covered, fleeting))
+            found.append(Listing(*times, lines, whole, reading.is_covered, by_text))
     return found
 
 
@@ -92,15 +94,17 @@ def steps(listings: Sequence[Listing]) -> list[Listing]:
                 other.time,
             ),
         )
-        if best.end - best.start < _GLIMPSE_SECONDS:
-            kept -= best.fleeting
-        if new := [k for k in _new_lines(best, seen) if letters(best.lines[k].text) in kept]:
-            start = min(best.lines[k].start for k in new)
-            start = max(start, found[-1].start) if found else start
-            lines = best.lines[max(0, new[0] - _CONTEXT_LINES) : new[-1] + 1 + _CONTEXT_LINES]
-            found.append(replace(best, start=start, lines=lines))
-            rows = ("".join(line.text for line in row) for _, row in rows_of(best.lines))
-            seen |= best.texts | {*map(letters, rows)}
+        kept -= {text for text in best.texts if best.seconds[text] < _GLIMPSE_SECONDS}
+        if not (new := _new_lines(best, seen) & kept):
+            continue
+        start = min(n.start for other in view for n in other.lines if letters(n.text) in new)
+        # An edit of punctuation alone adds no text, and may come later.
+        best = [other for other in view if other.texts - seen == best.texts - seen][-1]
+        places = [k for k, line in enumerate(best.lines) if letters(line.text) in new]
+        lines = best.lines[max(0, places[0] - _CONTEXT_LINES) : places[-1] + 1 + _CONTEXT_LINES]
+        found.append(replace(best, start=max([start, *(n.start for n in found[-1:])]), lines=lines))
+        rows = ("".join(line.text for line in row) for _, row in rows_of(best.lines))
+        seen |= best.texts | {*map(letters, rows)}
     return found
 
 
@@ -135,13 +139,14 @@ def _undone(listing: Listing, view: Sequence[Listing]) -> set[str]:
     return {
         text
         for text, middle in texts
-        if text in listing.fleeting - following.texts
+        if text not in following.texts
+        and listing.seconds[text] < LASTING_SECONDS
         and (is_still or following.box.top < middle + shift < following.box.bottom)
     }
 
 
-def _lasting(readings: Sequence[Reading]) -> set[int]:
-    """Returns the numbers of the lines whose text stays, here or wherever it is scrolled to."""
+def _seconds_shown(readings: Sequence[Reading]) -> dict[int, float]:
+    """Returns for each line's number how long its text stays, wherever it is scrolled to."""
     lines = [line for reading in readings for line in reading.new]
     ends = {number: time for reading in readings for number, time in reading.gone}
     runs: dict[str, list[list[int]]] = defaultdict(list)
@@ -150,25 +155,23 @@ def _lasting(readings: Sequence[Reading]) -> set[int]:
         if not same or line.start - ends[same[-1][-1]] > _RETURN_SECONDS:
             same.append([])
         same[-1].append(number)
-    return {
-        number
-        for run in itertools.chain(*runs.values())
-        if sum(ends[n] - lines[n].start for n in run) >= LASTING_SECONDS
-        for number in run
-    }
+    seconds: dict[int, float] = {}
+    for run in itertools.chain(*runs.values()):
+        seconds |= dict.fromkeys(run, sum(ends[n] - lines[n].start for n in run))
+    return seconds
 
 
-def _new_lines(listing: Listing, seen: set[str]) -> list[int]:
-    """Returns the places of the lines that are more than a piece of one that was given before.
+def _new_lines(listing: Listing, seen: set[str]) -> set[str]:
+    """Returns the texts of the lines that are more than a piece of one that was given before.
 
     The first and the last may be half scrolled away and misread, so a near match counts for them.
     """
-    new, top, bottom = [], listing.lines[0].box.bottom, listing.lines[-1].box.top
-    for n, line in enumerate(listing.lines):
+    new, top, bottom = set(), listing.lines[0].box.bottom, listing.lines[-1].box.top
+    for line in listing.lines:
         text, is_at_edge = letters(line.text), not top < line.box.middle < bottom
         is_old = text in seen or any(text in other for other in seen)
         if not (is_old or (is_at_edge and difflib.get_close_matches(text, seen, 1, 0.85))):
-            new.append(n)
+            new.add(text)
     return new
 
 

@@ -98,7 +98,7 @@ class Pane(NamedTuple):
 def panes(lines: Iterable[Line]) -> list[Pane]:
     """Returns each cluster of lines that look like code or are indented under it."""
     clusters: list[tuple[Box, list[float]]] = []  # With the heights of the lines of code.
-    for line in sorted((line for line in lines if line.is_still), key=lambda line: line.box.top):
+    for line in sorted(lines, key=lambda line: line.box.top):
         box, is_code = line.box, bool(CODE.search(line.text))
         for n, (pane, heights) in enumerate(clusters):
             rows_below = (box.top - pane.bottom) / box.height

@@ -57,7 +57,7 @@ class TextMaker(_WithRecogniser):
     needs = ("readings",)
 
     def provenance(self, video: Path) -> Mapping[str, Any]:
-        return {"algorithm": 5}
+        return {"algorithm": 6}
 
     def make(self, video: Path, tracks: Mapping[str, Track], done: Sequence[Cue]) -> Iterator[Cue]:
         readings = [*map(_reading, tracks["readings"].cues)]

@@ -184,7 +184,7 @@ def laid_out(passages: list[Passage], code: Sequence[Listing] = ()) -> list[Pass
     passages = [
         passage
         for passage in passages
-        if not _is_within(passage, code)
+        if (_may_be_overlay(passage) or not _is_within(passage, code))
         and (_is_large(passage) or letters(passage.text) not in in_code)
     ]
     blocks = [block for group in _groups(passages) for block in _unwrapped(group)]
@@ -377,13 +377,14 @@ def _may_be_heading(block: Passage) -> bool:
 
 def _is_heading(block: Passage, shown: list[Passage]) -> bool:
     """The uppermost line in the tallest type: at the top, or on a card with little else."""
+    is_in_window = any(other.is_window for other in shown)
     heights = [other.line_box.height for other in shown]
     shown = [other for other in shown if not other.is_standing]
     tallest = max(other.line_box.height for other in shown)
     large = [other for other in shown if other.line_box.height >= 0.8 * tallest]
     if len(heights) >= CROWDED_LINES and block.line_box.height < 1.5 * np.median(heights):
         return False  # A window's lines are all of one size, give or take the detector's error.
-    is_card = len(shown) <= 5 and block.line_box.height >= _MIN_TITLE_HEIGHT
+    is_card = len(shown) <= 5 and not is_in_window and block.line_box.height >= _MIN_TITLE_HEIGHT
     return block is min(large, key=lambda other: other.box.top) and (
         block.box.top < 0.25 or is_card
     )
