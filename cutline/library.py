@@ -137,7 +137,7 @@ def ask(
     tracks = catalog.tracks(path, ASKED_TRACKS)
     if notice := catalog.notice():
         log.warning("%s", notice)
-    return ask_tracks(question, path.absolute(), tracks, describer, describer_model)
+    return ask_tracks(question, path.absolute(), tracks, describer, describer_model, keeps=True)
 
 
 def _folder_of(index: _Path | None) -> Path:

@@ -4,18 +4,24 @@ import functools
 import itertools
 import logging
 import math
+import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pipeline.atomic import atomic_path, locked
 from pipeline.errors import CutlineError, one_line
+from pipeline.home import cache_home
+from pipeline.manifest import fingerprint
+from preprocessing.video.identity import Stamp
 from serving.captioning.describer.choice import open_describer
 from serving.captioning.endpoint import Endpoint, is_url
-from serving.library import meanings
-from serving.library.database import SCENES, index_file
+from serving.library import meanings, opening, pictures
+from serving.library.database import FORMAT_VERSION, SCENES, index_file, make_private
 from serving.library.extraction import index_of_one
 from serving.library.fulltext import RUNNING_TEXT
 from serving.library.meanings import Passage
@@ -39,6 +45,7 @@ _USUAL_LOGIT, _HIGHEST_LOGIT = -1.0, 5.0  # The first stands in where the rerank
 _RELEVANT = 0.005  # Three in four unanswered questions on a talk's own subject stay below it.
 _RELEVANT_IN_VIDEO = -0.005  # Whoever names a video has reason to expect an answer in it.
 _WORTH_SHOWING = -0.04  # To a server's model, which can decline for itself.
+_PLAINLY_SAID = 0.02  # From this it is quoted, even to a question about what is seen.
 # The answer often lies just beside the passage that is nearest. So evidence has this much speech
 # around it, within a limit on the whole, and a short quotation runs on.
 _SECONDS_AROUND, _MOST_SECONDS, _SHORTEST_QUOTATION = 18.0, 60.0, 18.0
@@ -70,8 +77,8 @@ def ask_index(
 ) -> Answer:
     """Returns the evidence, best first, and an answer from it.
 
-    A describer looks at the best scene if the question is about what is seen. Otherwise a server's
-    model words the answer, or without one it is a quotation.
+    A describer looks at the best scene if the question is about what is seen, and no passage
+    plainly answers it. Otherwise a server's model words the answer, or else it is a quotation.
 
     Args:
         video: The id of the one video to ask about.
@@ -86,11 +93,12 @@ def ask_index(
     is_visual = _is_about_pictures(catalogue, question, video)
     said = _excerpts(catalogue, passages)
     seen = _scenes(catalogue, question, moments, is_visual, is_one_video=video is not None)
-    if not (evidence := seen + said if is_visual else said + seen):
+    looks = is_visual and not any(one.margin >= _PLAINLY_SAID for one in meant)
+    if not (evidence := seen + said if looks else said + seen):
         return Answer(question, None, ())
     best = evidence[0]
     answer = best.text if best.track == SCENES else _quotation(catalogue, passages[0])
-    if is_visual and best.track == SCENES and best.video.exists():
+    if looks and best.track == SCENES and best.video.exists():
         model = open_describer(describer, describer_model, prompt=question)
         try:
             answer = str(model.caption(Path(f"{best.video}#t={best.start},{best.end}")))
@@ -111,14 +119,34 @@ def ask_tracks(
     tracks: Mapping[str, Track],
     describer: str | None = None,
     describer_model: str | None = None,
+    *,
+    keeps: bool = False,
 ) -> Answer:
-    """`ask_index`, for a file that is in no index, with those of the ASKED_TRACKS that it has."""
-    with tempfile.TemporaryDirectory(prefix="cutline-") as folder:
-        index_of_one(index_file(Path(folder)), video, tracks)
-        with Catalogue(Path(folder)) as catalogue:
-            return ask_index(
-                catalogue, question, catalogue.videos()[0].id, describer, describer_model
-            )
+    """`ask_index`, for a file that is in no index, with those of the ASKED_TRACKS that it has.
+
+    Args:
+        keeps: Whether its passages' vectors stay in the cache, for the next question.
+    """
+    with ExitStack() as stack:
+        if keeps:
+            folder = _cached_index(video, tracks)
+        else:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cutline-")))
+            index_of_one(index_file(folder), video, tracks)
+        catalogue = stack.enter_context(Catalogue(folder))
+        return ask_index(catalogue, question, catalogue.videos()[0].id, describer, describer_model)
+
+
+def _cached_index(video: Path, tracks: Mapping[str, Track]) -> Path:
+    cues = {name: [(c.start, c.end, c.text) for c in track.cues] for name, track in tracks.items()}
+    key = [os.fspath(video), Stamp.of(video), cues, FORMAT_VERSION, pictures.weights_identity()]
+    file = index_file(folder := cache_home() / "asked" / fingerprint(key))
+    with locked(folder, wait=True):
+        make_private(folder)
+        if not (file.exists() and opening.is_sound(file)):
+            with atomic_path(file) as draft:
+                index_of_one(draft, video, tracks)
+    return folder
 
 
 # What is said or written
@@ -127,14 +155,17 @@ def ask_tracks(
 def _relevant(
     catalogue: Catalogue, question: str, video: int | None, least: float
 ) -> list[Passage]:
-    """Returns the passages whose relevance is at `least` that, best first."""
+    """Returns those whose relevance is at `least` that, best first, with it as their margin."""
     nearest = catalogue.passages(question, _RERANKED, video)
     hopeful = [one for one in nearest if one.margin + _FOR_LOGIT * _HIGHEST_LOGIT >= least]
     logits = [_USUAL_LOGIT] * len(hopeful)
     if hopeful and (reranker := _reranker()):
         logits = reranker.logits(storable(question), [one.text for one in hopeful])
-    relevance = {p: p.margin + _FOR_LOGIT * logit for p, logit in zip(hopeful, logits, strict=True)}
-    return sorted((p for p in hopeful if relevance[p] >= least), key=lambda p: -relevance[p])
+    reranked = (
+        one._replace(margin=one.margin + _FOR_LOGIT * logit)
+        for one, logit in zip(hopeful, logits, strict=True)
+    )
+    return sorted((one for one in reranked if one.margin >= least), key=lambda one: -one.margin)
 
 
 def _with_its_words(moments: Sequence[Moment]) -> Iterator[Passage]:

@@ -121,11 +121,11 @@ def _bring_up_to_date(file: Path) -> None:
         if old := _index_in_cache(file):
             log.info("Bringing the index over from %s to %s, once", old.parent, file.parent)
             make_private(old.parent)
-            if not _is_sound(old):
+            if not is_sound(old):
                 log.warning("warning: %s is damaged, so some of it may be missing", one_line(old))
         _rebuild(old, file)
     elif _version(file) < FORMAT_VERSION:
-        if _is_sound(file):
+        if is_sound(file):
             log.info("Upgrading %s to format %d, once", one_line(file), FORMAT_VERSION)
             _rebuild(file, file)
         else:
@@ -151,8 +151,8 @@ def _is_small(database: Database) -> bool:
     return database.file.stat().st_size < _ALWAYS_CHECKED_BYTES
 
 
-def _is_sound(file: Path) -> bool:
-    """Checks an index of an older format, as far as the rebuilding would drop what is damaged."""
+def is_sound(file: Path) -> bool:
+    """Checks an index of any format, as far as the rebuilding would drop what is damaged."""
     with closing(Database(file)) as database, suppress(CorruptError):
         if database.version() > 1:
             query = "SELECT video, name FROM tracks WHERE checksum NOT NULL"
@@ -254,7 +254,7 @@ class _Reader:
         for video, digest, path in _readable_rows(self._database, "videos", "digest, path"):
             with suppress(*_UNREADABLE):
                 names = store.track_names(self._database, video)
-                sound = [name for name in names if self._is_sound(video, name)]
+                sound = [name for name in names if self.is_sound(video, name)]
                 if SCENES in sound:
                     contents = store.read(self._database, video, sound)
                     yield _SalvagedVideo(video, digest, path_of(path), self._files[video], contents)
@@ -264,7 +264,7 @@ class _Reader:
             with suppress(*_UNREADABLE):
                 yield Edit.from_row(row)
 
-    def _is_sound(self, video: int, track: str) -> bool:
+    def is_sound(self, video: int, track: str) -> bool:
         with suppress(CorruptError):
             store.check_track(self._database, video, track)
             return True

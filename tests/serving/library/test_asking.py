@@ -158,6 +158,16 @@ def test_a_question_gets_a_quotation_or_nothing(cutline, video, is_indexed):
     assert "Nothing in the video bears" in cutline("ask", "Who won the World Cup?", video).out
 
 
+def test_a_video_in_no_index_is_encoded_once(video, tmp_path, monkeypatch):
+    first = api.ask(SHORTCUT, video)
+    with monkeypatch.context() as again:
+        again.setattr(meanings, "_encode_track", None)
+        assert api.ask(SHORTCUT, video) == first
+    (kept,) = (tmp_path / "cache/asked").glob("*/*.sqlite")
+    kept.write_bytes(kept.read_bytes()[:20_000])
+    assert api.ask(SHORTCUT, video) == first
+
+
 def test_the_describer_answers_only_about_what_is_seen(video, monkeypatch):
     looked_at = []
     monkeypatch.setattr(LocalDescriber, "caption", lambda _, clip: looked_at.append(clip) or "Yes.")
@@ -170,6 +180,11 @@ def test_the_describer_answers_only_about_what_is_seen(video, monkeypatch):
     assert api.ask("What is he doing?", video).answer == "Yes."
     for question in "How do I paint a wall green?", "How tall is a giraffe?":
         assert api.ask(question, video).answer != "Yes."
+    video.with_suffix(".srt").write_text(
+        "1\n00:00:01,000 --> 00:00:03,000\nI am wearing a red hat."
+    )
+    api.index(video.parent)
+    assert api.ask("What colour is the hat?", video).answer == "I am wearing a red hat."
 
 
 def test_a_server_s_model_words_the_answer_or_declines(index, server):
