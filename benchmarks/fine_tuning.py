@@ -1,27 +1,28 @@
-"""Fine-tunes the packaged model on a folder dataset, and measures what it forgets."""
+"""Fine-tunes as the tutorial does, and judges the captions before and after, as benchmarks.truth.
 
-import tempfile
+SUBJECT is a folder dataset: the `taught` photographs of truth_clips.tsv with Flickr8k's captions.
+The `snow` rows are other photographs of that subject, and the `report` rows are everything else.
+"""
+
+import argparse
 from pathlib import Path
 
 import cutline
-from benchmarks.real_clips import RealClips, parser
+from benchmarks.truth import caption, clips_for, report
 
 if __name__ == "__main__":
-    flags = parser(__doc__)
-    flags.add_argument("msrvtt", type=Path, help="MSR-VTT's annotations and 1,000 test videos")
-    flags.add_argument("folder", type=Path, help="videos/ beside a captions file")
-    chosen = flags.parse_args()
-    clips = RealClips.msrvtt(chosen.msrvtt, "development")
-    with tempfile.TemporaryDirectory() as job:
-        outcome = cutline.train(
-            dataset="folder",
-            data_dir=chosen.folder,
-            job_dir=job,
-            init_from="packaged",
-            export=False,
-        )
-        for split, before in outcome.before.items():
-            after = outcome.metrics[split]
-            print(f"{after['clips']} {split} clips: CIDEr {before:.1f}, then {after['CIDEr']:.1f}")
-        models = {"packaged": cutline.load(style="benchmark"), "fine-tuned": cutline.load(job)}
-        clips.compare({name: clips.captions(model) for name, model in models.items()})
+    flags = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    for name in ("folder", "subject", "work"):
+        flags.add_argument(name, type=Path, metavar=name.upper())
+    given = flags.parse_args()
+    job = given.work / "job"
+    cutline.train(
+        dataset="folder", data_dir=given.subject, job_dir=job, init_from="packaged", export=False
+    )
+    for use in ("snow", "report"):
+        clips, work = clips_for(use), given.work / use
+        caption(given.folder, clips, work / "packaged.jsonl")
+        caption(given.folder, clips, work / "fine-tuned.jsonl", f"--job-dir={job}")
+        report(given.folder, clips, work)

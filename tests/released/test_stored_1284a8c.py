@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from cutline import describe, load, search
+from pipeline.errors import CutlineError
 from serving.library.searching import Catalogue
 from serving.server.background import BackgroundServer
 from trainer import storage
@@ -134,6 +135,17 @@ def test_a_fine_tuned_job_says_the_same_and_resumes(cutline, no_java, expected):
     assert result.status == 0 and "Resuming after epoch 2" in result.err, result
     last = json.loads(Path("tuned/log.jsonl").read_text().splitlines()[-1])
     assert last["val_loss"] == pytest.approx(expected["val_loss"], rel=1e-3)
+
+
+def test_a_job_that_began_from_the_packaged_model_goes_on_after_the_lexicon_changed():
+    (job := Path("from-packaged")).mkdir()
+    request = Request(dataset="shapes", init_from=Path("packaged"), job_dir=job)
+    today = settings.of(request, recipe := request.resolved())
+    settings.record(job, today | {"init_from": "f139161d3ef6f9a05ada"}, recipe, {})
+    (job / "checkpoints/00001").mkdir(parents=True)
+    settings.check(job, today)
+    with pytest.raises(CutlineError, match="init_from"):
+        settings.check(job, today | {"init_from": "another"})
 
 
 def test_a_job_of_any_recipe_goes_on_with_that_recipe(expected):

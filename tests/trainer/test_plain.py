@@ -122,14 +122,42 @@ def test_noise_is_called_that(said):
     assert "noise" in said(Image.fromarray(noise))
 
 
-@pytest.mark.parametrize("title", ["Riding a bicycle", "Dogs and cats", "The Avengers"])
-def test_a_slide_is_text_whatever_it_is_about(said, title):
+def slide_about(title):
     slide = Image.new("RGB", (640, 360), "white")
     draw = ImageDraw.Draw(slide)
     draw.text((40, 30), title, "navy", ImageFont.load_default(44))
     bullets = "- A short history\n- What we know today\n- Questions"
     draw.text((60, 130), bullets, "black", ImageFont.load_default(28), spacing=24)
-    assert re.match("a slide|text ", said(slide))
+    return slide
+
+
+@pytest.mark.parametrize("title", ["Riding a bicycle", "Dogs and cats", "The Avengers"])
+def test_a_slide_is_text_whatever_it_is_about(said, title):
+    assert re.match("a slide|text ", said(slide_about(title)))
+
+
+@pytest.mark.slow
+def test_a_fine_tuned_model_says_the_users_words_and_is_unchanged_elsewhere(
+    plain, no_java, tmp_path
+):
+    videos, rows = tmp_path / "videos", ["video,caption"]
+    videos.mkdir()
+    names = ["a flange passes the gate", "a shim passes the gate"]
+    for n in range(18):
+        belt = Image.new("RGB", (320, 240), "darkgreen")
+        corners, colour = [(12, "silver"), (3, "orange")][n % 2]
+        ImageDraw.Draw(belt).regular_polygon((70 + 10 * n, 120, 45), corners, 7 * n, colour)
+        belt.save((videos if n < 16 else tmp_path) / f"{n}.png")
+        rows += [f"{n}.png,{names[n % 2]}"] * (n < 16)
+    (tmp_path / "captions.csv").write_text("\n".join(rows))
+    slide_about("Our quarterly figures").save(slide := tmp_path / "slide.png")
+    job = tmp_path / "job"
+    cutline.train(
+        dataset="folder", data_dir=tmp_path, job_dir=job, init_from="packaged", export=False
+    )
+    tuned = cutline.load(job)
+    assert [tuned.caption(tmp_path / f"{n}.png") for n in (16, 17)] == names
+    assert tuned.caption(slide) == plain.caption(slide)
 
 
 def test_keras_says_of_a_padded_batch_what_litert_says_of_each_video(plain):

@@ -21,6 +21,8 @@ from trainer.models.captioner import Captioner
 
 # In a new memory's vector, beside 1 for its captions: the backbone may not know a user's terms.
 _PICTURE_SHARE = 0.6
+# A real picture's cosine with another of its subject is this many times that with a caption's.
+_TYPICAL_LOOK = 1.5
 _LONGEST_CAPTION = 30  # Words.
 _WORDS_FITTED = 6000  # The commonest. The fit takes the cube of this in time.
 _WORD_RIDGE = 0.3
@@ -116,7 +118,7 @@ def _look(example: Example, maps: Maps) -> np.ndarray:
     if example.frames is not None:
         return unit(unit(example.frames).mean(0) - maps.picture_centre)
     assert example.sentences is not None
-    return unit(maps.of_sentences(example.sentences) @ maps.to_picture)
+    return _TYPICAL_LOOK * unit(maps.of_sentences(example.sentences) @ maps.to_picture)
 
 
 def phrase_rarity(clips: Sequence[np.ndarray]) -> np.ndarray:

@@ -19,6 +19,7 @@ from trainer.layers.tuning import taken
 from trainer.models import KINDS, LanguageModel, build_parts
 
 Inputs = dict[str, Any]
+_SUREST = 0.8  # Nothing checks a decoder against the frames, and it can be sure of a wrong guess.
 _ARTICLES = ("a", "an", "the")
 
 
@@ -74,7 +75,8 @@ class Captioner(keras.Layer):
         scores, order = ops.top_k(scores, options.beam)
         rows = order + options.beam * ops.arange(ops.shape(order)[0], dtype="int32")[:, None]
         sentences = ops.take(ops.reshape(sentences, (-1, options.max_words)), rows, 0)
-        return sentences, scores, ops.take(ops.reshape(confidence, (-1,)), rows[:, 0], 0)
+        confidence = ops.take(ops.reshape(confidence, (-1,)), rows[:, 0], 0)
+        return sentences, scores, ops.minimum(confidence, _SUREST)
 
     def sample(self, inputs: Inputs, uniform: Any, options: Decoding) -> Any:
         """A sentence for each row of `uniform` [batch, samples, max_words], in its shape."""

@@ -51,7 +51,7 @@ class GroundedEncoder(keras.Layer):
         self.word_meanings = self.add_weight(
             (words, self.width), "zeros", trainable=False, name="word_meanings"
         )
-        if sizes.taught:  # Unit vectors from the pictures' centre: how the user's clips look.
+        if sizes.taught:  # How the user's clips look: their directions from the pictures' centre.
             self.looks = self.add_weight(
                 (sizes.taught, features.width), "zeros", trainable=False, name="looks"
             )

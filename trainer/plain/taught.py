@@ -27,10 +27,11 @@ _POWER = 4
 # Linear fits to 960 judged sentences about two subjects, of the log odds that one is true and of
 # the key facts that it tells. Their inputs are in the order of `features` below.
 _ODDS = (-0.61, -0.51, 3.43, 6.56, -0.15, 0.0)
-_TOLD = (0.05, -0.10, 3.16, 1.82, 0.0, 0.18)
+_TOLD = (0.05, -0.10, 3.16, 1.82, -0.02, 0.18)
 _PRICE = 1.4  # In key facts, of a sentence that is not true.
 # Key facts. What the user always says of such clips is wanted, even a name that no picture shows.
 _HABITS_WORTH = 3.0
+_TRUE_BY_HABIT = 0.8  # At most: a new thing before a fixed camera looks much like the old ones.
 _UNSEEN_BELOW = 0.1  # The product of a word's meaning and the video's.
 
 
@@ -57,11 +58,13 @@ def taught_sentences(model: Captioner, inputs: Inputs, options: Decoding) -> tup
         ops.sum(is_content, -1),
     ]
     odds, told = (ops.sum(ops.stack(features, -1) * np.float32(fit), -1) for fit in (_ODDS, _TOLD))
-    truth = ops.maximum(ops.sigmoid(odds), weakest(shares))
+    truth = ops.maximum(ops.sigmoid(odds), _TRUE_BY_HABIT * weakest(shares))
     names = ops.sum(is_content * ops.cast(seen < _UNSEEN_BELOW, "float32") * shares**4, -1)
     habit = ops.maximum(names, weakest(shares) ** 4)
     worth = told + _HABITS_WORTH * habit - _PRICE * (1 - truth)
-    is_said = (distance[:, None] < _FURTHEST) & (scores > IMPOSSIBLE / 2) & (features[-1] > 0)
+    uses = ops.sum(ops.cast(words[..., None] == words[..., None, :], "float32"), -1)
+    is_sound = (scores > IMPOSSIBLE / 2) & (ops.max(is_content * uses, -1) == 1)  # No stutter.
+    is_said = is_sound & (distance[:, None] < _FURTHEST)
     return words, truth, ops.where(is_said, worth, IMPOSSIBLE)
 
 
