@@ -160,7 +160,8 @@ def test_a_caption_that_the_frames_deny_gives_way_to_the_packaged_models(folder,
         for style in ("plain", "benchmark")
     )
     assert checked == expected != unchecked
-    assert checked.alternatives[1].startswith("a")
+    from_a_beam = api.load(describer=folder, precise=True, beam=4).caption(tmp_path / "black.png")
+    assert from_a_beam == expected and from_a_beam.alternatives[1].startswith("a")
 
 
 def test_a_scene_of_two_frames_shows_each_once(videos):

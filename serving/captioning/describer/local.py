@@ -154,5 +154,5 @@ def _by_fit(
         for text, score in answers
     ]
     ranked.sort(key=lambda answer: -answer.score)
-    has_misread = fits[ranked[0].text] < fits[plain] - _MISREAD_BY
+    has_misread = not ranked or fits[ranked[0].text] < fits[plain] - _MISREAD_BY
     return [Answer(plain, 0.0), *ranked] if has_misread else ranked

@@ -83,8 +83,9 @@ class Prefill:
         return self._decode([0] * self.question.beam, None)
 
     def greedy_search(self) -> list[Answer]:
-        """Returns an answer to each prompt."""
-        return self._decode(list(range(len(self.logits))), lambda scores: scores)
+        """Returns an answer to each prompt, but no caption that ran out of tokens."""
+        prompts = list(range(len(self.logits)))
+        return self._decode(prompts, lambda scores: scores, whole=self.question.is_caption)
 
     def sample(self, count: int, random: np.random.Generator) -> list[Answer]:
         """Returns `count` answers to the first prompt, each sampled apart from the others."""
@@ -97,7 +98,10 @@ class Prefill:
         return replace(self, logits=logits)
 
     def _decode(
-        self, prompts: list[int], perturb: Callable[[np.ndarray], np.ndarray] | None
+        self,
+        prompts: list[int],
+        perturb: Callable[[np.ndarray], np.ndarray] | None,
+        whole: bool = False,
     ) -> list[Answer]:
         """Each answer takes the token of the highest `perturb(scores)`, or all form one beam."""
         question, chat, network = self.question, self.chat, self.network
@@ -127,13 +131,12 @@ class Prefill:
             answers = search.advance(np, answers, top, ids, classes, question.ending_bonus, choose)
             if answers.have_ended.all():
                 break
-        texts = [
-            chat.text([*self.starts[prompt], *tokens], question, has_ended)
-            for prompt, tokens, has_ended in zip(
-                prompts, answers.tokens, answers.have_ended, strict=True
-            )
+        rows = zip(prompts, *answers[:3], strict=True)
+        return [
+            Answer(chat.text([*self.starts[prompt], *tokens], question, has_ended), float(score))
+            for prompt, tokens, score, has_ended in rows
+            if has_ended or not whole
         ]
-        return list(map(Answer, texts, answers.log_probabilities.tolist()))
 
 
 def _log_softmax(logits: np.ndarray) -> np.ndarray:

@@ -107,12 +107,13 @@ def test_each_answer_of_a_shared_kv_cache_has_the_probability_that_transformers_
 
 def test_prompts_that_share_their_frames_get_the_answers_that_they_would_alone(network, chat):
     def answers(*prompts):
-        return Prefill.of(network, chat, SHORT, embedded, prompts).greedy_search()
+        return Prefill.of(network, chat, question, embedded, prompts).greedy_search()
 
+    question = replace(SHORT, is_caption=False)
     embedded = network.embed_frames(FRAMES[:2])
     prompts = Prompt("Who?"), Prompt("And where is it?"), Prompt("Who?", start="a cat")
     together = answers(*prompts)
-    assert together[2].text.startswith("a cat") and len(set(together)) == 3
+    assert together[2].text.startswith("A cat") and len(set(together)) == 3
     for prompt, (text, score) in zip(prompts, together, strict=True):
         assert answers(prompt) == [(text, pytest.approx(score, abs=1e-3))]
 
