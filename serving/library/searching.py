@@ -74,9 +74,9 @@ class Catalogue:
         """
         check_text(text)
         page, reading = _page(top, offset), self._reading_of(text)
-        meaning = self._meaning_of(text, video, _MOST_CUES_ENCODED) if by_meaning else None
+        by_meaning = by_meaning and self._has_meanings(video, _MOST_CUES_ENCODED)
 
-        def look_up(database: Database) -> ranking.WordMatches:
+        def look_up(database: Database, meaning: np.ndarray | None) -> ranking.WordMatches:
             words = ranking.look_up(database, text, reading, page.stop, video)
             if meaning is None:
                 return words
@@ -84,23 +84,25 @@ class Catalogue:
             passages = meanings.nearest_passages(database, codes, meaning, count, video)
             return ranking.with_meanings(database, words, passages)
 
-        def look_up_now() -> ranking.WordMatches:
+        def look_up_now() -> tuple[np.ndarray | None, ranking.WordMatches]:
+            meaning = meanings.vectors_of([text])[0] if by_meaning else None
             with self._using() as database:
-                return look_up(database)
+                return meaning, look_up(database, meaning)
 
         # A vector may need a download, so none is made while the index is locked.
         with ThreadPoolExecutor(1) as pool:
             meanwhile = pool.submit(look_up_now)
-            query, words = TextQuery.of(reading), meanwhile.result()
+            query, (meaning, words) = TextQuery.of(reading), meanwhile.result()
         with self._using() as database:
             if words.state != database.state():
-                words = look_up(database)
+                words = look_up(database, meaning)
             return self._moments(query, words, page, only_fitting, video)
 
     def passages(self, text: str, top: int, video: int | None = None) -> list[meanings.Passage]:
         """Returns the speech and screen text that is nearest in meaning, of one video if given."""
-        if (meaning := self._meaning_of(text, video)) is None:
+        if not self._has_meanings(video):
             return []
+        meaning = meanings.vectors_of([text])[0]
         with self._using() as database:
             return meanings.nearest_passages(database, self._passage_codes, meaning, top, video)
 
@@ -232,9 +234,7 @@ class Catalogue:
             is_literal = ranking.is_literal(database, self._codes, literal, others)
         return Reading(text) if is_literal else reading
 
-    def _meaning_of(
-        self, text: str, video: int | None, most_cues: int | None = None
-    ) -> np.ndarray | None:
+    def _has_meanings(self, video: int | None, most_cues: int | None = None) -> bool:
         """Encodes the queued passages first, on a connection that keeps no other thread waiting."""
         with self._using() as database:
             file, queued = database.file, meanings.queued_cues(database, video, most_cues or 1)
@@ -245,7 +245,7 @@ class Catalogue:
                 meanings.encode_queued(database, video)
         with self._using() as database:
             has_passages = meanings.has_passages(database)
-        return meanings.vectors_of([text])[0] if has_passages and meanings.has_model() else None
+        return has_passages and meanings.has_model()
 
     def _moments(
         self,
