@@ -4,7 +4,8 @@
     python -m benchmarks.commands WORK VIDEO --minutes 1 10 --commands fast
 
 Each command starts with no track made. Run it once on a short video first, so that the models are
-downloaded and converted. WORK keeps what each command wrote, and one that has run is not run again.
+downloaded, converted and exported. WORK keeps what each command wrote, and one that has run is not
+run again.
 """
 
 import argparse
@@ -62,7 +63,9 @@ def measured(checkout: Path, command: str, video: Path, work: Path) -> tuple[flo
         for folder in cache, alone.parent:
             folder.mkdir(parents=True)
         shutil.copyfile(video, alone)
-        (cache / "converted").symlink_to(cache_home() / "converted")
+        for models in "converted", "exports":
+            (cache_home() / models).mkdir(parents=True, exist_ok=True)
+            (cache / models).symlink_to(cache_home() / models)
         arguments = [word.format(video=alone, work=work) for word in COMMANDS[command].split()]
         environment = {**os.environ, "CUTLINE_CACHE": str(cache), "PYTHONPATH": str(checkout)}
         with (work / "output.txt").open("w") as log:
