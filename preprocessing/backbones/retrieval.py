@@ -85,8 +85,9 @@ class Reranker:
 def _buckets(distances: np.ndarray) -> np.ndarray:
     beyond = np.log(np.abs(distances).clip(_EXACT_DISTANCE) / _EXACT_DISTANCE)
     steps = np.ceil(beyond / np.log(_LONGEST_DISTANCE / _EXACT_DISTANCE) * (_EXACT_DISTANCE - 1))
-    exact: np.ndarray = distances.clip(-_EXACT_DISTANCE, _EXACT_DISTANCE)
-    return exact + np.sign(distances) * steps.astype(int)
+    exact = distances.clip(-_EXACT_DISTANCE, _EXACT_DISTANCE)
+    buckets: np.ndarray = exact + np.sign(distances) * steps.astype(int)
+    return buckets
 
 
 def _tokenizer(published: HubModel) -> Tokenizer:
