@@ -71,6 +71,10 @@ def in_8_bits(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.rint(matrix / scale[:, None]).astype(np.int8), scale
 
 
+def _integers(values: Any) -> np.ndarray:
+    return np.asarray(values, np.int64)
+
+
 class _Graph:
     """ONNX's nodes so far. `names` has the ONNX name of each LiteRT tensor that is computed."""
 
@@ -81,14 +85,15 @@ class _Graph:
         self.constants: list[Any] = []
         self.names = {n: f"input_{n}" for n in model.subgraphs[0].inputs if n not in matrices}
         # Query, key and value share an input, which is prepared once.
-        self._rows, self._quantised = map(functools.cache, (self._flatten, self._quantise))
+        self._rows = functools.cache(self._flatten)
+        self._quantised = functools.cache(self._quantise)
 
     def translate(self, op: Any) -> list[str]:
         """Adds the nodes of one LiteRT operator, and returns the names of its outputs."""
         kind = _OPERATORS[self._model.operatorCodes[op.opcodeIndex].builtinCode]
-        x = [self.names[n] if n in self.names else self._value(n) for n in op.inputs if n >= 0]
+        x: list[Any] = [self.names.get(n) or self._value(n) for n in op.inputs if n >= 0]
         options, result = op.builtinOptions, self._tensors[op.outputs[0]]
-        shape = np.int64(result.shape if result.shapeSignature is None else result.shapeSignature)
+        shape = _integers(result.shape if result.shapeSignature is None else result.shapeSignature)
         if getattr(options, "fusedActivationFunction", 0):
             raise NotImplementedError(f"{kind} with an activation has no translation")
         match kind:
@@ -113,10 +118,10 @@ class _Graph:
                     self._node("Gelu", *x, approximate="tanh" if options.approximate else "none")
                 ]
             case "MEAN":
-                axes = np.int64(x[1]).reshape(-1)
+                axes = _integers(x[1]).reshape(-1)
                 return [self._node("ReduceMean", x[0], axes, keepdims=int(options.keepDims))]
             case "RESHAPE":
-                return [self._node("Reshape", x[0], np.int64(x[1]))]
+                return [self._node("Reshape", x[0], _integers(x[1]))]
             case "RSQRT":
                 return [self._node("Reciprocal", self._node("Sqrt", *x))]
             case "SPLIT":
@@ -125,7 +130,7 @@ class _Graph:
                 self.nodes.append(helper.make_node("Split", x[1:], parts, **split))
                 return parts
             case "STRIDED_SLICE":
-                begin, end, steps = map(np.int64, x[1:])
+                begin, end, steps = map(_integers, x[1:])
                 axes = np.arange(len(begin))
                 begin = np.where(options.beginMask >> axes & 1, 0, begin)
                 end = np.where(options.shrinkAxisMask >> axes & 1, begin + 1, end)
@@ -145,7 +150,7 @@ class _Graph:
         product = self._node(
             "MatMulIntegerToFloat", levels, matrix.T, np.float32(1), scale, domain=_CONTRIB
         )
-        sums_and_bias = np.float32(np.broadcast_arrays(matrix.sum(1) * scale, bias))
+        sums_and_bias = np.array(np.broadcast_arrays(matrix.sum(1) * scale, bias), np.float32)
         return self._node("Gemm", offset_and_one, sums_and_bias, self._node("Mul", product, step))
 
     def _flatten(self, x: str, width: int) -> str:

@@ -168,6 +168,8 @@ def test_a_persons_caption_is_told_word_for_word():
 def test_a_caption_is_not_cut_between_a_verb_and_its_object():
     (candidate,) = scene_candidates([Cue(0, 9, "a young boy is turning on a lamp in a den")], [])
     assert candidate.wordings[1:] == ("A young boy is turning on a lamp.",)
+    (candidate,) = scene_candidates([Cue(0, 9, "a rabbit is peeking out from behind a tree")], [])
+    assert candidate.wordings[1:] == ()
 
 
 def test_a_short_pause_keeps_the_action_and_not_the_clothes():

@@ -189,5 +189,7 @@ def _wordings(caption: str) -> list[str]:
 def _is_whole(beginning: str) -> bool:
     """Returns whether the start of a caption is a sentence, or has a verb and its object."""
     words = predicate_of(beginning).split()
-    lacks_object = re.search(r"(ing|ed|\b(is|are|a|an|the))$", beginning)
+    lacks_object = re.search(
+        r"(ing|ed|\b(is|are|an?|the|and|from|to|of|at|for|with|into))$", beginning
+    )
     return beginning.endswith((".", "!", "?")) or (len(words) >= _FEWEST_WORDS and not lacks_object)
