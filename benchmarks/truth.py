@@ -60,6 +60,7 @@ def report(folder: Path, clips: Mapping[str, Row], work: Path) -> None:
 
     kinds = np.array([row["kind"] for row in clips.values()])
     facts = [len(row["facts"].split(";")) for row in clips.values()]
+    first = None
     print("| system | clips | recall | precision | nothing false | words |\n" + "|---" * 6 + "|")
     for name, said in systems.items():
         rows = [judged[clip, said[clip]] for clip in clips]
@@ -70,6 +71,11 @@ def report(folder: Path, clips: Mapping[str, Row], work: Path) -> None:
             shares = (told, np.array(facts)), (true, true + false), (false == 0, among)
             figures = " | ".join(_share(part[among], whole[among]) for part, whole in shares)
             print(f"| {name} | {kind}: {among.sum()} | {figures} | {words[among].mean():.1f} |")
+        if first is None:
+            first = told
+        else:
+            gain = _share(told - first, np.array(facts))
+            print(f"| | recall less the first system's | {gain} | | | |")
         confidences = [said[clip].confidence for clip in clips]
         if None not in confidences:
             _print_calibration(np.array(confidences), false == 0)

@@ -166,8 +166,10 @@ def _branched(sentences: Sentences, fits: Any, truth: Any, worth: Any) -> Senten
     truth = sentences.truth[..., None] * (1 + ops.pad(truth - 1, [[0, 0], [1, 0]]))[:, None]
     count = sentences.row.shape[1] * (_FILLERS + 1)
     parents = np.arange(count, dtype=np.int32) // (_FILLERS + 1)
-    copies = (ops.take(x, parents, 1) for x in sentences[:3])
-    return Sentences(*copies, ops.reshape(truth, (-1, count)), ops.reshape(worth, (-1, count)))
+    words, row, is_plural = (ops.take(x, parents, 1) for x in sentences[:3])
+    return Sentences(
+        words, row, is_plural, ops.reshape(truth, (-1, count)), ops.reshape(worth, (-1, count))
+    )
 
 
 def _extended(sentences: Sentences, words: Any) -> Sentences:

@@ -63,7 +63,9 @@ class Evidence:
         meaning, weights = self._encoder.bridge(mean), weights / ops.sum(weights, 1, keepdims=True)
         cosines = ops.matmul(_in_context(frames, unit(mean)), self._probes.T)
         matches = ops.matmul(_in_context(self._encoder.bridge(frames), meaning), self._meanings.T)
-        scales = np.repeat(np.float32([*_SCALES.values()]), np.diff(self._tables["firsts"]), 0)
+        scales = np.repeat(
+            np.array([*_SCALES.values()], np.float32), np.diff(self._tables["firsts"]), 0
+        )
         logits = cosines * scales[:, 0] + matches * scales[:, 1] + self._medium(frames, visible)
         trees = ops.split(logits, self._tables["firsts"][1:-1].tolist(), 2)
         posterior = ops.concatenate([ops.softmax(tree) for tree in trees], 2)
@@ -134,7 +136,7 @@ def calibrated(network: dict[str, Any], features: Any, offsets: Any, detected: A
     """
     hidden = ops.tanh(ops.matmul(features, network["hidden_kernel"]) + network["hidden_bias"])
     shared = ops.matmul(ops.concatenate([hidden, features], -1), network["output_kernel"])
-    own = offsets + detected[..., None] * np.float32([1, TOLD_BY_DETECTOR])
+    own = offsets + detected[..., None] * np.array([1, TOLD_BY_DETECTOR], np.float32)
     return shared + network["output_bias"] + own
 
 

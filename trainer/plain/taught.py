@@ -57,7 +57,9 @@ def taught_sentences(model: Captioner, inputs: Inputs, options: Decoding) -> tup
         ops.ones_like(scores) * np.arange(options.beam, dtype=np.float32),
         ops.sum(is_content, -1),
     ]
-    odds, told = (ops.sum(ops.stack(features, -1) * np.float32(fit), -1) for fit in (_ODDS, _TOLD))
+    odds, told = (
+        ops.sum(ops.stack(features, -1) * np.array(fit, np.float32), -1) for fit in (_ODDS, _TOLD)
+    )
     truth = ops.maximum(ops.sigmoid(odds), _TRUE_BY_HABIT * weakest(shares))
     names = ops.sum(is_content * ops.cast(seen < _UNSEEN_BELOW, "float32") * shares**4, -1)
     habit = ops.maximum(names, weakest(shares) ** 4)
