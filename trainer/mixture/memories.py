@@ -118,8 +118,8 @@ def _look(example: Example, maps: Maps) -> np.ndarray:
     if example.frames is not None:
         return unit(unit(example.frames).mean(0) - maps.picture_centre)
     assert example.sentences is not None
-    typical: np.ndarray = unit(maps.of_sentences(example.sentences) @ maps.to_picture)
-    return _TYPICAL_LOOK * typical
+    typical = unit(maps.of_sentences(example.sentences) @ maps.to_picture)
+    return np.asarray(_TYPICAL_LOOK * typical)
 
 
 def phrase_rarity(clips: Sequence[np.ndarray]) -> np.ndarray:
