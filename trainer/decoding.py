@@ -76,11 +76,11 @@ def _top_k_of_groups(scores: Any, rows: Any, offsets: Any, k: int) -> tuple[Any,
     best = ops.top_k(ops.reshape(peaks, (-1, rows.shape[1] * count)), k)[1]
 
     members = best // count
-    numbers = _of_each_row(rows, members) * count + best % count
+    numbers = of_each_row(rows, members) * count + best % count
     inside = ops.take(ops.reshape(blocks, (-1, size)), numbers, 0)
-    inside = inside + _of_each_row(offsets, members)[..., None]
+    inside = inside + of_each_row(offsets, members)[..., None]
     found, places = ops.top_k(ops.reshape(inside, (-1, k * size)), k)
-    block = _of_each_row(best, places // size)
+    block = of_each_row(best, places // size)
     return found, block // count, ops.minimum(block % count * size + places % size, words - 1)
 
 
@@ -90,7 +90,7 @@ def quantile(probabilities: Any, share: Any) -> Any:
     sums = ops.cumsum(ops.sum(blocks, -1), -1)
     point = share * sums[:, -1:]
     block = ops.sum(ops.cast(sums < point, "int32"), -1)
-    within = ops.cumsum(_of_each_row(blocks, block[:, None])[:, 0], -1)
+    within = ops.cumsum(of_each_row(blocks, block[:, None])[:, 0], -1)
     left = point - ops.max(ops.where(sums < point, sums, 0.0), -1, keepdims=True)
     left = ops.minimum(left, within[:, -1:])  # The two sums of a block may round differently.
     return _BLOCK * block + ops.sum(ops.cast(within < left, "int32"), -1)
@@ -101,7 +101,8 @@ def _in_blocks(x: Any, filler: float, size: int = _BLOCK) -> Any:
     return ops.reshape(padded, (-1, -(-x.shape[1] // size), size))
 
 
-def _of_each_row(x: Any, places: Any) -> Any:
+def of_each_row(x: Any, places: Any) -> Any:
+    """`x[row, places[row]]` for each row."""
     first = x.shape[1] * ops.arange(ops.shape(x)[0], dtype="int32")[:, None]
     return ops.take(ops.reshape(x, (-1, *x.shape[2:])), first + places, axis=0)
 

@@ -16,6 +16,7 @@ CODE = re.compile(r"[{}=]|\w\(|(?<!:)//|</|\W;|^[@$#]\w")
 """Finds the punctuation that program code has and prose has not."""
 SCREEN_CAPTION = "a screen full of text"  # For a scene that no describer is asked about.
 _COPIED_SHARE = 0.75  # Of a caption's words. With fewer on the screen, it says something more.
+INK_CONTRAST = 70  # Of 255. Indent guides and the current line's highlight are fainter.
 _MIN_CODE_LINES = 2  # With code's punctuation. One alone may be prose that names a function.
 _MAX_GAP_ROWS = 4  # Between two such lines of one listing. Further apart, they are in two panes.
 _SAME_PLACE = 0.6  # The overlap beyond which two boxes are readings of one place.

@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from pipeline.errors import require
 from pipeline.parallel import usable_cores
-from tracks.text.lines import CODE, Box
+from tracks.text.lines import CODE, INK_CONTRAST, Box
 from tracks.words import letters
 
 _DETECTED_SIDE = 800  # Pixels. At this size, lines a fiftieth of the picture's height are found.
@@ -26,7 +26,6 @@ _SMALL_TYPE = 0.045  # Of the picture's height. A window's lines are lower.
 _LEAST_ELONGATION = 1.1  # What is shorter is an icon,
 _LEAST_SMALL_ELONGATION = 1.45  # or in small type a line's number.
 _REMEMBERED_LINES = 400  # Some ten screens of an editor.
-_INK_CONTRAST = 70  # Of 255. Indent guides and the current line's highlight are fainter.
 _MAX_STRAY_PIXELS = 3  # By which two pictures of one line differ. A full stop has more.
 Quad = np.ndarray
 """[4, 2]: the corners of a line, clockwise from its top left, in shares of the picture."""
@@ -135,7 +134,7 @@ def _ink(line: Image.Image) -> np.ndarray:
     """Returns each pixel's contrast with the ground, within the box of the letters."""
     grey = np.asarray(line.convert("L"), np.int16)
     contrast = np.abs(grey - np.median(grey[::2, ::4])).astype(np.uint8)
-    is_ink = contrast > _INK_CONTRAST
+    is_ink = contrast > INK_CONTRAST
     # Strokes of the lines above and below reach into the margins, beyond a row without any ink.
     runs = ndimage.find_objects(ndimage.label(is_ink.any(1))[0])
     if not runs:
@@ -153,7 +152,7 @@ def _is_same_ink(one: np.ndarray, other: np.ndarray) -> bool:
     height, width = np.minimum(one.shape, other.shape)
 
     def strays(a: np.ndarray, b: np.ndarray) -> int:
-        return int((a > ndimage.maximum_filter1d(b, 3, 0).astype(np.int16) + _INK_CONTRAST).sum())
+        return int((a > ndimage.maximum_filter1d(b, 3, 0).astype(np.int16) + INK_CONTRAST).sum())
 
     ends = (np.s_[:height, :width], np.s_[:height, -width:])
     return any(

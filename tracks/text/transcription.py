@@ -12,11 +12,10 @@ import numpy as np
 from PIL import Image
 
 from tracks.text.code import Listing, Row, letter_width, rows_of
-from tracks.text.lines import CODE, Box, Line
+from tracks.text.lines import CODE, INK_CONTRAST, Box, Line
 from tracks.words import letters
 
 _CLOSING_ROWS = 3  # Below the last line, in which closing brackets are looked for.
-_INK_CONTRAST = 70  # Of 255. Indent guides and the current line's highlight are fainter.
 _PITCHES = 201  # Tried for the type: fine enough to keep in step along a row of 100 characters.
 _CELL_CORE = 0.5  # Of a character's width. The cursor and its neighbours' ink lie outside it.
 _BOX_MARGIN = 0.3  # Of a character's width: what the detector leaves before a line.
@@ -150,7 +149,7 @@ class _Grid:
         pixels = np.asarray(self._picture.crop(edges), np.int16)
         ground = np.median(pixels[::2, ::4], (0, 1)).astype(np.int16)
         across = (np.arange(left, right) + 0.5) / self._picture.width
-        return across, np.abs(pixels - ground).max(-1) > _INK_CONTRAST
+        return across, np.abs(pixels - ground).max(-1) > INK_CONTRAST
 
     def _pixels(self, box: Box) -> tuple[int, int, int, int]:
         edges = np.clip(box, 0, 1) * (self._picture.size * 2)

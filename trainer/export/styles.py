@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 from safetensors.numpy import load_file
 
 from pipeline.errors import CutlineError
-from pipeline.manifest import MANIFEST
 from preprocessing.text.vocabulary import Vocabulary
 from trainer import storage
 
@@ -30,30 +29,27 @@ def checked_style(style: str) -> str:
 
 def style_of(manifest: dict[str, Any], style: str) -> str:
     """The style that a stored model will really use when it is asked for `style`."""
-    is_plain = checked_style(style) == PLAIN and storage.lexicon_manifest(manifest)
-    return PLAIN if is_plain else BENCHMARK
+    return PLAIN if _lexicon_words(manifest, style) else BENCHMARK
 
 
 def vocabulary_of(manifest: dict[str, Any], style: str) -> Vocabulary:
     """What decodes the word ids of a stored model's sentences in `style`."""
-    own = Vocabulary(manifest["vocabulary"])
-    return own.including(_lexicon_words()) if style_of(manifest, style) == PLAIN else own
+    return Vocabulary(manifest["vocabulary"]).including(_lexicon_words(manifest, style))
 
 
 def styled(model: "Captioner", manifest: dict[str, Any], style: str) -> Any:
     """A Keras layer whose `caption(inputs, options)` is as `Captioner.caption`, in `style`."""
-    if style_of(manifest, style) == BENCHMARK:
+    if not (words := _lexicon_words(manifest, style)):
         return model
     from trainer.plain.captioner import PlainCaptioner
 
-    return PlainCaptioner(
-        model, load_file(storage.locate(None)[0] / storage.LEXICON), _lexicon_words()
-    )
+    return PlainCaptioner(model, load_file(storage.locate(None)[0] / storage.LEXICON), words)
 
 
-def _lexicon_words() -> list[str]:
-    words: list[str] = storage.FORMAT.read_file(storage.PACKAGED / MANIFEST)["lexicon"]["words"]
-    return words
+def _lexicon_words(manifest: dict[str, Any], style: str) -> list[str]:
+    """Empty unless `style` is the plain one, and the model has it."""
+    packaged = storage.lexicon_manifest(manifest) if checked_style(style) == PLAIN else None
+    return list(packaged["lexicon"]["words"]) if packaged else []
 
 
 def signature_for(name: str, style: str, description: str) -> str:

@@ -144,7 +144,8 @@ def from_mixture(
     vectors: Path | None = None,
 ) -> Prepared:
     """`start` is a model to go on from; `vectors`, a fastText file."""
-    parent = storage.load_model(*storage.locate(start)) if start else None
+    stored = storage.locate(start) if start else None
+    parent = storage.load_model(*stored) if stored else None
     grounded, backbone = is_grounded(recipe.architecture), recipe.features.backbone
     train, val = _with_enough_validation(list(train), list(val))
     if recipe.mixture and recipe.mixture.from_words:
@@ -156,7 +157,7 @@ def from_mixture(
     if KINDS[recipe.architecture.model].has_memories:
         train = [replace(example, memory=known + n) for n, example in enumerate(train)]
         sizes = replace(recipe.architecture, memories=known + len(train))
-        is_plain = start and storage.lexicon_manifest(storage.locate(start)[1])
+        is_plain = stored and storage.lexicon_manifest(stored[1])
         if is_plain and recipe.mixture and recipe.mixture.plain:
             sizes = replace(sizes, taught=sizes.taught + len(train))
         recipe = replace(recipe, architecture=sizes)

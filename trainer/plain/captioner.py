@@ -13,7 +13,7 @@ from keras import ops
 
 from preprocessing.text.vocabulary import PAD, UNKNOWN
 from trainer.config import Decoding
-from trainer.decoding import IMPOSSIBLE
+from trainer.decoding import IMPOSSIBLE, of_each_row
 from trainer.models.captioner import Captioner, Inputs
 from trainer.plain.evidence import Evidence, familiarity
 from trainer.plain.lexicon import ENDINGS, TREES, Tables
@@ -101,7 +101,7 @@ class PlainCaptioner(keras.Layer):
         worth, row = ops.top_k(worths[:, self._rows["claims"]], _CLAIMS)
         nothing = ops.zeros_like(row)[..., None]
         is_plural = ops.take(self._is_plural, row)
-        sentences = Sentences(nothing, row, is_plural, _gathered(chances, row), worth)
+        sentences = Sentences(nothing, row, is_plural, of_each_row(chances, row), worth)
 
         sentences = self._with_subjects(sentences, chances, worths)
         sentences = _extended(sentences, self._spelled(sentences.row, sentences.is_plural))
@@ -121,7 +121,9 @@ class PlainCaptioner(keras.Layer):
         fits = takes[..., None] * ops.maximum(is_plural, 1 - claims.is_plural[..., None])
         usual = ops.where(claims.is_plural > 0, several, one)[..., None]
         subjects = ops.concatenate([usual, fillers[:, None] + 0 * usual], -1)
-        branches = _branched(claims, fits, _gathered(chances, fillers), _gathered(worths, fillers))
+        branches = _branched(
+            claims, fits, of_each_row(chances, fillers), of_each_row(worths, fillers)
+        )
         subjects = ops.reshape(subjects, (-1, branches.row.shape[1]))
         takes = ops.take(self._takes[:, TREES.index("who")], branches.row)
         words = ops.take(self._words[:, 0], subjects, 0) * takes[..., None]
@@ -136,15 +138,15 @@ class PlainCaptioner(keras.Layer):
         nouns = ops.take(last_words, fillers)[:, None, :, None]
         repeats = ops.max(ops.cast(sentences.words[:, :, None] == nouns, "int32"), -1)
         fits = ops.take(self._takes[:, TREES.index(slot)], sentences.row)[..., None] * (1 - repeats)
-        gains = _gathered(worths, fillers) - _LEAST_WORTH
-        branches = _branched(sentences, fits, _gathered(chances, fillers), gains)
+        gains = of_each_row(worths, fillers) - _LEAST_WORTH
+        branches = _branched(sentences, fits, of_each_row(chances, fillers), gains)
 
         endings = ops.tile(ops.pad(fillers, [[0, 0], [1, 0]]), (1, sentences.row.shape[1]))
         is_filled = np.tile(np.arange(_FILLERS + 1) > 0, sentences.row.shape[1]).astype(np.int32)
         longest = self._lengths[self._rows[slot]].max()
         words = self._spelled(endings, branches.is_plural)[..., :longest] * is_filled[:, None]
         order = ops.top_k(branches.worth, _KEPT)[1]
-        return Sentences(*(_gathered(x, order) for x in _extended(branches, words)))
+        return Sentences(*(of_each_row(x, order) for x in _extended(branches, words)))
 
     def _fillers(self, slot: str, worths: Any) -> Any:
         """[batch, _FILLERS]: the slot's wordings that are worth most. A small slot repeats one."""
@@ -176,18 +178,14 @@ def _extended(sentences: Sentences, words: Any) -> Sentences:
     return sentences._replace(words=ops.concatenate([sentences.words, words], -1))
 
 
-def _gathered(x: Any, places: Any) -> Any:
-    """`x[video, places[video]]` for each video. LiteRT has no gather along an axis."""
-    firsts = x.shape[1] * ops.arange(ops.shape(x)[0], dtype="int32")[:, None]
-    return ops.take(ops.reshape(x, (-1, *x.shape[2:])), firsts + places, 0)
-
-
 def _without_gaps(words: Any) -> Any:
     """[batch, sentences, any] to [batch, sentences, MAX_WORDS], with all padding at the end."""
     _, count, width = words.shape
     words = ops.reshape(words, (-1, width))
     earliness = ops.cast(words != PAD, "float32") * np.arange(width, 0, -1, dtype=np.float32)
-    return ops.reshape(_gathered(words, ops.top_k(earliness, MAX_WORDS)[1]), (-1, count, MAX_WORDS))
+    return ops.reshape(
+        of_each_row(words, ops.top_k(earliness, MAX_WORDS)[1]), (-1, count, MAX_WORDS)
+    )
 
 
 def _widened(words: Any, width: int) -> Any:
@@ -198,15 +196,15 @@ def _ranked(words: Any, truth: Any, worth: Any, count: int) -> tuple[Any, Any, A
     """The best `count` different sentences, their worth, and the first's truth."""
     candidates = worth.shape[1]
     worth, order = ops.top_k(worth, candidates)
-    words = _gathered(words, order)
+    words = of_each_row(words, order)
     differences = ops.sum(ops.abs(words[:, :, None] - words[:, None]), -1)
     said_before = ops.cast(differences == 0, "float32") * np.tri(candidates, k=-1, dtype=np.float32)
     worth, kept = ops.top_k(worth + IMPOSSIBLE * ops.max(said_before, 2), min(count, candidates))
     is_real, spare = worth > IMPOSSIBLE / 2, max(0, count - candidates)
-    words = _gathered(words, kept) * ops.cast(is_real, "int32")[..., None]
+    words = of_each_row(words, kept) * ops.cast(is_real, "int32")[..., None]
     scores = ops.pad(ops.where(is_real, ops.exp(worth), 0.0), [[0, 0], [0, spare]])
     return (
         ops.pad(words, [[0, 0], [0, spare], [0, 0]]),
         ops.where(scores > 0, scores, IMPOSSIBLE),
-        _gathered(truth, order)[:, 0],
+        of_each_row(truth, order)[:, 0],
     )

@@ -6,7 +6,6 @@ judged claims, turns the support and a few other measures into a chance.
 """
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,11 +20,11 @@ from trainer.plain.lexicon import GROUPS, HOME, TREES, Tables, read_lexicon
 
 CALIBRATION = HOME / "calibration.safetensors"
 """What benchmarks/calibration.py fitted. `python -m trainer.package` puts it in the tables."""
-LEAST_SUPPORT = 0.04  # No weaker claim was judged, so none is said.
+_LEAST_SUPPORT = 0.04  # No weaker claim was judged, so none is said.
+_NETWORK = ("hidden_kernel", "hidden_bias", "output_kernel", "output_bias")
 MOST_TOLD = 3  # Key facts, by one claim.
-TOLD_BY_DETECTOR = (
-    0.5  # How far a detector moves the logit of what is told, for each of the truth's.
-)
+# How far a detector moves the logit of what is told, for each unit of the truth's.
+_TOLD_BY_DETECTOR = 0.5
 
 # These were chosen on the tuning clips that the model card lists.
 _VIDEO_SHARE = 0.2  # Each frame is read with this share of the video's mean frame.
@@ -94,12 +93,12 @@ class Evidence:
 
     def judge(self, measures: Measures) -> tuple[Any, Any]:
         """Each claim's chance of being true, and the key facts that it can expect to tell."""
-        weights = {name: self._tables[name].astype(np.float32) for name in NETWORK}
+        weights = {name: self._tables[name].astype(np.float32) for name in _NETWORK}
         detected = ops.matmul(measures.meaning, self._tables["detectors"].astype(np.float32).T)
         detected = ops.take(detected, self._tables["detector"].astype(np.int32), 1)
         logits = calibrated(weights, measures.features, self._tables["offsets"], detected)
         chances = ops.sigmoid(logits)
-        chances = chances * ops.cast(measures.support > LEAST_SUPPORT, "float32")[..., None]
+        chances = chances * ops.cast(measures.support > _LEAST_SUPPORT, "float32")[..., None]
         return chances[..., 0], MOST_TOLD * chances[..., 1]
 
     def _traits(self) -> np.ndarray:
@@ -123,20 +122,17 @@ class Evidence:
         return for_text + (1 - visible[..., None]) * (_BLANK_BOOST * is_blank).astype(np.float32)
 
 
-NETWORK = ("hidden_kernel", "hidden_bias", "output_kernel", "output_bias")
-
-
 def calibrated(network: dict[str, Any], features: Any, offsets: Any, detected: Any) -> Any:
     """[..., 2]: the logits of being true, and of the share of MOST_TOLD that is told.
 
     Args:
-        network: One hidden layer, which all claims share, by the names of NETWORK.
+        network: One hidden layer, which all claims share, by the names of _NETWORK.
         offsets: [..., 2], each claim's own.
         detected: The output of each claim's linear detector, which only common claims have.
     """
     hidden = ops.tanh(ops.matmul(features, network["hidden_kernel"]) + network["hidden_bias"])
     shared = ops.matmul(ops.concatenate([hidden, features], -1), network["output_kernel"])
-    own = offsets + detected[..., None] * np.array([1, TOLD_BY_DETECTOR], np.float32)
+    own = offsets + detected[..., None] * np.array([1, _TOLD_BY_DETECTOR], np.float32)
     return shared + network["output_bias"] + own
 
 
@@ -151,9 +147,9 @@ def claim_names() -> list[str]:
     return [f"{name}:{claim.probe}" for name in TREES for claim in trees[name]]
 
 
-def calibration_tables(path: Path = CALIBRATION) -> Tables:
+def calibration_tables() -> Tables:
     """The fitted weights, in the order of today's lexicon. A new claim has only the shared ones."""
-    fitted = load_file(path)
+    fitted = load_file(CALIBRATION)
     names: Sequence[str] = fitted.pop("names").tobytes().decode().split("\n")
     rows = {name: n for n, name in enumerate(names, 1)}
     order = [rows.get(name, 0) for name in claim_names()]
