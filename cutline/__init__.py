@@ -58,7 +58,7 @@ def load(
     context: str = "",
     detail: bool = False,
     prompt: str | None = None,
-    style: str = "plain",
+    style: str | None = None,
 ) -> "Engine":
     """A model in this process. Its weights are loaded when the first video arrives.
 
@@ -77,7 +77,7 @@ def load(
         detail: Have the describer write a paragraph.
         prompt: Have the describer answer this question.
         style: "plain" says only what the frames support. "benchmark" chooses the sentence that
-            the datasets' metrics like best.
+            the datasets' metrics like best. By default it is plain, if the model has that.
 
     Returns:
         An object with `caption(video)`, `caption_many(videos)` and `timeline(video)`.

@@ -9,7 +9,7 @@ from cutline.flags import add_longest_part_flag, format_for
 from pipeline.errors import CutlineError
 from pipeline.flags import whole_number
 from pipeline.outputs import add_overwrite_flag
-from trainer.export.styles import PLAIN, STYLES
+from trainer.export.styles import STYLES
 
 MAX_BEAM = 256
 SUFFIXES = {"text": ".txt", "json": ".json", "csv": ".csv", "srt": ".srt", "vtt": ".vtt"}
@@ -32,8 +32,8 @@ def add_output_flags(parser: argparse.ArgumentParser) -> None:
     flag(
         "--style",
         choices=STYLES,
-        default=PLAIN,
-        help="plain (the default) says only what the frames support; benchmark, what scores best",
+        help="plain says only what the frames support, and is the default of a model that has it; "
+        "benchmark says what scores best",
     )
     flag("--plot", type=Path, metavar="FILE", help="also draw a film strip with the captions")
     where("--output", type=Path, metavar="FILE", help="write all results there, not to stdout")

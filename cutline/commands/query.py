@@ -6,7 +6,6 @@ from cutline.captioning.options import add_output_flags
 from pipeline.flags import positive_number, whole_number
 from serving.server.client import TIMEOUT, Client
 from serving.server.options import VARIABLE, given_key
-from trainer.export.styles import PLAIN
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -39,6 +38,6 @@ def run(flags: argparse.Namespace) -> int:
         timeout=flags.timeout,
         ca_cert=flags.ca_cert,
         key=flags.key_file and given_key(flags.key_file),
-        style=getattr(flags, "style", PLAIN),
+        style=flags.style,
     ) as client:
         return caption_all(client, flags)

@@ -220,6 +220,7 @@ class LocalModel(TrainedModel):
             as the packaged one.
         precise: Run the backbone in float32, and on every frame.
         style: "plain" says only what the frames support, and "benchmark" what metrics like best.
+            By default it is plain, if the model has that.
         runtime: The device and precision, in place of those that suit this machine.
     """
 
@@ -232,13 +233,13 @@ class LocalModel(TrainedModel):
         fast: bool = False,
         precise: bool = False,
         *,
-        style: str = PLAIN,
+        style: str | None = None,
         runtime: Runtime | None = None,
     ) -> None:
         self._stored = _, manifest = storage.locate(job_dir)
         architecture, spec, _, decoding = storage.settings(manifest)
         self._style = style_of(manifest, style)
-        self._vocabulary = vocabulary_of(manifest, style)
+        self._vocabulary = vocabulary_of(manifest, self._style)
         self._decoding = replace(decoding, beam=max(beam or decoding.beam, n_best))
         self._contract = contract_of(architecture, spec, self._decoding)
         ready_made = sorted(map(str, (features or {}).items()))

@@ -43,7 +43,7 @@ from serving.server.protocol import (
     write_tensor,
 )
 from tracks.cues import Caption
-from trainer.export.styles import PLAIN, checked_style, signature_for
+from trainer.export.styles import chosen_style, signature_for
 
 T = TypeVar("T")
 TIMEOUT = 600.0
@@ -68,7 +68,7 @@ class SignatureEngine(TrainedModel):
     _contract: Contract | None = None
     _description = ""  # What `describe` answered, and the version that did.
     _described = 0
-    _style = PLAIN
+    _style: str | None = None
     _batch_limit = 256  # No server says what its limit is, so a refusal lowers this.
 
     @abstractmethod
@@ -173,7 +173,7 @@ class Client(SignatureEngine):
         ca_cert: Use TLS, trusting this PEM file.
         key: The server's key, if it asks for one. The default is `$CUTLINE_KEY`, but only where
             nobody can read it on the way: over TLS, or to this machine.
-        style: "plain" or "benchmark", where the served model has both.
+        style: "plain" or "benchmark". By default it is plain, if the served model has that.
     """
 
     def __init__(
@@ -187,9 +187,9 @@ class Client(SignatureEngine):
         retries: int | None = None,
         ca_cert: Path | None = None,
         key: str | None = None,
-        style: str = PLAIN,
+        style: str | None = None,
     ) -> None:
-        self._style = checked_style(style)
+        self._style = style and chosen_style(style)
         is_local = _is_this_machine(target)
         self._is_private = is_local or ca_cert is not None
         if key:

@@ -8,9 +8,10 @@ from PIL import Image, ImageDraw, ImageFont
 from safetensors.numpy import load_file
 
 import cutline
+from pipeline.errors import CutlineError
 from preprocessing.features.contract import padded
 from trainer import storage
-from trainer.export.styles import BENCHMARK, PLAIN, style_of, styled
+from trainer.export.styles import BENCHMARK, PLAIN, signature_for, style_of, styled
 from trainer.plain.captioner import MAX_WORDS
 from trainer.plain.evidence import calibration_tables
 from trainer.plain.lexicon import ONE, SEVERAL, TREES, body, make_tables, read_claims, read_lexicon
@@ -94,9 +95,18 @@ def test_the_packaged_model_is_under_25_megabytes():
 
 def test_a_model_without_a_lexicon_has_one_style():
     manifest = storage.locate(None)[1]
-    assert [style_of(manifest, style) for style in (PLAIN, BENCHMARK)] == [PLAIN, BENCHMARK]
+    assert [style_of(manifest, s) for s in (None, PLAIN, BENCHMARK)] == [PLAIN, PLAIN, BENCHMARK]
     del manifest["lexicon"]
-    assert style_of(manifest, PLAIN) == BENCHMARK
+    assert style_of(manifest, None) == BENCHMARK
+    with pytest.raises(CutlineError, match="has no plain style"):
+        style_of(manifest, PLAIN)
+
+
+def test_an_export_with_one_style_refuses_the_plain_one():
+    assert signature_for("serving_default", None, "{}") == "serving_default"
+    assert signature_for("serving_default", BENCHMARK, "{}") == "serving_default"
+    with pytest.raises(CutlineError, match="has no plain style"):
+        signature_for("serving_default", PLAIN, "{}")
 
 
 @pytest.mark.parametrize("colour", ["black", "white", "teal"])

@@ -11,7 +11,7 @@ import numpy as np
 from preprocessing.runtime import lite
 from trainer import storage
 from trainer.config import Decoding
-from trainer.export.styles import BENCHMARK, style_of, styled
+from trainer.export.styles import BENCHMARK, styled
 
 _REVISION = 1  # Raise it when the layers come to give other outputs from the same weights.
 _FRAME_STEP = 8  # Lengths are padded to a multiple, since each new one is prepared afresh.
@@ -21,7 +21,7 @@ OnBatch = Callable[[dict[str, np.ndarray]], Any]
 
 def lite_caption(stored: Stored, options: Decoding, style: str = BENCHMARK) -> OnBatch:
     """As `Captioner.caption`, for a model that reads appearance alone."""
-    return _converted("the decoder", stored, options, style_of(stored[1], style))
+    return _converted("the decoder", stored, options, style)
 
 
 def lite_boundaries(stored: Stored) -> OnBatch:

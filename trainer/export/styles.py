@@ -21,15 +21,21 @@ PLAIN, BENCHMARK = STYLES = ("plain", "benchmark")
 BENCHMARK_SIGNATURES = {"serving_default": "benchmark", "from_features": "benchmark_from_features"}
 
 
-def checked_style(style: str) -> str:
-    if style not in STYLES:
-        raise CutlineError(f"no style named {style!r}; there are {' and '.join(STYLES)}")
-    return style
+def chosen_style(asked: str | None, has_plain: bool = True) -> str:
+    """Returns the style that was `asked` for, or else the plain one if the model has it."""
+    if asked and asked not in STYLES:
+        raise CutlineError(f"no style named {asked!r}; there are {' and '.join(STYLES)}")
+    if asked == PLAIN and not has_plain:
+        raise CutlineError(
+            "this model has no plain style, which only the packaged model and those fine-tuned "
+            "from it by Cutline 0.3 have; drop --style, or fine-tune again in a new --job-dir"
+        )
+    return asked or (PLAIN if has_plain else BENCHMARK)
 
 
-def style_of(manifest: dict[str, Any], style: str) -> str:
-    """The style that a stored model will really use when it is asked for `style`."""
-    return PLAIN if _lexicon_words(manifest, style) else BENCHMARK
+def style_of(manifest: dict[str, Any], asked: str | None) -> str:
+    """`chosen_style`, for a stored model."""
+    return chosen_style(asked, storage.lexicon_manifest(manifest) is not None)
 
 
 def vocabulary_of(manifest: dict[str, Any], style: str) -> Vocabulary:
@@ -48,15 +54,16 @@ def styled(model: "Captioner", manifest: dict[str, Any], style: str) -> Any:
 
 def _lexicon_words(manifest: dict[str, Any], style: str) -> list[str]:
     """Empty unless `style` is the plain one, and the model has it."""
-    packaged = storage.lexicon_manifest(manifest) if checked_style(style) == PLAIN else None
+    packaged = storage.lexicon_manifest(manifest) if style == PLAIN else None
     return list(packaged["lexicon"]["words"]) if packaged else []
 
 
-def signature_for(name: str, style: str, description: str) -> str:
+def signature_for(name: str, style: str | None, description: str) -> str:
     """The signature that does the work of `name` in `style`.
 
     `description` is the answer of the export's `describe`. An export with one style has one name.
     """
-    if style == BENCHMARK and BENCHMARK in json.loads(description).get("styles", ()):
+    has_both = "styles" in json.loads(description)
+    if chosen_style(style, has_both) == BENCHMARK and has_both:
         return BENCHMARK_SIGNATURES.get(name, name)
     return name

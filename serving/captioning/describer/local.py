@@ -26,7 +26,7 @@ from tracks.cues import Caption
 from tracks.models import Clip
 from tracks.scenes.screens import shows_only_text
 from tracks.text.lines import SCREEN_CAPTION
-from trainer.export.styles import PLAIN, checked_style
+from trainer.export.styles import PLAIN, chosen_style
 
 MAX_BEAM = 16
 _REVISION = 8  # Raise it when other frames or other sentences come to be chosen.
@@ -58,13 +58,13 @@ class LocalDescriber(Engine):
         question: Question = SENTENCE,
         *,
         precise: bool = False,
-        style: str = PLAIN,
+        style: str | None = None,
         runtime: Runtime | None = None,
     ) -> None:
         self._checkpoint, self._question = Checkpoint.named(name), question
         if not 1 <= question.beam <= MAX_BEAM:
             raise CutlineError(f"the describer's --beam and --n-best are from 1 to {MAX_BEAM}")
-        self._checks = checked_style(style) == PLAIN and question.is_caption
+        self._checks = chosen_style(style) == PLAIN and question.is_caption
         self._runtime = runtime or Runtime.here(in_8_bits=not precise)
         self._checkpoint.check_memory(self._runtime.in_8_bits, to_check=self._checks)
 
