@@ -25,7 +25,7 @@ from tracks.cues import Cue, Track
 from tracks.formats.subtitles import read_subtitles
 
 SCENE_SECONDS = 16
-OTHER_THRESHOLDS = 0.02, -1  # The first declines more questions, and the second none.
+OTHER_THRESHOLDS = 0, -99  # The first declines fewer questions, and the second none.
 
 
 class Span(NamedTuple):

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from preprocessing.backbones.frozen import Frozen
+from preprocessing.backbones.frozen import Frozen, attend, in_heads
 from preprocessing.backbones.hub import HubModel, Tensors
 
 WIDTH, HEADS, DEPTH = 384, 12, 12
@@ -41,16 +41,11 @@ class Block(Frozen):
         names += [] if is_first else ["attn_norm"]  # The embeddings have just been normalised.
         super().__init__(**{name: tensors[f"{name}.weight"] for name in names})
 
-    def call(self, x: Any, rotation: tuple[Any, Any], penalty: Any) -> Any:
+    def call(self, x: Any, rotation: tuple[Any, Any], bias: Any) -> Any:
         h = _normalised(x) * self.given["attn_norm"] if "attn_norm" in self.given else x
-        query, key, value = (
-            ops.transpose(ops.reshape(part, (-1, HEADS, _HEAD_WIDTH)), (1, 0, 2))
-            for part in ops.split(self._linear(h, "attn.Wqkv"), 3, -1)
-        )
+        query, key, value = ops.split(in_heads(self._linear(h, "attn.Wqkv"), 3 * HEADS), 3)
         query, key = _rotated(query, *rotation) * _HEAD_WIDTH**-0.5, _rotated(key, *rotation)
-        logits = ops.matmul(query, ops.transpose(key, (0, 2, 1)))
-        mixed = ops.matmul(ops.softmax(logits if penalty is None else logits - penalty), value)
-        x = x + self._linear(ops.reshape(ops.transpose(mixed, (1, 0, 2)), (-1, WIDTH)), "attn.Wo")
+        x = x + self._linear(attend(query, key, value, bias), "attn.Wo")
         h, gate = ops.split(self._linear(_normalised(x) * self.given["mlp_norm"], "mlp.Wi"), 2, -1)
         return x + self._linear(ops.gelu(h, approximate=False) * gate, "mlp.Wo")
 
@@ -73,7 +68,7 @@ class TextEncoder(keras.Layer):
         distances = positions - ops.transpose(positions)
         is_far = ops.cast(distances * distances > _LOCAL_REACH**2, "float32")
         everywhere = _rotation(positions, _GLOBAL_BASE), None
-        nearby = _rotation(positions, _LOCAL_BASE), 1e4 * is_far
+        nearby = _rotation(positions, _LOCAL_BASE), -1e4 * is_far
         x = _normalised(x) * self.first_gain
         for n, block in enumerate(self.blocks):
             x = block(x, *(nearby if n % _GLOBAL_EVERY else everywhere))

@@ -164,10 +164,10 @@ EMBEDDER = HubModel(
     companions=("tokenizer.json",),
 )
 RERANKER = HubModel(
-    "mixedbread-ai/mxbai-rerank-xsmall-v1",
+    "google/flan-t5-large",
     "CUTLINE_RERANKER_DIR",
-    revision="b5c6e9da73abc3711f593f705371cdbe9e0fe422",
-    megabytes=142,
+    revision="0613663d0d48ea86ba8cb3d7a44f0f65dc596a2a",
+    megabytes=3133,
     companions=("tokenizer.json",),
 )
 RESNET50 = HubModel("microsoft/resnet-50", "CUTLINE_RESNET50_DIR", megabytes=102)

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from preprocessing.backbones.frozen import Frozen, Linear
+from preprocessing.backbones.frozen import Linear, Projection, RmsNorm
 from preprocessing.backbones.hub import Tensors
 from preprocessing.backbones.siglip import Transformer
 from preprocessing.runtime import lite
@@ -34,7 +34,9 @@ class VisionEncoder(keras.Layer):
         nearest = np.array(spread(self.full_side, self.side))
         places = (nearest[:, None] * self.full_side + nearest).ravel()
         self.transformer = Transformer(tensors, "post_layernorm", self.sizes.tower_depth, places)
-        self.connector = _Linear(checkpoint.tensors("model.connector"), "modality_projection.proj")
+        self.connector = Projection(
+            checkpoint.tensors("model.connector"), "modality_projection.proj"
+        )
         self.built = True
 
     def call(self, frames: Any) -> Any:
@@ -98,8 +100,9 @@ class LanguageModelHead(keras.Layer):
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
-        self.norm = _RmsNorm(checkpoint.tensors("model.text_model"), "norm", checkpoint.sizes)
-        self.logits = _Linear(checkpoint.tensors("lm_head"))
+        tensors = checkpoint.tensors("model.text_model")
+        self.norm = RmsNorm(tensors, "norm", checkpoint.sizes.epsilon)
+        self.logits = Projection(checkpoint.tensors("lm_head"))
         self.built = True
 
     def call(self, x: Any) -> Any:
@@ -112,21 +115,22 @@ class _Block(keras.Layer):
     def __init__(self, tensors: Tensors, sizes: Sizes) -> None:
         super().__init__()
         self.sizes = sizes
-        self.attention_norm = _RmsNorm(tensors, "input_layernorm", sizes)
-        self.query, self.key, self.value, self.out = (
-            _Linear(tensors, f"self_attn.{name}_proj") for name in "qkvo"
-        )
-        self.feed_forward_norm = _RmsNorm(tensors, "post_attention_layernorm", sizes)
+        self.attention_norm = RmsNorm(tensors, "input_layernorm", sizes.epsilon)
+        self.query_key_value = Projection(tensors, *(f"self_attn.{name}_proj" for name in "qkv"))
+        self.out = Projection(tensors, "self_attn.o_proj")
+        self.feed_forward_norm = RmsNorm(tensors, "post_attention_layernorm", sizes.epsilon)
         self.gate, self.up, self.down = (
-            _Linear(tensors, f"mlp.{name}_proj") for name in ("gate", "up", "down")
+            Projection(tensors, f"mlp.{name}_proj") for name in ("gate", "up", "down")
         )
         self.built = True
 
     def call(self, x: Any, rope: tuple[Any, Any], bias: Any, earlier: Any) -> tuple[Any, Any]:
-        h = self.attention_norm(x)
-        query, key = self._with_rope(self.query(h), rope), self._with_rope(self.key(h), rope)
-        new_memory = ops.concatenate([key, self.value(h)], 1)
-        x = x + self.out(self._attend(query, ops.concatenate([earlier, new_memory]), bias))
+        width, values = self.sizes.width, self.sizes.kv_width // 2
+        h = self.query_key_value(self.attention_norm(x))
+        query_and_key = self._with_rope(h[:, :-values], rope)
+        new_memory = ops.concatenate([query_and_key[:, width:], h[:, -values:]], 1)
+        memory = ops.concatenate([earlier, new_memory])
+        x = x + self.out(self._attend(query_and_key[:, :width], memory, bias))
         h = self.feed_forward_norm(x)
         return x + self.down(ops.silu(self.gate(h)) * self.up(h)), new_memory
 
@@ -148,22 +152,3 @@ class _Block(keras.Layer):
         logits = ops.matmul(query, ops.transpose(key, (0, 2, 1))) + ops.concatenate([bias] * group)
         mixed = ops.reshape(ops.matmul(ops.softmax(logits), value), (shared, group, -1, head_width))
         return ops.reshape(ops.transpose(mixed, (2, 0, 1, 3)), (-1, width))
-
-
-class _Linear(Frozen):
-    def __init__(self, tensors: Tensors, name: str = "") -> None:
-        super().__init__(weight=(tensors.within(name) if name else tensors)["weight"])
-
-    def call(self, x: Any) -> Any:
-        return ops.einsum("ni,oi->no", x, self.given["weight"])
-
-
-class _RmsNorm(Frozen):
-    def __init__(self, tensors: Tensors, name: str, sizes: Sizes) -> None:
-        super().__init__(weight=tensors[f"{name}.weight"])
-        self.epsilon = sizes.epsilon
-
-    def call(self, x: Any) -> Any:
-        scale = ops.rsqrt(ops.mean(x * x, -1, keepdims=True) + self.epsilon)
-        # Were the gain last, conversion would fold it into the next weights and spoil 8 bits.
-        return x * self.given["weight"] * scale

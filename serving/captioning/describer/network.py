@@ -13,7 +13,7 @@ from preprocessing.video.sampling import pixels
 from serving.captioning.describer.checkpoint import Checkpoint
 
 _LAYERS_IN_A_PART = 8  # Converting takes several times a part's size in memory.
-_REVISION = 2  # Raise it when the network's code changes, so that it is converted again.
+_REVISION = 3  # Raise it when the network's code changes, so that it is converted again.
 _MOST_THREADS = 8
 KVCache = list[Any]
 """The keys and values of the tokens so far: [tokens, width] for each part, on the device."""

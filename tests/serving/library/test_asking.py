@@ -207,7 +207,7 @@ def test_the_networks_give_what_their_publishers_code_gives():
     cosines = meanings.vectors_of(passages) @ meanings.vectors_of([question])[0]
     assert cosines == pytest.approx([0.876, 0.684, 0.832], abs=0.008)
     logits = asking._reranker().logits(question, passages)
-    assert logits == pytest.approx([0.83, -5.06, -0.14], abs=0.3)
+    assert logits == pytest.approx([5.02, -5.53, 4.50], abs=0.3)
 
 
 def test_wrong_questions_are_refused(cutline, index, tmp_path):
