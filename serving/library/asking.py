@@ -40,7 +40,7 @@ _MOST_PASSAGES, _MOST_SCENES = 5, 3
 _NEAREST, _RERANKED = (
     40,
     5,
-)  # Passages, and the excerpts that they make. Those hold 9 in 10 answers.
+)  # Passages, and their excerpts, which hold 9 in 10 answers.
 # An excerpt's relevance is the reranker's logit, plus its passage's margin times this.
 _FOR_MARGIN = 60.0
 _HIGHEST_LOGIT = 4.0
