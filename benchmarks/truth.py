@@ -52,19 +52,16 @@ def caption(folder: Path, clips: Mapping[str, Row], output: Path, *flags: str) -
 def report(folder: Path, clips: Mapping[str, Row], work: Path) -> None:
     """Prints the figures of every system in `work`, or else asks for the missing judgements."""
     systems = {path.stem: _read(path) for path in sorted(work.glob("*.jsonl"))}
-    judged = {(row["clip"], row["caption"]): row for row in table(JUDGEMENTS)}
-    texts = {clip: sorted({said[clip] for said in systems.values()}) for clip in clips}
-    waiting = {c: new for c in clips if (new := [t for t in texts[c] if (c, t) not in judged])}
-    if waiting:
-        return _ask_for_judgements(folder, clips, waiting, work)
+    texts = {clip: [said[clip] for said in systems.values()] for clip in clips}
+    if not (counts := judged(folder, clips, texts, work)):
+        return
 
     kinds = np.array([row["kind"] for row in clips.values()])
     facts = [len(row["facts"].split(";")) for row in clips.values()]
     first = None
     print("| system | clips | recall | precision | nothing false | words |\n" + "|---" * 6 + "|")
-    for name, said in systems.items():
-        rows = [judged[clip, said[clip]] for clip in clips]
-        told, true, false = (np.array([int(r[n]) for r in rows]) for n in ("told", "true", "false"))
+    for n, (name, said) in enumerate(systems.items()):
+        told, true, false = np.array([counts[clip][n] for clip in clips]).T
         words = np.array([len(said[clip].split()) for clip in clips])
         for kind in dict.fromkeys(["all", *sorted(kinds)]):
             among = (kinds == kind) | (kind == "all")
@@ -79,6 +76,21 @@ def report(folder: Path, clips: Mapping[str, Row], work: Path) -> None:
         confidences = [said[clip].confidence for clip in clips]
         if None not in confidences:
             _print_calibration(np.array(confidences), false == 0)
+
+
+def judged(
+    folder: Path, clips: Mapping[str, Row], texts: Mapping[str, Sequence[str]], work: Path
+) -> dict[str, np.ndarray] | None:
+    """Returns each clip's [texts, 3] of facts told, true and false, or else asks for the rest."""
+    known = {
+        (row["clip"], row["caption"]): [int(row[n]) for n in ("told", "true", "false")]
+        for row in table(JUDGEMENTS)
+    }
+    new = {clip: sorted({t for t in texts[clip] if (clip, t) not in known}) for clip in clips}
+    if any(new.values()):
+        _ask_for_judgements(folder, clips, {clip: own for clip, own in new.items() if own}, work)
+        return None
+    return {clip: np.array([known[clip, text] for text in texts[clip]]) for clip in clips}
 
 
 def _share(parts: np.ndarray, wholes: np.ndarray) -> str:

@@ -7,12 +7,9 @@ import pytest
 from PIL import Image
 
 import cutline as api
-from preprocessing.backbones.picture_text import PICTURE_TEXT
-from preprocessing.vectors import unit
-from preprocessing.video.sampling import Sampling
 from serving.captioning.describer.choice import DescriberIfUnsure
 from serving.captioning.describer.frames import telling_frames
-from serving.captioning.describer.local import LocalDescriber, _by_fit, _distinct
+from serving.captioning.describer.local import LocalDescriber
 from serving.captioning.describer.network import Network
 from serving.captioning.describer.prefill import Answer
 from serving.captioning.engine import Engine
@@ -87,6 +84,7 @@ def test_the_command_captions_with_a_folders_weights(cutline, folder, videos):
         (["--detail", "--prompt=Why?"], "not allowed with"),
         (["--detail", "--describer-if-unsure"], "only the describer"),
         (["--describer", "--n-best=17"], "from 1 to 16"),
+        (["--describer", "--beam=2", "--style=plain"], "has no beam"),
         (["--describer-model=gemma3"], "add --describer URL"),
     ],
 )
@@ -147,21 +145,13 @@ def test_a_still_shot_is_shown_to_the_describer_once(folder, tmp_path, monkeypat
     assert shown == [1, 3]
 
 
-def test_of_frames_that_show_the_same_the_most_typical_is_kept():
-    assert _distinct(unit(np.array([[1, 0.2], [1, 0], [1, -0.2]]))) == [1]
-    assert _distinct(unit(np.array([[0, 1], [1, 0.1], [1, 0]]))) == [0, 1]
-
-
-def test_a_caption_that_the_frames_deny_gives_way_to_the_packaged_models(folder, siglip, tmp_path):
-    Image.new("RGB", (64, 64)).save(tmp_path / "black.png")
-    expected = api.load().caption(tmp_path / "black.png")
-    checked, unchecked = (
-        api.load(describer=folder, precise=True, style=style).caption(tmp_path / "black.png")
-        for style in ("plain", "benchmark")
+def test_a_describer_that_writes_nonsense_gives_way_to_the_packaged_model(folder, siglip, tmp_path):
+    Image.new("RGB", (64, 64)).save(black := tmp_path / "black.png")
+    plain, benchmark, from_a_beam = (
+        api.load(describer=folder, precise=True, **options).caption(black)
+        for options in ({}, {"style": "benchmark"}, {"beam": 4})
     )
-    assert checked == expected != unchecked
-    from_a_beam = api.load(describer=folder, precise=True, beam=4).caption(tmp_path / "black.png")
-    assert from_a_beam == expected and from_a_beam.alternatives[1].startswith("a")
+    assert plain == api.load().caption(black) != benchmark == from_a_beam
 
 
 def test_a_scene_of_two_frames_shows_each_once(videos):
@@ -209,11 +199,3 @@ def test_a_thing_that_crosses_an_empty_view_is_among_the_frames(tmp_path):
     frames = telling_frames(clip, 3)
     assert [np.asarray(one).min() < 60 for _, one in frames] == [True, True, False]
     assert [time for time, _ in frames[:2]] == [9 / 8, 10 / 8]
-
-
-def test_whole_sentences_are_ranked_by_how_they_fit_the_frames(siglip):
-    towers = PICTURE_TEXT["siglip2"]
-    red = towers.pictures([Sampling(224, 1).jpeg_of(Image.new("RGB", (64, 64), "red"))])
-    answers = [Answer("a man rides a horse", -5.0), Answer("a plain red screen", -7.0)]
-    ranked = [answer.text for answer in _by_fit(answers, "a screen", towers, red)]
-    assert ranked == ["a plain red screen", "a man rides a horse"]

@@ -57,7 +57,7 @@ class Chat:
         self._classes: dict[Question, TokenClasses] = {}
         self._tokens_per_frame = checkpoint.sizes.tokens_per_frame
 
-    def prompt(self, question: Question, frames: int) -> np.ndarray:
+    def prompt(self, text: str, frames: int) -> np.ndarray:
         """The ids of all that comes before the answer.
 
         The frames are shown as pictures. Told that they are a video, with times, the model guesses
@@ -66,7 +66,7 @@ class Chat:
         marks = self._marks
         frame = [marks[_AROUND], marks[_WHOLE], *[self.image] * self._tokens_per_frame]
         ids = [marks[_BEGIN], *self._ids("User:"), *[*frame, marks[_AROUND]] * frames]
-        ids += [*self._ids(question.text), self.end]
+        ids += [*self._ids(text), self.end]
         return np.array(ids + self._ids("\nAssistant:"), np.int32)
 
     def start(self, text: str) -> list[int]:
@@ -89,6 +89,16 @@ class Chat:
             if token not in self._marks:
                 spellings[n] = token.translate(others).encode("latin-1")
         return spellings
+
+    @functools.cached_property
+    def digits(self) -> np.ndarray:
+        """Marks the tokens that end in a digit."""
+        return np.array([token[-1:].isdigit() for token in self.spellings])
+
+    @functools.cached_property
+    def quotes(self) -> np.ndarray:
+        """Marks the tokens that open or close a quotation."""
+        return np.array([token.count(b'"') == 1 for token in self.spellings])
 
     def endings(self, question: Question) -> np.ndarray:
         """For each token, whether an answer ends with it, or probably does after it."""

@@ -34,7 +34,7 @@ DESCRIBERS = {
 _TOWER_HEAD_WIDTH = 64
 # As multiples of the weights' size.
 _MEMORY_IN_8_BITS, _MEMORY_IN_FLOAT32, _MEMORY_TO_EXPORT = 0.8, 1.8, 2.8
-_GIGABYTES_TO_CHECK = 0.6  # For SigLIP's two towers and the packaged model.
+_GIGABYTES_OF_PACKAGED = 0.6  # The packaged model, with SigLIP.
 _GIGABYTES_TO_CONVERT = 2.2  # For TensorFlow, and for the vision encoder, which both sizes share.
 
 
@@ -103,13 +103,13 @@ class Checkpoint:
         in_8_bits: bool = False,
         to_export: bool = False,
         to_convert: bool = False,
-        to_check: bool = False,
+        with_packaged: bool = False,
     ) -> None:
         """Refuses, before any download, to start what the system would kill."""
         weights = self.files.megabytes or self.files.file("model.safetensors").stat().st_size / 1e6
         to_run = _MEMORY_IN_8_BITS if in_8_bits else _MEMORY_IN_FLOAT32
         needed = weights * (_MEMORY_TO_EXPORT if to_export else to_run) / 1000
-        needed += _GIGABYTES_TO_CHECK * to_check
+        needed += _GIGABYTES_OF_PACKAGED * with_packaged
         if in_8_bits and (to_convert or not self.files.local("model.safetensors")):
             needed = max(needed, _GIGABYTES_TO_CONVERT)
         free = available_memory() / 1e9

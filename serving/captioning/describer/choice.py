@@ -16,6 +16,7 @@ from serving.captioning.endpoint import Endpoint, is_url
 from serving.captioning.engine import Engine
 from tracks.cues import Caption
 from tracks.models import Clip, Segmenter
+from trainer.export.styles import BENCHMARK, PLAIN
 
 if TYPE_CHECKING:
     from serving.captioning.describer.local import LocalDescriber
@@ -30,6 +31,7 @@ def open_describer(
     prompt: str | None = None,
     beam: int | None = None,
     n_best: int = 1,
+    style: str | None = None,
     **options: Any,
 ) -> "LocalDescriber | RemoteDescriber":
     """Returns the describer of that name or at that address, or else the usual one.
@@ -45,9 +47,11 @@ def open_describer(
         raise CutlineError("--describer-model names a server's model; add --describer URL")
     from serving.captioning.describer.local import LocalDescriber
 
-    if beam or n_best > 1:
-        question = replace(question, beam=max(beam or question.beam, n_best), rewordings=())
-    return LocalDescriber(name or DEFAULT, question, **options)
+    if beam and style == PLAIN:
+        raise CutlineError("the describer's plain style has no beam; drop --beam or --style")
+    question = replace(question, beam=max(beam or question.beam, n_best))
+    style = style or (BENCHMARK if beam else None)
+    return LocalDescriber(name or DEFAULT, question, style=style, **options)
 
 
 class DescriberIfUnsure(Engine):

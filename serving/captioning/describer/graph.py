@@ -84,7 +84,7 @@ class DescriberGraph:
         chosen = tf.gather(jpegs, (2 * tf.range(used) + 1) * count // (2 * used))
         embedded = step_activations(self._embed, self._contract.sampling, chosen[None], used[None])
 
-        prompts = [self._chat.prompt(self._question, n) for n in range(1, FRAMES + 1)]
+        prompts = [self._chat.prompt(self._question.text, n) for n in range(1, FRAMES + 1)]
         ids = tf.switch_case(used - 1, [functools.partial(tf.constant, one) for one in prompts])
         return tf.tensor_scatter_nd_update(
             tf.gather(self._words, ids),

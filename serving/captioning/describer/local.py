@@ -1,4 +1,4 @@
-"""The describer in this process. An export has the same search, and no choice after it."""
+"""The describer in this process. An export has the beam search alone, and no drafts."""
 
 import functools
 import hashlib
@@ -10,17 +10,18 @@ from PIL import Image
 
 from pipeline.errors import CutlineError
 from pipeline.manifest import fingerprint
-from preprocessing.backbones.picture_text import PICTURE_TEXT, PictureText
+from preprocessing.backbones.picture_text import PICTURE_TEXT
 from preprocessing.runtime.gpu import Runtime, naming_lack_of_memory
-from preprocessing.vectors import unit
 from preprocessing.video.sampling import Sampling
 from serving.captioning.describer.chat import Chat
 from serving.captioning.describer.checkpoint import DEFAULT, Checkpoint
+from serving.captioning.describer.drafts import Draft, write_drafts
 from serving.captioning.describer.export import describer_identity
 from serving.captioning.describer.frames import telling_frames
 from serving.captioning.describer.network import Network
-from serving.captioning.describer.prefill import Answer, Prefill, Prompt
+from serving.captioning.describer.prefill import Answer, Prefill
 from serving.captioning.describer.question import FRAMES, SENTENCE, Question
+from serving.captioning.describer.ranking import ranked
 from serving.captioning.engine import Engine, packaged_model
 from tracks.cues import Caption
 from tracks.models import Clip
@@ -29,14 +30,10 @@ from tracks.text.lines import SCREEN_CAPTION
 from trainer.export.styles import PLAIN, chosen_style
 
 MAX_BEAM = 16
-_REVISION = 8  # Raise it when other frames or other sentences come to be chosen.
+_REVISION = 9  # Raise it when other frames or other sentences come to be chosen.
 # Of the checkpoint's pixels, for a caption in 8 bits. The tower then takes 0.4 of the time. At a
 # half, the model's words change ten times as much.
 _CAPTION_SCALE = 0.75
-_SAME_VIEW = 0.85  # The cosine of two frames' vectors, above which the second adds only time.
-_NATS_PER_COSINE = 200  # Chosen on 22 clips. With less, the sentence that says least wins.
-# A cosine. A sentence that fits this much worse than the packaged model's has misread the scene.
-_MISREAD_BY = 0.02
 _ADVICE = "use --describer smolvlm2-256m"
 
 
@@ -48,7 +45,7 @@ class LocalDescriber(Engine):
     Args:
         name: `smolvlm2-500m`, `smolvlm2-256m`, or a folder that has the files of either.
         precise: On a CPU, multiply in float32, as a GPU does.
-        style: "plain" chooses among the model's sentences by how well each fits the frames.
+        style: "plain" writes several drafts of a caption, and ranks them.
         runtime: The device and precision, in place of those that suit this machine.
     """
 
@@ -64,9 +61,9 @@ class LocalDescriber(Engine):
         self._checkpoint, self._question = Checkpoint.named(name), question
         if not 1 <= question.beam <= MAX_BEAM:
             raise CutlineError(f"the describer's --beam and --n-best are from 1 to {MAX_BEAM}")
-        self._checks = chosen_style(style) == PLAIN and question.is_caption
+        self._writes_drafts = chosen_style(style) == PLAIN and question.is_caption
         self._runtime = runtime or Runtime.here(in_8_bits=not precise)
-        self._checkpoint.check_memory(self._runtime.in_8_bits, to_check=self._checks)
+        self._checkpoint.check_memory(self._runtime.in_8_bits, with_packaged=self._writes_drafts)
 
     @property
     def name(self) -> str:
@@ -75,8 +72,8 @@ class LocalDescriber(Engine):
     @functools.cached_property
     def identity(self) -> str:
         answers = describer_identity(self._checkpoint, self._question)
-        check = self._checks and packaged_model().identity
-        return fingerprint([answers, self._runtime.in_8_bits, check, _REVISION])
+        start = self._writes_drafts and packaged_model().identity
+        return fingerprint([answers, self._runtime.in_8_bits, start, _REVISION])
 
     def caption_clip(self, clip: Clip) -> Caption:
         if self._question.is_caption and clip.span and shows_only_text(clip):
@@ -101,23 +98,21 @@ class LocalDescriber(Engine):
         texts = dict.fromkeys(answer.text for answer in [best[0], *drawn, *best] if answer.text)
         return list(texts)[:count]
 
+    def drafts(self, pictures: Sequence[Image.Image]) -> tuple[Prefill, list[Draft], Caption]:
+        """Returns the model once it has read the prompt, its drafts, and the packaged caption."""
+        (chat, network), packaged = self._loaded, packaged_model()
+        towers, sampling = PICTURE_TEXT[packaged.contract.backbone], packaged.contract.sampling
+        (start,) = packaged.from_features([towers.pictures(map(sampling.jpeg_of, pictures))])
+        return *write_drafts(network, chat, _embedded(network, pictures), start), start
+
     def _ask(self, pictures: Sequence[Image.Image]) -> tuple[Prefill, list[Answer]]:
         """Returns the model once it has read the question, and its answers, best first."""
-        (chat, network), question = self._loaded, self._question
-        if not self._checks:
-            prefill = Prefill.of(network, chat, question, _embedded(network, pictures))
-            return prefill, prefill.beam_search()
-        packaged = packaged_model()
-        towers, sampling = PICTURE_TEXT[packaged.contract.backbone], packaged.contract.sampling
-        vectors = towers.pictures(sampling.jpeg_of(picture) for picture in pictures)
-        (plain,) = packaged.from_features([vectors])
-        embedded = _embedded(network, [pictures[n] for n in _distinct(unit(vectors))])
-        prompts = [Prompt(text) for text in question.rewordings]
-        if prompts and not plain.is_unsure:
-            prompts.append(Prompt(question.rewordings[0], str(plain)))
-        prefill = Prefill.of(network, chat, question, embedded, prompts).about_a_subject()
-        answers = prefill.greedy_search() if prompts else prefill.beam_search()
-        return prefill, _by_fit(answers, str(plain), towers, vectors)
+        if self._writes_drafts:
+            prefill, drafts, packaged = self.drafts(pictures)
+            return prefill, ranked(drafts, packaged)
+        chat, network = self._loaded
+        prefill = Prefill.of(network, chat, self._question, _embedded(network, pictures))
+        return prefill, prefill.beam_search()
 
     @functools.cached_property
     def _loaded(self) -> tuple[Chat, Network]:
@@ -129,30 +124,3 @@ class LocalDescriber(Engine):
 def _embedded(network: Network, pictures: Sequence[Image.Image]) -> list[np.ndarray]:
     sampling = Sampling(network.pixels, FRAMES)
     return network.embed_frames([sampling.jpeg_of(picture) for picture in pictures])
-
-
-def _distinct(vectors: np.ndarray) -> list[int]:
-    """Returns the places of the most typical unit vector, and of those that show something else."""
-    kept: list[int] = []
-    for n in np.argsort(-vectors @ vectors.mean(0), kind="stable").tolist():
-        if all(vectors[n] @ vectors[other] < _SAME_VIEW for other in kept):
-            kept.append(n)
-    return sorted(kept)
-
-
-def _by_fit(
-    answers: Sequence[Answer], plain: str, towers: PictureText, vectors: np.ndarray
-) -> list[Answer]:
-    """Ranks whole sentences by their probability, and by SigLIP's cosine with the frames' vectors.
-
-    The packaged model's `plain` one comes first if even the best of them has misread the scene.
-    """
-    texts = list(dict.fromkeys([plain, *(answer.text for answer in answers)]))
-    fits = dict(zip(texts, towers.sentences(texts) @ unit(vectors).mean(0), strict=True))
-    ranked = [
-        Answer(text, score + _NATS_PER_COSINE * float(fits[text] - fits[plain]))
-        for text, score in answers
-    ]
-    ranked.sort(key=lambda answer: -answer.score)
-    has_misread = not ranked or fits[ranked[0].text] < fits[plain] - _MISREAD_BY
-    return [Answer(plain, 0.0), *ranked] if has_misread else ranked

@@ -1,6 +1,6 @@
 """The language model in this process: it reads its prompts once, and then writes answers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -12,13 +12,6 @@ from serving.captioning.describer.network import KVCache, Network
 from serving.captioning.describer.question import Question
 
 _TEMPERATURE = 0.7  # For the further captions of `cutline label`.
-
-
-class Prompt(NamedTuple):
-    """A question's text, and the words that its answer must begin with."""
-
-    text: str
-    start: str = ""
 
 
 class Answer(NamedTuple):
@@ -33,7 +26,6 @@ class Prefill:
     Attributes:
         logits: [prompts, vocabulary], for the first token that the model writes.
         visible: [prompts, rows of the KV cache], 1 for the rows of each prompt's own tokens.
-        starts: For each prompt, the ids that its answer has begun with.
     """
 
     network: Network
@@ -42,7 +34,6 @@ class Prefill:
     logits: np.ndarray
     kv_cache: KVCache
     visible: np.ndarray
-    starts: Sequence[list[int]]
 
     @classmethod
     def of(
@@ -51,94 +42,75 @@ class Prefill:
         chat: Chat,
         question: Question,
         embedded: Sequence[np.ndarray],
-        prompts: Sequence[Prompt] = (),
+        prompts: Sequence[np.ndarray] = (),
     ) -> "Prefill":
-        """Reads the `prompts`, or else the question. The frames, which they share, are read once.
+        """Reads the ids of the `prompts`, or else the question. What they begin with is read once.
 
         Args:
-            embedded: What `Network.embed_frames` returned.
+            embedded: What `Network.embed_frames` returned. A prompt shows all those frames or none.
         """
-        prompts = prompts or [Prompt(question.text)]
-        starts = [chat.start(prompt.start) for prompt in prompts]
-        each = [
-            [*chat.prompt(replace(question, text=prompt.text), len(embedded)), *start]
-            for prompt, start in zip(prompts, starts, strict=True)
+        rows: dict[tuple[int, ...], int] = {}
+        paths = [
+            [
+                rows.setdefault(tuple(prompt[: n + 1].tolist()), len(rows))
+                for n in range(len(prompt))
+            ]
+            for prompt in prompts or [chat.prompt(question.text, len(embedded))]
         ]
-        shared = max(np.flatnonzero(np.equal(each[0], chat.image))) + 1
-        parts = [each[0][:shared], *(one[shared:] for one in each)]
-        ids, lengths = np.concatenate(parts), np.array([len(part) for part in parts])
-        owners = np.repeat(np.arange(len(parts)), lengths)
-        mask = np.tri(len(ids), dtype=bool) & ((owners == 0) | (owners == owners[:, None]))
-        mask = np.pad(mask, ((0, 0), (1, 0))).astype(np.int32)
+        mask = np.zeros((len(rows), len(rows)), np.int32)
+        for path in paths:
+            mask[np.ix_(path, path)] = np.tri(len(path))
+        mask = np.pad(mask, ((0, 0), (1, 0)))
 
+        ids = np.array([prefix[-1] for prefix in rows])
         x = network.checkpoint.words(ids)
-        x[ids == chat.image] = np.concatenate(embedded)
+        x[ids == chat.image] = np.reshape(embedded, (-1, x.shape[1]))
         states, kv_cache = network.forward(x, mask.sum(1) - 1, mask, network.empty_cache())
-        last = lengths.cumsum()[1:] - 1
+        last = [path[-1] for path in paths]
         logits = network.logits(np.asarray(states)[last])
-        return cls(network, chat, question, logits, kv_cache, mask[last], starts)
+        return cls(network, chat, question, logits, kv_cache, mask[last])
+
+    def log_probabilities(self) -> np.ndarray:
+        """[prompts, the tokenizer's vocabulary], for the next token."""
+        logits = self.logits[:, : len(self.chat.spellings)]
+        logits = logits - logits.max(1, keepdims=True)
+        return np.asarray(logits - np.log(np.exp(logits).sum(1, keepdims=True)))
+
+    def after(self, tokens: Sequence[int], visible: np.ndarray) -> "Prefill":
+        """Reads one more token of each answer, which sees its row of `visible`."""
+        x = self.network.checkpoint.words(tokens)
+        states, kv_cache = self.network.forward(x, visible.sum(1) - 1, visible, self.kv_cache)
+        return replace(self, logits=self.network.logits(states), kv_cache=kv_cache, visible=visible)
 
     def beam_search(self) -> list[Answer]:
         """Returns the beam's answers to the first prompt, best first."""
-        return self._decode([0] * self.question.beam, None)
-
-    def greedy_search(self) -> list[Answer]:
-        """Returns an answer to each prompt, but no caption that ran out of tokens."""
-        prompts = list(range(len(self.logits)))
-        return self._decode(prompts, lambda scores: scores, whole=self.question.is_caption)
+        return self._decode(self.question.beam, None)
 
     def sample(self, count: int, random: np.random.Generator) -> list[Answer]:
         """Returns `count` answers to the first prompt, each sampled apart from the others."""
-        return self._decode([0] * count, lambda s: s / _TEMPERATURE + random.gumbel(size=s.shape))
+        return self._decode(count, random)
 
-    def about_a_subject(self) -> "Prefill":
-        """With only "A", "Two" and the like to begin with. Of text, the model reads out scraps."""
-        allowed = self.chat.openings | np.array([[bool(start)] for start in self.starts])
-        logits = np.where(allowed, self.logits[:, : allowed.shape[1]], search.IMPOSSIBLE)
-        return replace(self, logits=logits)
+    def _decode(self, count: int, random: np.random.Generator | None) -> list[Answer]:
+        question, classes = self.question, self.chat.token_classes(self.question)
 
-    def _decode(
-        self,
-        prompts: list[int],
-        perturb: Callable[[np.ndarray], np.ndarray] | None,
-        whole: bool = False,
-    ) -> list[Answer]:
-        """Each answer takes the token of the highest `perturb(scores)`, or all form one beam."""
-        question, chat, network = self.question, self.chat, self.network
-        logits, kv_cache, classes = (
-            self.logits[prompts],
-            self.kv_cache,
-            chat.token_classes(question),
-        )
+        def drawn(totals: np.ndarray) -> np.ndarray:
+            assert random
+            scores = (totals + question.ending_bonus * classes.endings[ids]) / _TEMPERATURE
+            choices = (scores + random.gumbel(size=scores.shape)).argmax(1)
+            return np.asarray(np.arange(count) * search.CHOICES + choices)
 
-        def each_alone(totals: np.ndarray) -> np.ndarray:
-            assert perturb
-            scores = perturb(totals + question.ending_bonus * classes.endings[ids])
-            return np.asarray(np.arange(len(prompts)) * search.CHOICES + scores.argmax(1))
-
-        answers = search.start(np, len(prompts), self.visible[:1], apart=bool(perturb))
-        answers = answers._replace(visible=self.visible[prompts])
+        state = replace(self, logits=self.logits[[0] * count])
+        answers = search.start(np, count, self.visible[:1], apart=bool(random))
         for n in range(question.most_tokens):
             if n:
-                x = network.checkpoint.words(answers.tokens[:, -1])
-                positions = answers.visible.sum(1) - 1
-                states, kv_cache = network.forward(x, positions, answers.visible, kv_cache)
-                logits = network.logits(states)
-            each = _log_softmax(logits[:, : len(classes.finals)])
-            each = search.constrain(np, answers, each, classes)
+                state = state.after(answers.tokens[:, -1], answers.visible)
+            each = search.constrain(np, answers, state.log_probabilities(), classes)
             ids = np.argpartition(each, -search.CHOICES)[:, -search.CHOICES :]
-            top, choose = np.take_along_axis(each, ids, 1), each_alone if perturb else None
+            top, choose = np.take_along_axis(each, ids, 1), drawn if random else None
             answers = search.advance(np, answers, top, ids, classes, question.ending_bonus, choose)
             if answers.have_ended.all():
                 break
-        rows = zip(prompts, *answers[:3], strict=True)
         return [
-            Answer(chat.text([*self.starts[prompt], *tokens], question, has_ended), float(score))
-            for prompt, tokens, score, has_ended in rows
-            if has_ended or not whole
+            Answer(self.chat.text(tokens, question, has_ended), float(score))
+            for tokens, score, has_ended in zip(*answers[:3], strict=True)
         ]
-
-
-def _log_softmax(logits: np.ndarray) -> np.ndarray:
-    logits = logits - logits.max(1, keepdims=True)
-    return np.asarray(logits - np.log(np.exp(logits).sum(1, keepdims=True)))

@@ -19,7 +19,6 @@ class Question:
         beam: How many answers are tried side by side. One is greedy search.
         ending_bonus: The head start, in log-probability, of an answer that has ended over those
             that go on. The describer's errors are mostly in the details that it adds last.
-        rewordings: Other ways to ask. Their answers differ far more than those of one beam.
     """
 
     text: str
@@ -27,7 +26,6 @@ class Question:
     beam: int = 1
     most_tokens: int = 200
     ending_bonus: float = 0.0
-    rewordings: tuple[str, ...] = ()
 
 
 SENTENCE = Question(
@@ -36,10 +34,6 @@ SENTENCE = Question(
     beam=4,
     most_tokens=40,
     ending_bonus=1.5,
-    rewordings=(
-        "Briefly describe the main action and the place in one sentence.",
-        "Write a short caption that tells the action and the setting.",
-    ),
 )
 PARAGRAPH = Question("Describe this video in detail, in one paragraph.")
 

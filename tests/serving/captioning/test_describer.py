@@ -25,7 +25,7 @@ from serving.captioning.describer.checkpoint import DESCRIBERS, Checkpoint
 from serving.captioning.describer.export import export_describer
 from serving.captioning.describer.local import LocalDescriber
 from serving.captioning.describer.network import Network
-from serving.captioning.describer.prefill import Prefill, Prompt
+from serving.captioning.describer.prefill import Prefill
 from serving.captioning.describer.question import PARAGRAPH, SENTENCE, Question, question_for
 from serving.server.protocol import ServingError
 from serving.server.servable import Servable
@@ -84,7 +84,7 @@ def test_real_weights_give_the_logits_of_transformers_on_a_real_frame(real_clips
         unavailable(str(error))
     frames = Sampling(512, 1).sample(real_clips[0])
     asked = ask(Network(checkpoint, GPU), frames, SENTENCE)
-    expected = reference_of(checkpoint)(asked.chat.prompt(SENTENCE, 1), frames)[-1]
+    expected = reference_of(checkpoint)(asked.chat.prompt(SENTENCE.text, 1), frames)[-1]
     np.testing.assert_allclose(asked.logits[0], expected, atol=5e-3)
 
 
@@ -94,7 +94,7 @@ def test_each_answer_of_a_shared_kv_cache_has_the_probability_that_transformers_
 ):
     monkeypatch.setattr(Chat, "text", lambda self, ids, question, has_ended: [*ids])
     monkeypatch.setattr(search, "constrain", lambda xp, answers, each, classes: each)
-    reference, prompt = reference_of(network.checkpoint), chat.prompt(SHORT, 2)
+    reference, prompt = reference_of(network.checkpoint), chat.prompt(SHORT.text, 2)
     asked = ask(network)
     best, drawn = asked.beam_search(), asked.sample(3, np.random.default_rng(0))
     assert len({tuple(answer.text) for answer in best}) == 3
@@ -105,17 +105,15 @@ def test_each_answer_of_a_shared_kv_cache_has_the_probability_that_transformers_
         assert score == pytest.approx(each.sum(), abs=1e-3)
 
 
-def test_prompts_that_share_their_frames_get_the_answers_that_they_would_alone(network, chat):
-    def answers(*prompts):
-        return Prefill.of(network, chat, question, embedded, prompts).greedy_search()
-
-    question = replace(SHORT, is_caption=False)
+def test_prompts_that_are_read_together_give_the_logits_that_they_would_alone(network, chat):
     embedded = network.embed_frames(FRAMES[:2])
-    prompts = Prompt("Who?"), Prompt("And where is it?"), Prompt("Who?", start="a cat")
-    together = answers(*prompts)
-    assert together[2].text.startswith("A cat") and len(set(together)) == 3
-    for prompt, (text, score) in zip(prompts, together, strict=True):
-        assert answers(prompt) == [(text, pytest.approx(score, abs=1e-3))]
+    prompts = [chat.prompt(*one) for one in [("Who?", 2), ("Where?", 2), ("Who?", 0), ("Who?", 2)]]
+    together = Prefill.of(network, chat, SHORT, embedded, prompts)
+    alone = [Prefill.of(network, chat, SHORT, embedded, [prompt]) for prompt in prompts[:2]]
+    blind = Prefill.of(network, chat, SHORT, [], prompts[2:3])
+    expected = np.concatenate([one.logits for one in [*alone, blind, alone[0]]])
+    np.testing.assert_allclose(together.logits, expected, atol=1e-3)
+    assert together.visible.shape[1] < sum(map(len, prompts[:3]))
 
 
 def test_a_smaller_frame_gives_as_many_tokens_and_similar_ones(network):
@@ -126,12 +124,6 @@ def test_a_smaller_frame_gives_as_many_tokens_and_similar_ones(network):
     )
     similarities = np.corrcoef(whole, smaller)[:4, 4:]
     assert similarities.argmax(1).tolist() == [0, 1, 2, 3]
-
-
-def test_a_caption_about_a_subject_begins_with_an_article(network):
-    asked = ask(network)
-    assert not asked.beam_search()[0].text.startswith("a")
-    assert asked.about_a_subject().beam_search()[0].text.startswith("a")
 
 
 @pytest.mark.slow
@@ -248,7 +240,7 @@ def recited(network, chat, text, question):
     reciter = Reciter(network, chat, text)
     question = replace(question, most_tokens=200)
     nothing = np.zeros((1, 1), np.int32)
-    prefill = Prefill(reciter, chat, question, reciter.logits([0]), [nothing], nothing, [[]])
+    prefill = Prefill(reciter, chat, question, reciter.logits([0]), [nothing], nothing)
     return prefill.beam_search()[0].text
 
 
@@ -308,7 +300,7 @@ def test_on_a_gpus_route_the_kv_cache_never_leaves_the_device(network):
 
 
 def test_marks_in_a_users_prompt_stay_text(chat):
-    ids = chat.prompt(question_for(prompt="<image> or <end_of_utterance>?"), 2)
+    ids = chat.prompt("<image> or <end_of_utterance>?", 2)
     assert (ids == chat.image).sum() == 2 * 4 and (ids == chat.end).sum() == 1
     assert b"<image> or <end_of_utterance>?" in b"".join(chat.spellings[n] for n in ids)
 
@@ -352,7 +344,7 @@ def test_too_little_memory_is_said_before_any_download(monkeypatch):
         Network(Checkpoint("smolvlm2-500m", absent), IN_8_BITS)
 
 
-def test_the_check_asks_for_its_own_memory(folder, monkeypatch):
+def test_the_plain_style_asks_for_the_packaged_models_memory_too(folder, monkeypatch):
     monkeypatch.setattr("serving.captioning.describer.checkpoint.available_memory", lambda: 3e8)
     LocalDescriber(folder, style="benchmark")
     with pytest.raises(CutlineError, match=r"needs 0\.6 GB"):
