@@ -3,7 +3,7 @@
 `pip install llama-cpp-python` compiles llama.cpp for this processor. benchmarks/llama_server.py
 says how to make MODEL and PROJECTOR, of the same weights. llama.cpp searches greedily, and runs
 with flash attention or without, whichever is faster. Cutline runs with the same search, and then
-as it does by default, with three sentences and the choice among them. All sides are warm.
+as it does by default, with two sentences and the choice among their drafts. All sides are warm.
 """
 
 import argparse

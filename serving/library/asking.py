@@ -37,10 +37,7 @@ log = logging.getLogger("cutline")
 ASKED_TRACKS = (SCENES, *RUNNING_TEXT)
 _MOMENTS_READ, _CAPTIONS_READ = 30, 10
 _MOST_PASSAGES, _MOST_SCENES = 5, 3
-_NEAREST, _RERANKED = (
-    40,
-    5,
-)  # Passages, and their excerpts, which hold 9 in 10 answers.
+_NEAREST, _RERANKED = 40, 5  # Passages, and their excerpts, which hold 9 in 10 answers.
 # An excerpt's relevance is the reranker's logit, plus its passage's margin times this.
 _FOR_MARGIN = 60.0
 _HIGHEST_LOGIT = 4.0
