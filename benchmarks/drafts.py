@@ -18,7 +18,8 @@ from serving.captioning.describer.question import FRAMES
 from serving.captioning.describer.ranking import WEIGHTS, features
 from tracks.models import Clip
 
-_PRICE = 0.6  # Of a false fact, in key facts told. A true one earns a tenth of this.
+# In key facts told. A judge counts no filler, but a reader has to read it.
+_TRUE_FACT, _FALSE_FACT, _WORD, _REPEATED_WORD = 0.07, -0.7, -0.01, -0.15
 _RIDGE, _FOLDS = 5.0, 5
 Drafts = list[tuple[str, dict[str, float]]]
 
@@ -34,10 +35,10 @@ def drafts_of(videos: Iterable[Path], work: Path) -> Iterable[Drafts]:
         yield json.loads(kept.read_text())
 
 
-def fit(clips: Sequence[tuple[np.ndarray, np.ndarray]], price: float) -> np.ndarray:
-    """Each clip is [drafts, features], and [drafts, 3] for the facts told, true and false."""
+def fit(clips: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """A clip is its drafts' features, and their counts of what has a worth or a price."""
     x, counts = (np.concatenate([a - a.mean(0) for a in part]) for part in zip(*clips, strict=True))
-    worth = counts @ [1, price / 10, -price]
+    worth = counts @ [1, _TRUE_FACT, _FALSE_FACT, _WORD, _REPEATED_WORD]
     return np.linalg.solve(x.T @ x + _RIDGE * np.diag(x.var(0)), x.T @ worth)
 
 
@@ -49,19 +50,21 @@ def main(folder: Path, work: Path) -> None:
     texts = {clip: [text for text, _ in own] for clip, own in drafts.items()}
     if not (counts := truth.judged(folder, rows, texts, work)):
         return
-    clips = [
-        (np.array([[x[n] for n in WEIGHTS] for _, x in own]), counts[clip])
-        for clip, own in drafts.items()
-    ]
+    clips = []
+    for clip, own in drafts.items():
+        x = np.array([[known[name] for name in WEIGHTS] for _, known in own])
+        words = [(len(text.split()), known["repeats"]) for text, known in own]
+        clips.append((x, np.hstack([counts[clip], words])))
+    chosen = []
+    for fold in range(_FOLDS):
+        weights = fit([clip for n, clip in enumerate(clips) if n % _FOLDS != fold])
+        chosen += [own[(x @ weights).argmax()] for x, own in clips[fold::_FOLDS]]
+    told, true, false, length, _ = np.sum(chosen, 0)
     facts = sum(len(row["facts"].split(";")) for row in rows.values())
-    for price in 0.3, _PRICE, 1.0:
-        chosen = []
-        for fold in range(_FOLDS):
-            weights = fit([clip for n, clip in enumerate(clips) if n % _FOLDS != fold], price)
-            chosen += [own[(x @ weights).argmax()] for x, own in clips[fold::_FOLDS]]
-        told, true, false = np.sum(chosen, 0)
-        print(f"price {price}: recall {told / facts:.1%}, precision {true / (true + false):.1%}")
-    print(dict(zip(WEIGHTS, fit(clips, _PRICE).round(3).tolist(), strict=True)))
+    print(f"recall {told / facts:.1%}, precision {true / (true + false):.1%}")
+    print(f"{length / len(clips):.1f} words")
+    print(f"the fullest drafts' recall: {sum(own[:, 0].max() for _, own in clips) / facts:.1%}")
+    print(dict(zip(WEIGHTS, fit(clips).round(3).tolist(), strict=True)))
 
 
 if __name__ == "__main__":

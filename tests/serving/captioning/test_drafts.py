@@ -81,3 +81,9 @@ def test_a_sure_start_is_kept_and_a_guess_gives_way():
         ranked(both, Caption("a whale swims", confidence=sure))[0].text for sure in (0.95, 0.05)
     ]
     assert best == ["a whale swims", "a shark dives"]
+
+
+def test_words_that_say_it_again_earn_nothing():
+    short, padded = "a toy is resting", "a toy is resting or resting"
+    drafts = [Draft(padded, -6, 7, 0), Draft(short, -5, 5, 0)]
+    assert ranked(drafts, Caption("a toy", confidence=0.9))[0].text == short
