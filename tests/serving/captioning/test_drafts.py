@@ -76,7 +76,7 @@ def test_no_draft_ends_inside_a_name_a_number_or_a_quotation(written, text):
 
 
 def test_a_sure_start_is_kept_and_a_guess_gives_way():
-    both = [Draft("a whale swims", -6, 5, -6), Draft("a shark dives", -5, 5, 0)]
+    both = [Draft("a whale swims", -6, 0, -6), Draft("a shark dives", -5, 12, 0)]
     best = [
         ranked(both, Caption("a whale swims", confidence=sure))[0].text for sure in (0.95, 0.05)
     ]
