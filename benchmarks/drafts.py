@@ -12,9 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import truth
-from serving.captioning.describer.frames import telling_frames
-from serving.captioning.describer.local import LocalDescriber
-from serving.captioning.describer.question import FRAMES
+from serving.captioning.describer.local import LocalDescriber, pictures_of
 from serving.captioning.describer.ranking import WEIGHTS, features
 from tracks.models import Clip
 
@@ -29,8 +27,7 @@ def drafts_of(videos: Iterable[Path], work: Path) -> Iterable[Drafts]:
     describer = LocalDescriber()
     for video in videos:
         if not (kept := work / f"{video.name}.json").exists():
-            pictures = [picture for _, picture in telling_frames(Clip(video), FRAMES)]
-            _, drafts, packaged = describer.drafts(pictures)
+            _, drafts, packaged = describer.drafts(pictures_of(Clip(video)))
             kept.write_text(json.dumps([(one.text, features(one, packaged)) for one in drafts]))
         yield json.loads(kept.read_text())
 

@@ -31,7 +31,7 @@ def asked(monkeypatch):
     """In place of the network: answers name the frames that were shown. Lists what was asked."""
     calls = []
 
-    def ask(self, pictures):
+    def ask(self, pictures, vectors):
         text = "frames " + " ".join(str(number_of(np.asarray(one))) for one in pictures)
         calls.append(text)
         drawn = [Answer(text, -1), Answer("=rare", -9), Answer("likely", -2)]

@@ -170,6 +170,8 @@ def test_a_caption_is_not_cut_between_a_verb_and_its_object():
     assert candidate.wordings[1:] == ("A young boy is turning on a lamp.",)
     (candidate,) = scene_candidates([Cue(0, 9, "a rabbit is peeking out from behind a tree")], [])
     assert candidate.wordings[1:] == ()
+    (candidate,) = scene_candidates([Cue(0, 9, "a cat has a large, red ball, looking up")], [])
+    assert candidate.wordings[1:] == ("A cat has a large, red ball.",)
 
 
 def test_a_short_pause_keeps_the_action_and_not_the_clothes():
@@ -239,6 +241,28 @@ def test_a_regular_character_is_recognised_under_another_noun(caption, shown, gi
 def test_a_new_action_is_told_without_the_clothes():
     man = "a man in a gray shirt and dark pants"
     assert told([f"{man} is juggling", f"{man} is falling"])[1] == "The man is falling."
+
+
+def test_a_place_before_the_verb_is_told_once():
+    actions = "is sleeping", "is digging a hole", "is eating an apple"
+    places = "in a cave", "on the grass", "on the grass"
+    said = told([f"a rabbit {where} {what}" for where, what in zip(places, actions, strict=True)])
+    assert said[1:] == [
+        "The rabbit on the grass is digging a hole.",
+        "The rabbit is eating an apple.",
+    ]
+
+
+def test_a_short_pause_is_not_spent_on_what_has_been_told():
+    known = "a rabbit is standing in a field"
+    scenes = [(0, 9, known), (9, 11.5, f"{known} of tall sunflowers, waving at two old crows")]
+    scenes.append((20, 22.5, f"{known}, waving a long red flag at three young foxes"))
+    assert [cue.text for cue in fitting(described(scenes))] == ["A rabbit is standing in a field."]
+
+
+def test_a_new_action_with_known_things_is_news():
+    said = told(["a squirrel sees a purple butterfly", "a squirrel holds a purple butterfly"])
+    assert said[1] == "The squirrel holds a purple butterfly."
 
 
 def test_a_long_scene_gets_a_sentence_for_each_change_in_a_pause(tmp_path):

@@ -6,7 +6,7 @@ listener would hear two rabbits. Only the words before a noun are ever replaced.
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from PIL import ImageColor
@@ -22,7 +22,7 @@ _FUNCTION_WORD = (
 _NOUN_PHRASE = re.compile(
     rf"\b[Aa]n? (?P<words>(?>[a-z-]+(?: (?!(?:{_FUNCTION_WORD}|\w+ing|\w*[^\Wsu]s)\b)[a-z-]+)*))"
     r"(?![\w'-]| of\b)"
-    r"(?P<attire>(?: (?:in|with|wearing) [\w -]+?(?= is ))?)"
+    r"(?P<attire>(?: (?:in|on|with|wearing) [\w -]+?(?= is ))?)"
 )
 _GIVEN_NAME = re.compile(
     r"\b(?P<name>[A-Z][\w'-]+(?: [A-Z][\w'-]+)*)(?::|,| is| =| -) *(?:an?|the) (?P<what>[^.;\n]+)"
@@ -31,7 +31,10 @@ _GIVEN_NAME = re.compile(
 
 @dataclass(frozen=True)
 class Mention:
-    """A noun phrase such as "a tall man in a red hat", which lies in its text at `span`."""
+    """A noun phrase such as "a tall man in a red hat", which lies in its text at `span`.
+
+    Its `attire` is whatever stands between the noun and the verb, which may also be a place.
+    """
 
     span: tuple[int, int]
     adjectives: tuple[str, ...]
@@ -53,7 +56,8 @@ class Mention:
 class _Character:
     introduced_as: Mention
     name: str | None
-    settings: list[np.ndarray]
+    settings: list[np.ndarray] = field(default_factory=list)
+    attire: set[str] = field(default_factory=set)  # Its words, of all that has been told.
 
 
 class Cast:
@@ -97,10 +101,10 @@ class Cast:
     def remember(self, text: str, setting: np.ndarray | None) -> None:
         """Takes note of the subject of a caption that the listener has heard."""
         if (subject := subject_of(text)) and setting is not None:
-            if character := self._known(subject, setting):
-                character.settings.append(setting)
-            else:
-                self._characters.append(_Character(subject, self._given_name(subject), [setting]))
+            if not (character := self._known(subject, setting)):
+                self._characters.append(character := _Character(subject, self._given_name(subject)))
+            character.settings.append(setting)
+            character.attire.update(subject.attire.split())
 
     def _known(self, mention: Mention, setting: np.ndarray | None) -> _Character | None:
         """Returns the one character who fits. A man in another setting may be another man."""
@@ -127,7 +131,7 @@ class Cast:
                 f"the {' '.join((*first.adjectives, first.noun))}{first.attire or mention.attire}"
             )
         # What the character now has or is in, such as a car, is news.
-        is_told = set(mention.attire.split()) <= set(first.attire.split())
+        is_told = set(mention.attire.split()) <= character.attire
         return f"the {first.noun}{'' if is_told else mention.attire}"
 
 

@@ -30,6 +30,7 @@ from tracks.formats.wording import sentence
 from tracks.media import chosen_soundtrack
 from tracks.models import Captioner, Clip
 from tracks.scenes.maker import scene_of
+from tracks.words import is_stop_word
 
 log = logging.getLogger("cutline")
 _LEAD = 0.5  # Seconds that a description may begin before what it tells.
@@ -67,7 +68,7 @@ class DescriptionMaker:
         self._captioner, self._soundtrack, self._context = captioner, soundtrack, context
 
     def provenance(self, video: Path) -> Mapping[str, Any]:
-        return {"algorithm": 7, "soundtrack": self._soundtrack, "context": self._context}
+        return {"algorithm": 8, "soundtrack": self._soundtrack, "context": self._context}
 
     def make(self, video: Path, tracks: Mapping[str, Track], done: Sequence[Cue]) -> Iterator[Cue]:
         scenes, speech, texts = (tracks[n].cues if n in tracks else () for n in self.needs)
@@ -135,19 +136,20 @@ def place(
     unfitted: list[tuple[Candidate, str]] = []
     rested = -math.inf
     for candidate in (*texts, *scenes):
-        if _repeats(candidate, told):
+        if not (candidate := _with_news(candidate, told)).wordings:
             continue
         named = _named(candidate, cast)
         if cue := _fitted(named, pauses, rested):
             pauses.take(cue.start, cue.end)
             rested = cue.end + _REST if candidate.kind == "scene" else rested
             cast.remember(candidate.wordings[0], candidate.setting)
-            told.append(candidate)
+            spoken = candidate.wordings[named.wordings.index(cue.text) :]
+            told.append(replace(candidate, wordings=spoken))
             cues.append(cue)
         else:
             unfitted.append((candidate, named.wordings[0]))
     for candidate, text in unfitted:
-        if not _repeats(candidate, told):
+        if _with_news(candidate, told).wordings:
             told.append(candidate)
             hold = sound.break_near(candidate.start, candidate.end)
             cues.append(_cue(candidate, text, hold, fits=False))
@@ -207,19 +209,23 @@ def _cue(candidate: Candidate, text: str, start: float, fits: bool) -> Cue:
     return Cue(*span, text, candidate.confidence, details, candidate.edited)
 
 
-def _repeats(candidate: Candidate, told: Sequence[Candidate]) -> bool:
+def _with_news(candidate: Candidate, told: Sequence[Candidate]) -> Candidate:
+    """Keeps the wordings down to the last that still tells something."""
+    news = itertools.takewhile(lambda text: not _repeats(text, candidate, told), candidate.wordings)
+    return candidate if candidate.edited else replace(candidate, wordings=tuple(news))
+
+
+def _repeats(text: str, candidate: Candidate, told: Sequence[Candidate]) -> bool:
     """The same words are never said twice, nor soon that the same subject does much the same."""
-    if candidate.edited:
-        return False
-    text = candidate.wordings[0]
     subject, news = subject_of(text), content_words(predicate_of(text))
-    noun = content_words(subject.noun) if subject else frozenset()
+    action = next(itertools.filterfalse(is_stop_word, predicate_of(text).split()), "")
+    who_and_what = content_words(f"{subject.noun} {action}") if subject else frozenset()
     for other in told:
         if text in other.wordings:
             return True
         is_recent = max(candidate.start - other.end, other.start - candidate.end) < _REMEMBERED
         if is_recent and candidate.kind == "scene":
             known = content_words(other.wordings[0])
-            if noun <= known and len(news & known) >= _ALIKE * len(news):
+            if who_and_what <= known and len(news & known) >= _ALIKE * len(news):
                 return True
     return False

@@ -35,7 +35,8 @@ _PREAMBLE = re.compile(
 )
 _QUOTATION = re.compile(r'["\u201c]([^"\u201d]+)')
 _PHRASE_START = re.compile(
-    r"(?<=[.!?]) |,? (?=(with|while|as|in front of|next to|near|under|behind|in|on) )"
+    r"(?<=[.!?]) |, (?=\w+(ing|ed|ly) )"
+    r"|,? (?=(with|while|which|as|in front of|next to|near|under|behind|in|on) )"
 )
 
 

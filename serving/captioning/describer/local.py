@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import math
 import os
 from collections.abc import Sequence
 
@@ -34,6 +35,7 @@ _REVISION = 9  # Raise it when other frames or other sentences come to be chosen
 # Of the checkpoint's pixels, for a caption in 8 bits. The tower then takes 0.4 of the time. At a
 # half, the model's words change ten times as much.
 _CAPTION_SCALE = 0.75
+_SECONDS_A_FRAME = 2.0
 _ADVICE = "use --describer smolvlm2-256m"
 
 
@@ -79,7 +81,7 @@ class LocalDescriber(Engine):
         if self._question.is_caption and clip.span and shows_only_text(clip):
             return Caption(SCREEN_CAPTION)  # The model would take seconds to say no more.
         with naming_lack_of_memory(_ADVICE):
-            _, answers = self._ask([picture for _, picture in telling_frames(clip, FRAMES)])
+            _, answers = self._ask(pictures_of(clip), clip.vectors)
         scores: dict[str, float] = {}
         for text, score in answers:  # Different tokens can spell one text.
             scores.setdefault(text, score)
@@ -87,10 +89,10 @@ class LocalDescriber(Engine):
 
     def varied(self, clip: Clip, count: int) -> list[str]:
         """Returns up to `count` different captions, the first being that of `caption_clip`."""
-        pictures = [picture for _, picture in telling_frames(clip, FRAMES)]
+        pictures = pictures_of(clip)
         seed = int.from_bytes(hashlib.sha256(pictures[0].tobytes()).digest())
         with naming_lack_of_memory(_ADVICE):
-            prefill, best = self._ask(pictures)
+            prefill, best = self._ask(pictures, clip.vectors)
             # Twice as many are drawn as are wanted, since the least likely are most often wrong.
             wanted = 2 * (count - 1)
             drawn = prefill.sample(wanted, np.random.default_rng(seed)) if wanted else []
@@ -98,17 +100,27 @@ class LocalDescriber(Engine):
         texts = dict.fromkeys(answer.text for answer in [best[0], *drawn, *best] if answer.text)
         return list(texts)[:count]
 
-    def drafts(self, pictures: Sequence[Image.Image]) -> tuple[Prefill, list[Draft], Caption]:
-        """Returns the model once it has read the prompt, its drafts, and the packaged caption."""
+    def drafts(
+        self, pictures: Sequence[Image.Image], vectors: np.ndarray | None = None
+    ) -> tuple[Prefill, list[Draft], Caption]:
+        """Returns the model once it has read the prompt, its drafts, and the packaged caption.
+
+        Args:
+            vectors: What the packaged model has seen of the scene already, if anything.
+        """
         (chat, network), packaged = self._loaded, packaged_model()
-        towers, sampling = PICTURE_TEXT[packaged.contract.backbone], packaged.contract.sampling
-        (start,) = packaged.from_features([towers.pictures(map(sampling.jpeg_of, pictures))])
+        if vectors is None:
+            jpegs = map(packaged.contract.sampling.jpeg_of, pictures)
+            vectors = PICTURE_TEXT[packaged.contract.backbone].pictures(jpegs)
+        (start,) = packaged.from_features([vectors])
         return *write_drafts(network, chat, _embedded(network, pictures), start), start
 
-    def _ask(self, pictures: Sequence[Image.Image]) -> tuple[Prefill, list[Answer]]:
+    def _ask(
+        self, pictures: Sequence[Image.Image], vectors: np.ndarray | None
+    ) -> tuple[Prefill, list[Answer]]:
         """Returns the model once it has read the question, and its answers, best first."""
         if self._writes_drafts:
-            prefill, drafts, packaged = self.drafts(pictures)
+            prefill, drafts, packaged = self.drafts(pictures, vectors)
             return prefill, ranked(drafts, packaged)
         chat, network = self._loaded
         prefill = Prefill.of(network, chat, self._question, _embedded(network, pictures))
@@ -119,6 +131,12 @@ class LocalDescriber(Engine):
         is_brief = self._runtime.in_8_bits and self._question.is_caption
         pixels = round(self._checkpoint.sizes.pixels * _CAPTION_SCALE) if is_brief else None
         return Chat(self._checkpoint), Network(self._checkpoint, self._runtime, pixels)
+
+
+def pictures_of(clip: Clip) -> list[Image.Image]:
+    """The frames that the model is shown. A film's many short scenes get fewer."""
+    count = math.ceil((clip.span[1] - clip.span[0]) / _SECONDS_A_FRAME) if clip.span else FRAMES
+    return [picture for _, picture in telling_frames(clip, min(max(count, 1), FRAMES))]
 
 
 def _embedded(network: Network, pictures: Sequence[Image.Image]) -> list[np.ndarray]:
