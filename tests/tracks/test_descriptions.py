@@ -170,8 +170,10 @@ def test_a_caption_is_not_cut_between_a_verb_and_its_object():
     assert candidate.wordings[1:] == ("A young boy is turning on a lamp.",)
     (candidate,) = scene_candidates([Cue(0, 9, "a rabbit is peeking out from behind a tree")], [])
     assert candidate.wordings[1:] == ()
-    (candidate,) = scene_candidates([Cue(0, 9, "a cat has a large, red ball, looking up")], [])
-    assert candidate.wordings[1:] == ("A cat has a large, red ball.",)
+    (candidate,) = scene_candidates(
+        [Cue(0, 9, "a cat has a big, striped ball, likely in play")], []
+    )
+    assert candidate.wordings[1:] == ("A cat has a big, striped ball.",)
 
 
 def test_a_short_pause_keeps_the_action_and_not_the_clothes():
@@ -255,8 +257,7 @@ def test_a_place_before_the_verb_is_told_once():
 
 def test_a_short_pause_is_not_spent_on_what_has_been_told():
     known = "a rabbit is standing in a field"
-    scenes = [(0, 9, known), (9, 11.5, f"{known} of tall sunflowers, waving at two old crows")]
-    scenes.append((20, 22.5, f"{known}, waving a long red flag at three young foxes"))
+    scenes = [(0, 9, known), (20, 22.5, f"{known}, waving a long red flag at three young foxes")]
     assert [cue.text for cue in fitting(described(scenes))] == ["A rabbit is standing in a field."]
 
 

@@ -35,7 +35,7 @@ _PREAMBLE = re.compile(
 )
 _QUOTATION = re.compile(r'["\u201c]([^"\u201d]+)')
 _PHRASE_START = re.compile(
-    r"(?<=[.!?]) |, (?=\w+(ing|ed|ly) )"
+    r"(?<=[.!?]) |, (?=\w+(ing|ed|ly) (an?|the|its|his|her|their|by|with|at|up|down|in|on)\b)"
     r"|,? (?=(with|while|which|as|in front of|next to|near|under|behind|in|on) )"
 )
 
@@ -191,6 +191,6 @@ def _is_whole(beginning: str) -> bool:
     """Returns whether the start of a caption is a sentence, or has a verb and its object."""
     words = predicate_of(beginning).split()
     lacks_object = re.search(
-        r"(ing|ed|\b(is|are|an?|the|and|from|to|of|at|for|with|into))$", beginning
+        r"(ing|ed|, \w+|\b(is|are|an?|the|and|from|to|of|at|for|with|into))$", beginning
     )
     return beginning.endswith((".", "!", "?")) or (len(words) >= _FEWEST_WORDS and not lacks_object)
