@@ -9,7 +9,7 @@ from PIL import Image
 import cutline as api
 from serving.captioning.describer.choice import DescriberIfUnsure
 from serving.captioning.describer.frames import telling_frames
-from serving.captioning.describer.local import LocalDescriber
+from serving.captioning.describer.local import LocalDescriber, pictures_of
 from serving.captioning.describer.network import Network
 from serving.captioning.describer.prefill import Answer
 from serving.captioning.engine import Engine
@@ -31,16 +31,13 @@ def asked(monkeypatch):
     """In place of the network: answers name the frames that were shown. Lists what was asked."""
     calls = []
 
-    def ask(self, pictures, vectors):
+    def ask(self, pictures):
         text = "frames " + " ".join(str(number_of(np.asarray(one))) for one in pictures)
         calls.append(text)
         drawn = [Answer(text, -1), Answer("=rare", -9), Answer("likely", -2)]
         return SimpleNamespace(sample=lambda *_: drawn), drawn[:1]
 
-    def evenly(clip, count):
-        return list(enumerate(clip.pictures(count)))
-
-    monkeypatch.setattr("serving.captioning.describer.local.telling_frames", evenly)
+    monkeypatch.setattr("serving.captioning.describer.local.pictures_of", lambda c: c.pictures(3))
     monkeypatch.setattr(LocalDescriber, "_ask", ask)
     return calls
 
@@ -143,6 +140,12 @@ def test_a_still_shot_is_shown_to_the_describer_once(folder, tmp_path, monkeypat
     model.caption(write_video(tmp_path / "still.mp4", draw=lambda n, *size: picture(3, *size)))
     model.caption(write_video(tmp_path / "moving.mp4"))
     assert shown == [1, 3]
+
+
+def test_a_short_scene_is_shown_in_fewer_frames(tmp_path):
+    video = write_video(tmp_path / "a.mp4", 64)
+    spans = (0, 1.5), (0, 3), (0, 8), None
+    assert [len(pictures_of(Clip(video, span))) for span in spans] == [1, 2, 3, 3]
 
 
 def test_a_describer_that_writes_nonsense_gives_way_to_the_packaged_model(folder, siglip, tmp_path):

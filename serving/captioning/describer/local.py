@@ -81,7 +81,7 @@ class LocalDescriber(Engine):
         if self._question.is_caption and clip.span and shows_only_text(clip):
             return Caption(SCREEN_CAPTION)  # The model would take seconds to say no more.
         with naming_lack_of_memory(_ADVICE):
-            _, answers = self._ask(pictures_of(clip), clip.vectors)
+            _, answers = self._ask(pictures_of(clip))
         scores: dict[str, float] = {}
         for text, score in answers:  # Different tokens can spell one text.
             scores.setdefault(text, score)
@@ -92,7 +92,7 @@ class LocalDescriber(Engine):
         pictures = pictures_of(clip)
         seed = int.from_bytes(hashlib.sha256(pictures[0].tobytes()).digest())
         with naming_lack_of_memory(_ADVICE):
-            prefill, best = self._ask(pictures, clip.vectors)
+            prefill, best = self._ask(pictures)
             # Twice as many are drawn as are wanted, since the least likely are most often wrong.
             wanted = 2 * (count - 1)
             drawn = prefill.sample(wanted, np.random.default_rng(seed)) if wanted else []
@@ -100,27 +100,17 @@ class LocalDescriber(Engine):
         texts = dict.fromkeys(answer.text for answer in [best[0], *drawn, *best] if answer.text)
         return list(texts)[:count]
 
-    def drafts(
-        self, pictures: Sequence[Image.Image], vectors: np.ndarray | None = None
-    ) -> tuple[Prefill, list[Draft], Caption]:
-        """Returns the model once it has read the prompt, its drafts, and the packaged caption.
-
-        Args:
-            vectors: What the packaged model has seen of the scene already, if anything.
-        """
+    def drafts(self, pictures: Sequence[Image.Image]) -> tuple[Prefill, list[Draft], Caption]:
+        """Returns the model once it has read the prompt, its drafts, and the packaged caption."""
         (chat, network), packaged = self._loaded, packaged_model()
-        if vectors is None:
-            jpegs = map(packaged.contract.sampling.jpeg_of, pictures)
-            vectors = PICTURE_TEXT[packaged.contract.backbone].pictures(jpegs)
-        (start,) = packaged.from_features([vectors])
+        towers, sampling = PICTURE_TEXT[packaged.contract.backbone], packaged.contract.sampling
+        (start,) = packaged.from_features([towers.pictures(map(sampling.jpeg_of, pictures))])
         return *write_drafts(network, chat, _embedded(network, pictures), start), start
 
-    def _ask(
-        self, pictures: Sequence[Image.Image], vectors: np.ndarray | None
-    ) -> tuple[Prefill, list[Answer]]:
+    def _ask(self, pictures: Sequence[Image.Image]) -> tuple[Prefill, list[Answer]]:
         """Returns the model once it has read the question, and its answers, best first."""
         if self._writes_drafts:
-            prefill, drafts, packaged = self.drafts(pictures, vectors)
+            prefill, drafts, packaged = self.drafts(pictures)
             return prefill, ranked(drafts, packaged)
         chat, network = self._loaded
         prefill = Prefill.of(network, chat, self._question, _embedded(network, pictures))

@@ -324,7 +324,7 @@ def test_only_the_page_itself_health_and_the_description_need_no_key(site, call)
 def test_each_request_has_its_own_question_for_the_describer(site, tmp_path, monkeypatch):
     """In this process, where the describer's network can be stood in for."""
 
-    def ask(describer, *_):
+    def ask(describer, _):
         answer = Answer(f"{describer.name} on {describer._question.text}", -1)
         return None, [answer]
 
