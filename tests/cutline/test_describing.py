@@ -142,6 +142,25 @@ def test_a_still_shot_is_shown_to_the_describer_once(folder, tmp_path, monkeypat
     assert shown == [1, 3]
 
 
+@pytest.mark.parametrize(
+    ("view", "packaged", "confidence", "is_asked"),
+    [
+        ("slide", "code on a computer screen", 0.95, False),
+        ("slide", "a computer screen", 0.7, True),
+        ("slide", "a slide with a chart", 0.95, True),
+        ("picture", "a computer screen", 0.95, True),
+    ],
+)
+def test_a_programs_window_is_left_to_the_packaged_model(
+    folder, videos, asked, monkeypatch, view, packaged, confidence, is_asked
+):
+    model = SimpleNamespace(from_features=lambda _: [Caption(packaged, confidence=confidence)])
+    monkeypatch.setattr("serving.captioning.describer.local.packaged_model", lambda: model)
+    clip = Clip(videos / "a.mp4", (0, 4), np.zeros((1, 1)), view=view)
+    said = LocalDescriber(folder).caption_clip(clip)
+    assert (said, said.confidence) == ("frames 5 16 26" if is_asked else packaged, None)
+
+
 def test_a_short_scene_is_shown_in_fewer_frames(tmp_path):
     video = write_video(tmp_path / "a.mp4", 64)
     spans = (0, 1.5), (0, 3), (0, 8), None

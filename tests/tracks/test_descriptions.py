@@ -176,6 +176,12 @@ def test_a_caption_is_not_cut_between_a_verb_and_its_object():
     assert candidate.wordings[1:] == ("A cat has a big, striped ball.",)
 
 
+def test_a_caption_is_not_cut_before_a_clause_has_its_action():
+    captions = "a bird sits on a rock, while a fox in a hat waits", "a toy is a fox with a hat"
+    told = scene_candidates([Cue(0, 9, caption) for caption in captions], [])
+    assert [one.wordings[1:] for one in told] == [("A bird sits on a rock.",), ()]
+
+
 def test_a_short_pause_keeps_the_action_and_not_the_clothes():
     (cue,) = described([(0, 2, "a man in a gray shirt and dark pants is climbing a wall")])
     assert (cue.text, cue.details["fits"]) == ("A man is climbing a wall.", True)

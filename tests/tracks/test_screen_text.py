@@ -197,6 +197,19 @@ def test_the_cells_of_the_type_give_code_its_spaces_and_brackets():
     assert transcribed(listing, picture, lambda _: ("}}}", 0.5)) == "\n".join(PROGRAM)
 
 
+def test_specks_over_small_type_are_soon_taken_for_blurs_unless_an_accent_was_read(monkeypatch):
+    monkeypatch.setattr("tracks.text.ocr._without_accents", lambda line: (line, 3))
+    recogniser = Recogniser()
+
+    def readings(text, height):
+        recogniser._read_once = Mock(return_value=(text, 0.99))
+        recogniser.read(Image.new("RGB", (200, height)))
+        return recogniser._read_once.call_count
+
+    assert [readings("save as", 24) for _ in range(10)] == [2] * 8 + [1] * 2
+    assert (readings("save as", 60), readings("lưu tp", 24)) == (2, 2)
+
+
 def test_a_scrolled_line_is_not_read_again_and_an_edited_one_is(monkeypatch):
     read = []
     monkeypatch.setattr(Recogniser, "_read_once", lambda _, line: read.append(line) or ("a=1", 1))

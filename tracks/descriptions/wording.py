@@ -193,4 +193,7 @@ def _is_whole(beginning: str) -> bool:
     lacks_object = re.search(
         r"(ing|ed|, \w+|\b(is|are|an?|the|and|from|to|of|at|for|with|into))$", beginning
     )
-    return beginning.endswith((".", "!", "?")) or (len(words) >= _FEWEST_WORDS and not lacks_object)
+    # A clause of its own may not have come to its verb, and "is a rabbit" tells nothing.
+    lacks_action = re.search(r"\b(while|which|as) |\bis an? \w+$", beginning)
+    is_clause = len(words) >= _FEWEST_WORDS and not (lacks_object or lacks_action)
+    return is_clause or beginning.endswith((".", "!", "?"))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import CutlineError, require
+from pipeline.parallel import usable_cores
 from tracks.speech.voice_activity import Passage, Span
 
 _TEMPERATURES = (0.0, 0.4, 0.8)  # A later one is tried only if the text loops or is improbable.
@@ -44,7 +45,9 @@ class Recogniser:
     def __init__(self, folder: Path) -> None:
         whisper = require("faster_whisper", "speech")
         try:
-            self._model = whisper.WhisperModel(str(folder), device="cpu", compute_type="int8")
+            self._model = whisper.WhisperModel(
+                str(folder), "cpu", compute_type="int8", cpu_threads=min(usable_cores(), 4)
+            )
         except (RuntimeError, ValueError) as error:
             raise CutlineError(f"{folder}: not a model for faster-whisper ({error})") from error
         require("ctranslate2", "speech").set_random_seed(0)  # Higher temperatures draw samples.

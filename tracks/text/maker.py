@@ -34,7 +34,7 @@ class ReadingMaker(_WithRecogniser):
     needs = ()
 
     def provenance(self, video: Path) -> Mapping[str, Any]:
-        return {"model": "PP-OCRv6 small", "algorithm": 6}
+        return {"model": "PP-OCRv6 small", "algorithm": 7}
 
     def make(self, video: Path, tracks: Mapping[str, Track], done: Sequence[Cue]) -> Iterator[Cue]:
         from tracks.text.reader import read_screen  # SciPy is slow to import.

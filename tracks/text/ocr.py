@@ -26,6 +26,7 @@ _SMALL_TYPE = 0.045  # Of the picture's height. A window's lines are lower.
 _LEAST_ELONGATION = 1.1  # What is shorter is an icon,
 _LEAST_SMALL_ELONGATION = 1.45  # or in small type a line's number.
 _REMEMBERED_LINES = 400  # Some ten screens of an editor.
+_VAIN_REREADINGS = 8  # After so many in a row, the specks over small type are taken for blurs.
 _MAX_STRAY_PIXELS = 3  # By which two pictures of one line differ. A full stop has more.
 Quad = np.ndarray
 """[4, 2]: the corners of a line, clockwise from its top left, in shares of the picture."""
@@ -44,6 +45,7 @@ class Recogniser:
 
     def __init__(self) -> None:
         self._known: deque[_Known] = deque(maxlen=_REMEMBERED_LINES)
+        self._vain_rereadings = 0
         # The networks are small, so further threads would mostly wait for each other.
         threads = min(4, usable_cores() // 2) or 1
         self._ocr = require("rapidocr", "text").RapidOCR(
@@ -92,6 +94,7 @@ class Recogniser:
     def forget(self) -> None:
         """Starts a video afresh, so that what is read of it does not depend on the one before."""
         self._known.clear()
+        self._vain_rereadings = 0
 
     def read(self, line: Image.Image) -> tuple[str, float]:
         """Returns the text in a picture of one line, and its confidence.
@@ -112,13 +115,18 @@ class Recogniser:
         text, confidence = self._read_once(line)
         if CODE.search(text) or not any("a" <= letter <= "z" for letter in letters(text)):
             return text, confidence
+        is_small_and_bare = line.height < _LINE_HEIGHT and _unaccented(text) == text
+        if is_small_and_bare and self._vain_rereadings >= _VAIN_REREADINGS:
+            return text, confidence
         bare, accents = _without_accents(line)
         decomposed = unicodedata.normalize("NFD", text)
         if accents <= sum(c in _DOTTED or unicodedata.combining(c) > 0 for c in decomposed):
             return text, confidence
         second, second_confidence = self._read_once(bare)
         if len(letters(second)) <= len(letters(text)):
+            self._vain_rereadings += 1
             return text, confidence
+        self._vain_rereadings = 0
         return _merged(
             _unaccented(text), _unaccented(second.replace("\u0131", "i"))
         ), second_confidence

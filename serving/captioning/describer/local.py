@@ -36,6 +36,7 @@ _REVISION = 9  # Raise it when other frames or other sentences come to be chosen
 # half, the model's words change ten times as much.
 _CAPTION_SCALE = 0.75
 _SECONDS_A_FRAME = 2.0
+_WINDOW, _SURE_OF_WINDOW = "computer screen", 0.9  # The packaged model's words, and confidence.
 _ADVICE = "use --describer smolvlm2-256m"
 
 
@@ -78,8 +79,8 @@ class LocalDescriber(Engine):
         return fingerprint([answers, self._runtime.in_8_bits, start, _REVISION])
 
     def caption_clip(self, clip: Clip) -> Caption:
-        if self._question.is_caption and clip.span and shows_only_text(clip):
-            return Caption(SCREEN_CAPTION)  # The model would take seconds to say no more.
+        if self._question.is_caption and (caption := _of_a_screen(clip)):
+            return caption  # The model would take seconds to say no more.
         with naming_lack_of_memory(_ADVICE):
             _, answers = self._ask(pictures_of(clip))
         scores: dict[str, float] = {}
@@ -121,6 +122,17 @@ class LocalDescriber(Engine):
         is_brief = self._runtime.in_8_bits and self._question.is_caption
         pixels = round(self._checkpoint.sizes.pixels * _CAPTION_SCALE) if is_brief else None
         return Chat(self._checkpoint), Network(self._checkpoint, self._runtime, pixels)
+
+
+def _of_a_screen(clip: Clip) -> Caption | None:
+    """The caption of a scene that shows only text, or a program's window with little else."""
+    if clip.span and shows_only_text(clip):
+        return Caption(SCREEN_CAPTION)
+    if clip.view == "slide" and clip.vectors is not None:
+        (packaged,) = packaged_model().from_features([clip.vectors])
+        if _WINDOW in packaged and (packaged.confidence or 0) >= _SURE_OF_WINDOW:
+            return Caption(str(packaged))
+    return None
 
 
 def pictures_of(clip: Clip) -> list[Image.Image]:
