@@ -3,6 +3,7 @@
 import functools
 import itertools
 from pathlib import Path
+from unittest.mock import Mock
 
 import matplotlib
 import numpy as np
