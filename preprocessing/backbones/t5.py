@@ -43,7 +43,8 @@ class Attention(keras.Layer):
         h = self.norm(x)
         memory = h if memory is None else memory
         parts = self.query(h), self.key(memory), self.value(memory)
-        return x + self.out(attend(*(in_heads(part, HEADS) for part in parts), bias))
+        query, key, value = (in_heads(part, HEADS) for part in parts)
+        return x + self.out(attend(query, key, value, bias))
 
 
 class Encoder(keras.Layer):

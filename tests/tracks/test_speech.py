@@ -3,6 +3,7 @@
 import itertools
 import sys
 import textwrap
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -146,10 +147,38 @@ def test_the_context_and_the_screen_spell_a_name(maker, tmp_path):
 
 def test_a_hint_has_what_is_new_on_the_screen_first_and_the_context_last():
     screen = [Cue(0, 99, "EXPLORER"), Cue(1, 5, "long gone"), Cue(50, 55, "> runApp(3); HTML")]
-    assert hint_for("Hot\nreload", screen, 45, 60) == "runApp, HTML, Explorer. Hot reload."
-    assert hint_for("", [], 0, 30) == ""
+    assert hint_for("Hot\nreload", screen, 45, 60, bool) == "runApp, HTML, Explorer. Hot reload."
+    assert hint_for("", [], 0, 30, bool) == ""
     crowded = [Cue(0, 9, "".join(letters)) for letters in itertools.permutations("abcdef")]
-    assert 350 < len(hint_for("", crowded, 0, 9)) < 410
+    assert 350 < len(hint_for("", crowded, 0, 9, bool)) < 410
+
+
+@pytest.mark.slow
+def test_a_hint_has_labels_and_rare_words_but_no_prose(maker):
+    lines = "File", "Hot Reload", "Your friend Zarvok can make a conversation on Monday", "runApp"
+    hint = hint_for("", [Cue(0, 9, line) for line in lines], 0, 9, maker._recogniser().is_rare)
+    assert hint == "Hot Reload, Zarvok, runApp."
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", [{"compression_ratio": 9.0}, {"avg_logprob": -2.8}])
+def test_a_reading_that_the_hint_misled_gives_way_to_one_without_it(
+    maker, tmp_path, monkeypatch, fault
+):
+    whisper = maker._recogniser()._model
+    transcribe = whisper.transcribe
+
+    def misled(*arguments, **options):
+        (segment, *_), info = transcribe(*arguments, **options)
+        if options["initial_prompt"]:
+            nonsense = [replace(word, word=" data, data,") for word in segment.words]
+            segment = replace(segment, words=nonsense, **fault)
+        return [segment], info
+
+    monkeypatch.setattr(whisper, "transcribe", misled)
+    video = write(tmp_path / "a.mp4", 4, [soundtrack(4, [(0.5, FIRST)])])
+    screen = {"text": Track("text", (Cue(0, 4, "Raw Data"),))}
+    assert words(maker.make(video, screen, ())) == words(maker.make(video, {}, ()))
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,7 @@ class SpeechMaker:
     def provenance(self, video: Path) -> Mapping[str, Any]:
         beside = sidecars(split_excerpt(video)[0]) if self._reads_subtitles else ()
         return {
-            "algorithm": 3,
+            "algorithm": 4,
             "model": self._checkpoint.identity(),
             "language": self._language,
             "soundtrack": self._soundtrack,
@@ -161,11 +161,10 @@ class SpeechMaker:
             shown_until = done[-1].end
         passages = PassageReader(only_within(spans, _samples(video, sound, start), start), start)
         for passage in passages:
-            terms = hint_for(self._context, screen, passage.voiced[0][0], passage.voiced[-1][1])
-            words = self._recogniser().words(
-                passage, language=self._language, so_far=language, hint=terms
-            )
-            score = functools.partial(self._recogniser().log_probability, passage)
+            recogniser, span = self._recogniser(), (passage.voiced[0][0], passage.voiced[-1][1])
+            hint = hint_for(self._context, screen, *span, recogniser.is_rare)
+            words = recogniser.words(passage, language=self._language, so_far=language, hint=hint)
+            score = functools.partial(recogniser.log_probability, passage)
             words, limit = with_terms(words, self._context, score), passage.next_voice
             if words:
                 language, end = words[-1].language, words[-1].end

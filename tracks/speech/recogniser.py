@@ -1,5 +1,6 @@
 """Whisper, from a passage of sound to its words and their times."""
 
+import functools
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -59,6 +60,11 @@ class Recogniser:
         is_known = self._model.hf_tokenizer.token_to_id(f"<|{language}|>") is not None
         if not is_known or language not in self._model.supported_languages:
             raise CutlineError(f"this speech model does not know the language {language!r}")
+
+    def is_rare(self, word: str) -> bool:
+        """Whether Whisper has no token of its own for a word, and so may misspell it."""
+        encode = functools.partial(self._model.hf_tokenizer.encode, add_special_tokens=False)
+        return all(len(encode(f" {form}")) > 1 for form in (word.lower(), word.capitalize()))
 
     def words(
         self,
@@ -138,7 +144,7 @@ class Recogniser:
             language,
             beam_size=1,
             best_of=1,
-            temperature=_TEMPERATURES,
+            temperature=_TEMPERATURES[:1] if hint else _TEMPERATURES,
             without_timestamps=True,
             word_timestamps=True,
             initial_prompt=hint or None,
@@ -147,6 +153,8 @@ class Recogniser:
         segment = next(iter(segments), None)
         if segment is None or not _is_speech(segment):
             return []
+        if hint and (segment.compression_ratio > _LOOPING or segment.avg_logprob < _IMPROBABLE):
+            return []  # The prompt has misled it, and drawing samples would give nonsense.
         words: list[Word] = []
         for word in segment.words:
             if segment.compression_ratio > _LOOPING and word.end <= word.start:

@@ -11,8 +11,8 @@ from tracks.words import letters
 
 _NEAR = 10.0  # Seconds around a passage in which text on the screen may be spoken of.
 _SCREEN_LETTERS = 400  # About half of the 223 tokens that Whisper takes as a prompt.
-_TERM = re.compile(r"[^\W\d_]{3,}(?:[ .'-][^\W\d_]{2,}){0,2}")  # Up to three words.
-_MOST_WORDS = 3  # In a term of the context, and in what is heard for one.
+_PHRASE = re.compile(r"[^\W\d_]{3,}(?:[ .'-][^\W\d_]+)*")
+_MOST_WORDS = 3  # In a term, and in what is heard for one.
 _SHORTEST_TERM = 5  # Letters. Shorter terms resemble too many words.
 _RESEMBLANCE = 0.6  # The share of letters that a misheard term has in common with the term.
 _DOUBT = 0.7  # The probability below which a word may be part of a misheard term.
@@ -20,7 +20,9 @@ _MOST_TRIALS = 6  # For a passage. Each is one pass of Whisper's decoder.
 _TERM_BONUS = 9.0  # The log of how many times likelier a term is because the user has named it.
 
 
-def hint_for(context: str, screen: Sequence[Cue], start: float, end: float) -> str:
+def hint_for(
+    context: str, screen: Sequence[Cue], start: float, end: float, is_rare: Callable[[str], bool]
+) -> str:
     """Returns a prompt for Whisper: the terms on the screen in a span, and then the `context`.
 
     What appears meanwhile comes before what has stood all along, such as a menu. Of a prompt that
@@ -29,7 +31,7 @@ def hint_for(context: str, screen: Sequence[Cue], start: float, end: float) -> s
     near = [cue for cue in screen if cue.end > start - _NEAR and cue.start < end + _NEAR]
     near.sort(key=lambda cue: (not start - _NEAR < cue.start < end, cue.end - cue.start))
     terms: dict[str, str] = {}
-    for term in (term for cue in near for term in _TERM.findall(cue.text)):
+    for term in (term for cue in near for term in _terms_in(cue.text, is_rare)):
         if sum(map(len, terms)) + 2 * len(terms) + len(term) > _SCREEN_LETTERS:
             break
         # A prompt in capitals would be answered in capitals. Acronyms are short.
@@ -38,6 +40,20 @@ def hint_for(context: str, screen: Sequence[Cue], start: float, end: float) -> s
     parts = ", ".join(terms.values()), " ".join(context.split())
     # Without a full stop in its prompt, Whisper may write none.
     return " ".join(part + "." * part[-1].isalnum() for part in parts if part)
+
+
+def _terms_in(text: str, is_rare: Callable[[str], bool]) -> Iterator[str]:
+    """Yields labels of a few words, and rare words.
+
+    Given prose, Whisper would skip what a speaker reads out. Given it in pieces, it would copy
+    their commas.
+    """
+    for phrase in _PHRASE.findall(text):
+        words = phrase.split()
+        if 1 < len(words) <= _MOST_WORDS:
+            yield phrase
+        else:
+            yield from filter(is_rare, words)
 
 
 def with_terms(

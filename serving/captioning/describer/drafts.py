@@ -93,11 +93,11 @@ class _Sentence:
         """The tokens that would end the sentence here. The stop of "Dr." or "3." would not."""
         classes, (before, last) = self._classes, [self._chat.end, *self.tokens][-2:]
         if self._chat.quotes[self.tokens].sum() % 2:
-            return classes.finals | (classes.stops & self._chat.quotes)
+            return np.asarray(classes.finals | (classes.stops & self._chat.quotes))
         if classes.abbreviations[last] or self._chat.digits[last]:
             return classes.finals
         if classes.stops[last] and not classes.abbreviations[before]:
-            return classes.endings | classes.breaks
+            return np.asarray(classes.endings | classes.breaks)
         return classes.endings
 
     def _keep(self, last: int) -> None:

@@ -26,7 +26,7 @@ def telling_frames(clip: Clip, count: int) -> list[tuple[float, Image.Image]]:
         return [(float(late[0] + clip.video.start), next(clip.video.pictures(late)))]
     start, end = clip.span or (0, clip.video.duration)
     wanted = math.ceil((end - start) * _CANDIDATES_A_SECOND)
-    times = clip.times(max(count, min(wanted, _MOST_CANDIDATES)))
+    times = clip.times(max(count, min(wanted, _MOST_CANDIDATES)) if count > 1 else 1)
     small = map(_thumbnail, clip.video.pictures(times, reduced=True))
     chosen = times[_medoids(np.stack([*small]), count)] if len(times) > 1 else times
     return list(zip((chosen + clip.video.start).tolist(), clip.video.pictures(chosen), strict=True))
