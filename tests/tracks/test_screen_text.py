@@ -198,6 +198,16 @@ def test_the_cells_of_the_type_give_code_its_spaces_and_brackets():
     assert transcribed(listing, picture, lambda _: ("}}}", 0.5)) == "\n".join(PROGRAM)
 
 
+@pytest.mark.slow
+def test_the_fine_print_of_a_full_hd_editor_is_found():
+    picture = Image.new("RGB", (1920, 1080), "#202020")
+    rows = [" ".join(LABELS.split()[n % 17 :][: 1 + n % 5]) for n in range(50)]
+    for n, row in enumerate(rows):
+        place = 260, 60 + 17 * n
+        ImageDraw.Draw(picture).text(place, row, "silver", font("DejaVuSansMono.ttf", 12))
+    assert len(Recogniser().detect(picture, 0, 1)) >= 48
+
+
 def test_specks_over_small_type_are_soon_taken_for_blurs_unless_an_accent_was_read(monkeypatch):
     monkeypatch.setattr("tracks.text.ocr._without_accents", lambda line: (line, 3))
     recogniser = Recogniser()

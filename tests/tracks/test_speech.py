@@ -155,9 +155,9 @@ def test_a_hint_has_what_is_new_on_the_screen_first_and_the_context_last():
 
 @pytest.mark.slow
 def test_a_hint_has_labels_and_rare_words_but_no_prose(maker):
-    lines = "File", "Hot Reload", "Your friend Zarvok can make a conversation on Monday", "runApp"
+    lines = "File", "Hot Reload", "Theproject lets Zarvok make a call on Monday", "onPressed"
     hint = hint_for("", [Cue(0, 9, line) for line in lines], 0, 9, maker._recogniser().is_rare)
-    assert hint == "Hot Reload, Zarvok, runApp."
+    assert hint == "Hot Reload, Zarvok, onPressed."
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from tracks.cues import Cue
 from tracks.speech.recogniser import Word
-from tracks.words import letters
+from tracks.words import is_stop_word, letters
 
 _NEAR = 10.0  # Seconds around a passage in which text on the screen may be spoken of.
 _SCREEN_LETTERS = 400  # About half of the 223 tokens that Whisper takes as a prompt.
@@ -53,7 +53,13 @@ def _terms_in(text: str, is_rare: Callable[[str], bool]) -> Iterator[str]:
         if 1 < len(words) <= _MOST_WORDS:
             yield phrase
         else:
-            yield from filter(is_rare, words)
+            yield from (w for w in words if is_rare(w) and not _has_lost_a_space(w, is_rare))
+
+
+def _has_lost_a_space(word: str, is_rare: Callable[[str], bool]) -> bool:
+    """Small print is often read as "Theproject", and Whisper would spell it so too."""
+    halves = ((word[:n], word[n:]) for n in range(1, len(word)) if word[1:].islower())
+    return any(any(map(is_stop_word, two)) and not any(map(is_rare, two)) for two in halves)
 
 
 def with_terms(

@@ -12,10 +12,14 @@ from scipy import ndimage
 
 from pipeline.errors import require
 from pipeline.parallel import usable_cores
+from tracks.scenes.screens import view_of
 from tracks.text.lines import CODE, INK_CONTRAST, Box
 from tracks.words import letters
 
 _DETECTED_SIDE = 800  # Pixels. At this size, lines a fiftieth of the picture's height are found.
+_SIDE_FOR_FINE_PRINT = 1120  # At this, so are those of an editor on a full HD screen, unzoomed.
+_FINE_PRINT = 1 / 70  # Of the longer side: the median height below which lines are that small,
+_LINES_TO_TELL = 5  # among this many or more.
 _STRIDE = 32  # The detector takes multiples of this.
 _LEVEL = 0.25  # A line whose ends differ by less than this share of its height is not tilted.
 _CLOCK = re.compile(r"[\d\W]*\d:\d\d[\d\W]*([ap]m)?", re.IGNORECASE)
@@ -45,7 +49,7 @@ class Recogniser:
 
     def __init__(self) -> None:
         self._known: deque[_Known] = deque(maxlen=_REMEMBERED_LINES)
-        self._vain_rereadings = 0
+        self.forget()
         # The networks are small, so further threads would mostly wait for each other.
         threads = min(4, usable_cores() // 2) or 1
         self._ocr = require("rapidocr", "text").RapidOCR(
@@ -63,7 +67,18 @@ class Recogniser:
 
     def detect(self, picture: Image.Image, top: float, bottom: float) -> list[Quad]:
         """The lines between two heights, which are shares of the picture's. Some may be cut off."""
-        scale = min(_DETECTED_SIDE / max(picture.size), 1.5)
+        side = self._side
+        quads = self._detect(picture, top, bottom)
+        if len(quads) >= _LINES_TO_TELL:
+            height = np.median([box_of(quad).height for quad in quads]) * picture.height
+            is_fine = height < _FINE_PRINT * max(picture.size)
+            self._side = _SIDE_FOR_FINE_PRINT if is_fine else _DETECTED_SIDE
+        elif bottom - top > 0.5 and view_of(picture) == "text":  # Full of words, and none found.
+            self._side = _SIDE_FOR_FINE_PRINT
+        return self._detect(picture, top, bottom) if self._side > side else quads
+
+    def _detect(self, picture: Image.Image, top: float, bottom: float) -> list[Quad]:
+        scale = min(self._side / max(picture.size), 1.5)
         band = (0, top * picture.height, picture.width, bottom * picture.height)
         sides = picture.width * scale, (band[3] - band[1]) * scale
         width, height = (max(1, round(side / _STRIDE)) * _STRIDE for side in sides)
@@ -94,7 +109,7 @@ class Recogniser:
     def forget(self) -> None:
         """Starts a video afresh, so that what is read of it does not depend on the one before."""
         self._known.clear()
-        self._vain_rereadings = 0
+        self._vain_rereadings, self._side = 0, _DETECTED_SIDE
 
     def read(self, line: Image.Image) -> tuple[str, float]:
         """Returns the text in a picture of one line, and its confidence.
