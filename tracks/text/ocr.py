@@ -49,7 +49,7 @@ class Recogniser:
 
     def __init__(self) -> None:
         self._known: deque[_Known] = deque(maxlen=_REMEMBERED_LINES)
-        self.forget()
+        self._vain_rereadings, self._side = 0, _DETECTED_SIDE
         # The networks are small, so further threads would mostly wait for each other.
         threads = min(4, usable_cores() // 2) or 1
         self._ocr = require("rapidocr", "text").RapidOCR(
