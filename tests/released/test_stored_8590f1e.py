@@ -1,5 +1,6 @@
 """Whatever commit 8590f1e stored still opens, whole. make_8590f1e.py made the files."""
 
+import csv
 import json
 import sqlite3
 import urllib.request
@@ -69,7 +70,8 @@ def test_the_label_file_is_gone_on_with(cutline, tmp_path):
     flags = ("--output=labels.csv", "--captions=1", "--precise", f"--describer={describer}")
     assert cutline("label", "videos", *flags).status == 0
     after = Path("labels.csv").read_bytes()
-    assert after.startswith(before + b"new.mp4,") and after.count(b"model:tiny") == 4
+    (added,) = csv.reader([after.removeprefix(before).decode()])
+    assert after.startswith(before) and (added[0], added[-1]) == ("new.mp4", "model:tiny")
 
 
 def test_an_export_and_an_index_are_served_on_every_route(siglip, expected):
