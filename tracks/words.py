@@ -84,6 +84,11 @@ def terms(prepared_text: str) -> dict[Term, str]:
     return {term: word for term, word in found.items() if word not in _stop_words()} or found
 
 
+def content_words(text: str) -> frozenset[str]:
+    """Returns the stems of the words that say something."""
+    return frozenset(" ".join(term) for term in terms(prepared(text)))
+
+
 def terms_in_order(prepared_text: str) -> list[tuple[Term, str]]:
     """Returns every term, with the words that it was made of."""
     encoded = prepared_text.encode()

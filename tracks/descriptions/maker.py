@@ -20,7 +20,6 @@ from tracks.descriptions.pauses import Pauses, SoundSurvey, survey
 from tracks.descriptions.recognition import recognised
 from tracks.descriptions.wording import (
     Candidate,
-    content_words,
     predicate_of,
     scene_candidates,
     speaking_seconds,
@@ -30,7 +29,7 @@ from tracks.formats.wording import sentence
 from tracks.media import chosen_soundtrack
 from tracks.models import Captioner, Clip
 from tracks.scenes.maker import scene_of
-from tracks.words import is_stop_word
+from tracks.words import content_words, is_stop_word
 
 log = logging.getLogger("cutline")
 _LEAD = 0.5  # Seconds that a description may begin before what it tells.
@@ -217,8 +216,9 @@ def _with_news(candidate: Candidate, told: Sequence[Candidate]) -> Candidate:
 
 def _repeats(text: str, candidate: Candidate, told: Sequence[Candidate]) -> bool:
     """The same words are never said twice, nor soon that the same subject does much the same."""
-    subject, news = subject_of(text), content_words(predicate_of(text))
-    action = next(itertools.filterfalse(is_stop_word, predicate_of(text).split()), "")
+    subject, predicate = subject_of(text), predicate_of(text)
+    news = content_words(predicate)
+    action = next(itertools.filterfalse(is_stop_word, predicate.split()), "")
     who_and_what = content_words(f"{subject.noun} {action}") if subject else frozenset()
     for other in told:
         if text in other.wordings:

@@ -14,7 +14,7 @@ from tracks.descriptions.characters import subject_of
 from tracks.formats.wording import sentence
 from tracks.scenes.maker import scene_of
 from tracks.text.lines import is_lettering
-from tracks.words import prepared, terms
+from tracks.words import content_words
 
 _LETTERS_A_SECOND = 14.5  # The default voice's pace, or a little slower.
 _SAID = 0.6  # The share of a text's words that, once spoken, make it needless to read it out.
@@ -107,11 +107,6 @@ def text_candidates(texts: Sequence[Cue], speech: Sequence[Cue]) -> Iterator[Can
                 reading = []
             reading.append(cue)
         yield _reading(reading)
-
-
-def content_words(text: str) -> frozenset[str]:
-    """Returns the stems of the words that say something."""
-    return frozenset(" ".join(term) for term in terms(prepared(text)))
 
 
 def predicate_of(caption: str) -> str:

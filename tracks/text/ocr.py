@@ -49,7 +49,8 @@ class Recogniser:
 
     def __init__(self) -> None:
         self._known: deque[_Known] = deque(maxlen=_REMEMBERED_LINES)
-        self._vain_rereadings, self._side = 0, _DETECTED_SIDE
+        self._side: int
+        self.forget()
         # The networks are small, so further threads would mostly wait for each other.
         threads = min(4, usable_cores() // 2) or 1
         self._ocr = require("rapidocr", "text").RapidOCR(
@@ -73,8 +74,8 @@ class Recogniser:
             height = np.median([box_of(quad).height for quad in quads]) * picture.height
             is_fine = height < _FINE_PRINT * max(picture.size)
             self._side = _SIDE_FOR_FINE_PRINT if is_fine else _DETECTED_SIDE
-        elif bottom - top > 0.5 and view_of(picture) == "text":  # Full of words, and none found.
-            self._side = _SIDE_FOR_FINE_PRINT
+        elif side == _DETECTED_SIDE and bottom - top > 0.5 and view_of(picture) == "text":
+            self._side = _SIDE_FOR_FINE_PRINT  # It is full of words, and hardly any were found.
         return self._detect(picture, top, bottom) if self._side > side else quads
 
     def _detect(self, picture: Image.Image, top: float, bottom: float) -> list[Quad]:

@@ -91,11 +91,6 @@ class Chat:
         return spellings
 
     @functools.cached_property
-    def digits(self) -> np.ndarray:
-        """Marks the tokens that end in a digit."""
-        return np.array([token[-1:].isdigit() for token in self.spellings])
-
-    @functools.cached_property
     def quotes(self) -> np.ndarray:
         """Marks the tokens that open or close a quotation."""
         return np.array([token.count(b'"') == 1 for token in self.spellings])

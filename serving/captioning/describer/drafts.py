@@ -15,7 +15,7 @@ from serving.captioning.describer.network import Network
 from serving.captioning.describer.prefill import Prefill
 from serving.captioning.describer.question import SENTENCE
 
-PROMPT = "Write a short caption that tells the action and the setting."
+_PROMPT = "Write a short caption that tells the action and the setting."
 _CONTRAST = 0.5  # Its weight beside the log probability, when a token is chosen.
 _PLAUSIBLE = 1.2  # Nats below the likeliest token, within which the contrast may choose another.
 _COULD_END, _MUST_END = 0.02, 0.97  # The chance of a full stop.
@@ -44,7 +44,7 @@ def write_drafts(
     One sentence is the model's own. The other begins with `start`, which is its first draft.
     """
     writing = sentences = [_Sentence(chat, []), _Sentence(chat, chat.start(start))]
-    prompts = [chat.prompt(PROMPT, frames) for frames in (len(embedded), 0) for _ in sentences]
+    prompts = [chat.prompt(_PROMPT, frames) for frames in (len(embedded), 0) for _ in sentences]
     state = prefill = Prefill.of(network, chat, SENTENCE, embedded, prompts)
     while True:
         seeing, blind = np.split(state.log_probabilities(), 2)
@@ -94,7 +94,7 @@ class _Sentence:
         classes, (before, last) = self._classes, [self._chat.end, *self.tokens][-2:]
         if self._chat.quotes[self.tokens].sum() % 2:
             return np.asarray(classes.finals | (classes.stops & self._chat.quotes))
-        if classes.abbreviations[last] or self._chat.digits[last]:
+        if classes.abbreviations[last] or self._chat.spellings[last][-1:].isdigit():
             return classes.finals
         if classes.stops[last] and not classes.abbreviations[before]:
             return np.asarray(classes.endings | classes.breaks)

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from serving.captioning.describer.drafts import Draft
 from serving.captioning.describer.prefill import Answer
 from tracks.cues import Caption
-from tracks.descriptions.wording import content_words
-from tracks.words import is_stop_word
+from tracks.words import content_words, is_stop_word
 
 # benchmarks/drafts.py fits these. A score is in key facts told, less the price of each fault.
 WEIGHTS = {

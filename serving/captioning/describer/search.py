@@ -89,7 +89,7 @@ class TokenClasses(NamedTuple):
     stops: np.ndarray  # End a sentence if a break follows, and no abbreviation went before.
     closers: np.ndarray  # Quotation marks and brackets, which may stand between the two.
     abbreviations: np.ndarray
-    commas: np.ndarray  # Never written: most of what the model invents comes after one.
+    commas: np.ndarray  # The search writes none: most of what is invented comes after one.
     breaks: np.ndarray  # Begin with white space, or are the end mark.
 
 

@@ -300,7 +300,7 @@ def test_on_a_gpus_route_the_kv_cache_never_leaves_the_device(network):
 
 
 def test_marks_in_a_users_prompt_stay_text(chat):
-    ids = chat.prompt("<image> or <end_of_utterance>?", 2)
+    ids = chat.prompt(question_for(prompt="<image> or <end_of_utterance>?").text, 2)
     assert (ids == chat.image).sum() == 2 * 4 and (ids == chat.end).sum() == 1
     assert b"<image> or <end_of_utterance>?" in b"".join(chat.spellings[n] for n in ids)
 
